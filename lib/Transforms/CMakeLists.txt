@@ -18,6 +18,7 @@ tenon_add_mlir_library(TenonTransforms
   SizeAnalysis.cpp
   SizeConstraints.cpp
   Specialize.cpp
+  Supported.cpp
 
   LINK
   MLIRLinalgDialect

@@ -4,11 +4,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tenon/Dialect/Ops.h"
+#include "Supported.h"
 #include "tenon/Transforms/Passes.h"
 #include "tenon/Transforms/SizeAnalysis.h"
 
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -19,78 +19,6 @@ namespace tenon {
 
 using namespace mlir;
 using namespace tenon;
-
-constexpr int64_t maxRank = 16;
-
-/// Why programs may not use `type`; empty if they may.
-static std::string findObjection(Type type) {
-  if (isa<UnrankedTensorType>(type))
-    return "tensors must have a rank";
-  auto tensor = dyn_cast<RankedTensorType>(type);
-  if (!tensor)
-    return getElementType(type) ? ""
-                                : "values must be tensors, or scalars of i1, "
-                                  "i8, i16, i32, i64, f16, bf16, f32, f64 or "
-                                  "index";
-  if (tensor.getEncoding())
-    return "tensors cannot have an encoding";
-  if (tensor.getRank() > maxRank)
-    return "tensors have at most " + std::to_string(maxRank) + " axes";
-  if (!isSupportedElementType(tensor.getElementType()))
-    return "elements must be i1, i8, i16, i32, i64, f16, bf16, f32 or f64";
-  return "";
-}
-
-static LogicalResult checkTypes(ValueRange values) {
-  for (Value value : values)
-    if (std::string why = findObjection(value.getType()); !why.empty())
-      return emitError(value.getLoc())
-             << "unsupported type " << value.getType() << ": " << why;
-  return success();
-}
-
-static bool isSupported(Operation *op) {
-  if (isa_and_present<arith::ArithDialect, math::MathDialect>(op->getDialect()))
-    return op->getNumResults() == 1 &&
-           !isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op);
-  return isReduction(op) ||
-         isa<BroadcastOp, DeviceCallOp, TransposeOp, tensor::CastOp,
-             tensor::CollapseShapeOp, tensor::DimOp, tensor::ExpandShapeOp,
-             tensor::ExtractSliceOp, tensor::SplatOp, cf::AssertOp,
-             func::ReturnOp>(op);
-}
-
-static LogicalResult checkOp(Operation *op) {
-  if (!isSupported(op))
-    return op->emitError() << "unsupported op '" << op->getName() << "'";
-  if (auto constant = dyn_cast<arith::ConstantOp>(op))
-    if (!isa<IntegerAttr, FloatAttr, DenseElementsAttr>(constant.getValue()))
-      return op->emitError(
-          "unsupported constant: elements must be written as dense<...>");
-  if (auto truncate = dyn_cast<arith::TruncFOp>(op))
-    if (auto mode = truncate.getRoundingmode();
-        mode && *mode != arith::RoundingMode::to_nearest_even)
-      return op->emitError()
-             << "unsupported rounding mode '" << stringifyRoundingMode(*mode)
-             << "': only 'to_nearest_even' is available";
-  return checkTypes(op->getResults());
-}
-
-static LogicalResult checkFunction(func::FuncOp function) {
-  if (!function.getBody().hasOneBlock())
-    return function.emitError("the function needs a body of one block");
-  if (function.getNumResults() == 0)
-    return function.emitError("the function must return at least one tensor");
-  for (auto [index, type] : llvm::enumerate(function.getResultTypes()))
-    if (!isa<TensorType>(type))
-      return function.emitError()
-             << "result " << index << " must be a tensor, but is " << type;
-  if (failed(checkTypes(function.getArguments())))
-    return failure();
-  return success(llvm::all_of(function.getOps(), [](Operation &op) {
-    return succeeded(checkOp(&op));
-  }));
-}
 
 static LogicalResult checkModule(ModuleOp module) {
   if (module.getBody()->empty())
@@ -131,30 +59,16 @@ static void dropFlags(Operation *op) {
   }
 }
 
-/// Later stages believe attributes such as `tenon.layout`, so only they may set
-/// them.
-static DictionaryAttr dropOwnAttributes(DictionaryAttr attributes) {
-  if (!attributes)
-    return {};
-  return DictionaryAttr::get(
-      attributes.getContext(),
-      llvm::filter_to_vector(attributes, [](NamedAttribute attribute) {
-        return !attribute.getName().strref().starts_with("tenon.");
-      }));
-}
-
-static void clean(func::FuncOp function) {
-  function.walk([](Operation *op) {
+/// Later stages believe attributes such as `tenon.layout` or
+/// `llvm.data_layout`, and copy an op's into its kernel, so the user's do not
+/// go with it.
+static void clean(ModuleOp module, func::FuncOp function) {
+  module.walk([](Operation *op) {
     dropFlags(op);
-    op->setDiscardableAttrs(
-        dropOwnAttributes(op->getDiscardableAttrDictionary()));
+    op->setDiscardableAttrs(DictionaryAttr::get(op->getContext()));
   });
-  for (unsigned index = 0; index < function.getNumArguments(); ++index)
-    function.setArgAttrs(index,
-                         dropOwnAttributes(function.getArgAttrDict(index)));
-  for (unsigned index = 0; index < function.getNumResults(); ++index)
-    function.setResultAttrs(
-        index, dropOwnAttributes(function.getResultAttrDict(index)));
+  function.removeArgAttrsAttr();
+  function.removeResAttrsAttr();
 }
 
 /// torch-mlir declares a seed for random numbers whether or not it draws any.
@@ -173,9 +87,9 @@ struct PreparePass : tenon::impl::PreparePassBase<PreparePass> {
       return signalPassFailure();
     auto function = cast<func::FuncOp>(getOperation().getBody()->front());
     function.walk(splitSincos);
-    if (failed(checkFunction(function)) || failed(analyzeSizes(function)))
+    if (failed(checkSupported(function)) || failed(analyzeSizes(function)))
       return signalPassFailure();
-    clean(function);
+    clean(getOperation(), function);
   }
 };
 } // namespace

@@ -1,6 +1,7 @@
 //===- Specialize.cpp - Writes a launch's class into a program ------------===//
 
 #include "LaunchText.h"
+#include "Supported.h"
 #include "tenon/Transforms/Extents.h"
 #include "tenon/Transforms/Passes.h"
 #include "tenon/Transforms/SizeAnalysis.h"
@@ -218,6 +219,8 @@ public:
 
   void runOnOperation() override {
     func::FuncOp function = getOperation();
+    if (failed(checkSupported(function)))
+      return signalPassFailure();
     SizeIds ids;
     FailureOr<Signature> signature = analyzeSizes(function, &ids);
     if (failed(signature))

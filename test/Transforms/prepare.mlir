@@ -32,9 +32,9 @@ func.func @integer_flags(%x: tensor<4xi32>) -> tensor<4xi8> {
 
 // -----
 
-// CHECK-LABEL: func.func @own_attributes(%arg0: tensor<4xf32> {my.note}) -> tensor<4xf32> {
-//  CHECK-NEXT:   %0 = arith.negf %arg0 {my.note} : tensor<4xf32>
-func.func @own_attributes(%x: tensor<4xf32> {my.note, tenon.layout = 1})
+// CHECK-LABEL: func.func @attributes(%arg0: tensor<4xf32>) -> tensor<4xf32> {
+//  CHECK-NEXT:   %0 = arith.negf %arg0 : tensor<4xf32>
+func.func @attributes(%x: tensor<4xf32> {my.note, tenon.layout = 1})
     -> (tensor<4xf32> {tenon.layout = 2}) attributes {tenon.schedule} {
   %0 = arith.negf %x {my.note, tenon.schedule} : tensor<4xf32>
   return %0 : tensor<4xf32>

@@ -90,3 +90,22 @@ func.func @f(%x: tensor<?x?xf32>) -> (tensor<?xf32>, tensor<?xi64>) {
 // MAX: error: input 0 has 0 rows, but tenon.reduce at extremum.mlir:2:8 has no maximum or minimum along an empty axis
 // RUN: %{refuse}=inputs=5x0 extremum.mlir 2>&1 | FileCheck %s --check-prefix=ARGMIN
 // ARGMIN: error: input 0 has 0 columns, but tenon.arg_reduce at extremum.mlir:3:8 has no maximum
+
+//--- unprepared.mlir
+func.func private @declared(tensor<4xf32>) -> tensor<4xf32>
+func.func @unranked(%x: tensor<*xf32>) -> tensor<*xf32> {
+  return %x : tensor<*xf32>
+}
+func.func @scalar(%x: f32) -> f32 {
+  return %x : f32
+}
+func.func private @effect()
+func.func @calls(%x: tensor<4xf32>) -> tensor<4xf32> {
+  call @effect() : () -> ()
+  return %x : tensor<4xf32>
+}
+// RUN: %{refuse} unprepared.mlir --mlir-disable-threading 2>&1 | FileCheck %s --check-prefix=UNPREPARED
+// UNPREPARED: error: the function needs a body of one block
+// UNPREPARED: error: unsupported type 'tensor<*xf32>': tensors must have a rank
+// UNPREPARED: error: result 0 must be a tensor, but is 'f32'
+// UNPREPARED: error: unsupported op 'func.call'

@@ -209,6 +209,8 @@ struct ImportLinalgPass : tenon::impl::ImportLinalgPassBase<ImportLinalgPass> {
   void runOnOperation() override {
     Region &region = getOperation().getBody();
     auto needsImport = [](Operation &op) {
+      if (auto constant = dyn_cast<arith::ConstantOp>(op))
+        return isa<DenseResourceElementsAttr>(constant.getValue());
       return isa<linalg::LinalgOp, tensor::EmptyOp, tensor::FromElementsOp,
                  cf::AssertOp>(op);
     };

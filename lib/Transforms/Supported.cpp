@@ -1,0 +1,103 @@
+//===- Supported.cpp - The ops and types that a program may have ----------===//
+
+#include "Supported.h"
+
+#include "tenon/Dialect/Ops.h"
+#include "tenon/Plan/Limits.h"
+#include "tenon/Transforms/SizeAnalysis.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+
+using namespace mlir;
+using namespace tenon;
+
+/// Why programs may not use `type`; empty if they may.
+static std::string findObjection(Type type) {
+  if (isa<UnrankedTensorType>(type))
+    return "tensors must have a rank";
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor)
+    return getElementType(type) ? ""
+                                : "values must be tensors, or scalars of i1, "
+                                  "i8, i16, i32, i64, f16, bf16, f32, f64 or "
+                                  "index";
+  if (tensor.getEncoding())
+    return "tensors cannot have an encoding";
+  if (tensor.getShape().size() > limits::rank)
+    return "tensors have at most " + std::to_string(limits::rank) + " axes";
+  if (!isSupportedElementType(tensor.getElementType()))
+    return "elements must be i1, i8, i16, i32, i64, f16, bf16, f32 or f64";
+  return "";
+}
+
+static LogicalResult checkTypes(ValueRange values) {
+  for (Value value : values)
+    if (std::string why = findObjection(value.getType()); !why.empty())
+      return emitError(value.getLoc())
+             << "unsupported type " << value.getType() << ": " << why;
+  return success();
+}
+
+static bool isSupported(Operation *op) {
+  if (isa_and_present<arith::ArithDialect, math::MathDialect>(op->getDialect()))
+    return op->getNumResults() == 1 &&
+           !isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op);
+  return isReduction(op) ||
+         isa<BroadcastOp, DeviceCallOp, TransposeOp, tensor::CastOp,
+             tensor::CollapseShapeOp, tensor::DimOp, tensor::ExpandShapeOp,
+             tensor::ExtractSliceOp, tensor::SplatOp, cf::AssertOp,
+             func::ReturnOp>(op);
+}
+
+static LogicalResult checkConstant(arith::ConstantOp op) {
+  if (failed(checkTypes(op.getResult())))
+    return failure();
+  if (isa<IntegerAttr, FloatAttr, DenseElementsAttr>(op.getValue()))
+    return success();
+  InFlightDiagnostic error = op.emitError(
+      "unsupported constant: elements must be written as dense<...>");
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(op.getValue()))
+    error << ", or be imported from a whole resource; the file has "
+          << resource.getData().size() << " bytes of '"
+          << resource.getRawHandle().getKey() << "' for " << op.getType();
+  return error;
+}
+
+static LogicalResult checkOp(Operation *op) {
+  if (!isSupported(op))
+    return op->emitError() << "unsupported op '" << op->getName() << "'";
+  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+    return checkConstant(constant);
+  if (auto truncate = dyn_cast<arith::TruncFOp>(op))
+    if (auto mode = truncate.getRoundingmode();
+        mode && *mode != arith::RoundingMode::to_nearest_even)
+      return op->emitError()
+             << "unsupported rounding mode '" << stringifyRoundingMode(*mode)
+             << "': only 'to_nearest_even' is available";
+  return checkTypes(op->getResults());
+}
+
+LogicalResult tenon::checkSupported(func::FuncOp function) {
+  if (!function.getBody().hasOneBlock())
+    return function.emitError("the function needs a body of one block");
+  if (function.getNumResults() == 0)
+    return function.emitError("the function must return at least one tensor");
+  if (std::max(function.getNumArguments(), function.getNumResults()) >
+      limits::parameters)
+    return function.emitError()
+           << "the function has more than " << limits::parameters
+           << " arguments or results";
+  for (auto [index, type] : llvm::enumerate(function.getResultTypes()))
+    if (!isa<TensorType>(type))
+      return function.emitError()
+             << "result " << index << " must be a tensor, but is " << type;
+  if (failed(checkTypes(function.getArguments())))
+    return failure();
+  return success(llvm::all_of(function.getOps(), [](Operation &op) {
+    return succeeded(checkOp(&op));
+  }));
+}
