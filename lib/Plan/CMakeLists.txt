@@ -1,9 +1,10 @@
 add_library(TenonPlan STATIC
   Error.cpp
   Expr.cpp
+  LaunchChecks.cpp
   MatrixInstruction.cpp
   Signature.cpp
   Size.cpp
   Specialization.cpp
   Target.cpp)
-target_link_libraries(TenonPlan PUBLIC LLVMSupport)
+target_link_libraries(TenonPlan PUBLIC LLVMSupport ${CMAKE_DL_LIBS})

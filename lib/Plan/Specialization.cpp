@@ -2,7 +2,7 @@
 
 #include "tenon/Plan/Specialization.h"
 
-#include "tenon/Plan/Error.h"
+#include "LaunchChecks.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -24,6 +24,9 @@ constexpr uint64_t largestExactSize = 8;
 constexpr uint64_t largestDivisor = 16;
 /// A product with a longer side than this both ways makes the buckets fine.
 constexpr int64_t longestNarrowSide = 64;
+/// A right factor with more elements than this is a weight.
+constexpr uint64_t largestSmallFactor = 4096;
+constexpr int64_t fewRows = 4, largeBatch = 1024;
 constexpr uint64_t finestBucket = 32, fineBucketsPerOctave = 32;
 constexpr uint64_t int64Max = std::numeric_limits<int64_t>::max();
 
@@ -42,145 +45,6 @@ llvm::hash_code tenon::hash_value(const Specialization &specialization) {
                             llvm::hash_combine_range(specialization.results));
 }
 
-//===----------------------------------------------------------------------===//
-// Checking
-//===----------------------------------------------------------------------===//
-
-static std::string describeOutput(size_t index) {
-  return "output " + std::to_string(index);
-}
-
-static bool isEmpty(const Operand &tensor) {
-  return llvm::is_contained(tensor.sizes, 0);
-}
-
-/// The distance in bytes between a strided tensor's outermost elements.
-static uint64_t getSpan(const Operand &tensor) {
-  uint64_t span = 0;
-  for (auto [size, stride] : llvm::zip(tensor.sizes, tensor.strides))
-    span = llvm::SaturatingMultiplyAdd<uint64_t>(size - 1,
-                                                 AbsoluteValue(stride), span);
-  return llvm::SaturatingMultiply<uint64_t>(span, getBytes(tensor.type));
-}
-
-static Error checkMemory(const Operand &tensor, llvm::StringRef name) {
-  if (!tensor.strides.empty() && tensor.strides.size() != tensor.sizes.size())
-    return invalid("{0} has {1} sizes but {2} strides", name,
-                   tensor.sizes.size(), tensor.strides.size());
-  for (auto [axis, size] : llvm::enumerate(tensor.sizes))
-    if (size < 0)
-      return invalid("{0} has the negative size {1} on axis {2}", name, size,
-                     axis);
-  if (isEmpty(tensor))
-    return Error::success();
-  if (tensor.address % getBytes(tensor.type) != 0)
-    return invalid("{0} starts at an address that is not a multiple of its "
-                   "element size, {1} bytes",
-                   name, getBytes(tensor.type));
-  if (getSpan(tensor) > int64Max)
-    return invalid("{0} has strides that span more than 2^63 bytes", name);
-  return Error::success();
-}
-
-static Error checkOperand(const Operand &operand,
-                          const Signature::Parameter &parameter,
-                          llvm::StringRef name) {
-  bool isIndexAsI64 =
-      parameter.type == ElementType::Index && operand.type == ElementType::I64;
-  if (operand.type != parameter.type && !isIndexAsI64)
-    return invalid("{0} has type {1}, but the program needs {2}", name,
-                   getName(operand.type), getName(parameter.type));
-  if (!parameter.isTensor && !operand.sizes.empty())
-    return invalid("{0} has rank {1}, but the program needs a scalar", name,
-                   operand.sizes.size());
-  if (operand.sizes.size() != parameter.sizes.size())
-    return invalid("{0} has rank {1}, but the program needs rank {2}", name,
-                   operand.sizes.size(), parameter.sizes.size());
-  return parameter.isTensor ? checkMemory(operand, name) : Error::success();
-}
-
-static Error checkInputs(const Signature &signature, ArrayRef<Operand> inputs) {
-  size_t count = signature.inputs.size();
-  if (inputs.size() != count)
-    return invalid("the program takes {0} input{1}, but got {2}", count,
-                   count == 1 ? "" : "s", inputs.size());
-  for (auto [index, input] : llvm::enumerate(inputs))
-    if (Error error = checkOperand(input, signature.inputs[index],
-                                   signature.describeInput(index)))
-      return error;
-  return Error::success();
-}
-
-static Error checkOutputAxes(const Operand &output, ArrayRef<int64_t> shape,
-                             llvm::StringRef name) {
-  for (auto [axis, size] : llvm::enumerate(output.sizes)) {
-    if (size != shape[axis])
-      return invalid("{0} has size {1} on axis {2}, but the result has {3}",
-                     name, size, axis, shape[axis]);
-    if (size > 1 && !output.strides.empty() && output.strides[axis] == 0 &&
-        !isEmpty(output))
-      return invalid("{0} has stride 0 on axis {1}, so its elements overlap",
-                     name, axis);
-  }
-  return Error::success();
-}
-
-static Error checkOutputs(const Signature &signature, ArrayRef<Operand> outputs,
-                          ArrayRef<SmallVector<int64_t>> shapes) {
-  size_t count = signature.results.size();
-  if (!outputs.empty() && outputs.size() != count)
-    return invalid("the program has {0} result{1}, but got outputs for {2}",
-                   count, count == 1 ? "" : "s", outputs.size());
-  for (auto [index, output] : llvm::enumerate(outputs)) {
-    std::string name = describeOutput(index);
-    if (Error error = checkOperand(output, signature.results[index], name))
-      return error;
-    if (Error error = checkOutputAxes(output, shapes[index], name))
-      return error;
-  }
-  return Error::success();
-}
-
-static Error runCheck(const Signature::Check &check,
-                      const ExprTable::Values &values) {
-  std::optional<int64_t> lhs = values[check.lhs], rhs = values[check.rhs];
-  bool needsEqual = check.relation == Signature::Check::Relation::Equal;
-  if (lhs && rhs && (needsEqual ? *lhs == *rhs : *lhs <= *rhs))
-    return Error::success();
-
-  std::string message;
-  for (const auto &piece : check.message) {
-    const Expr *expr = std::get_if<Expr>(&piece);
-    message += expr ? std::to_string(values[*expr].value_or(0))
-                    : std::get<std::string>(piece);
-  }
-  return makeError(ErrorKind::InvalidArgument, message);
-}
-
-/// The value of each size class, if the launch passes the program's checks.
-static llvm::Expected<SmallVector<int64_t>>
-evaluateSizes(const Signature &signature, ArrayRef<Operand> inputs) {
-  SmallVector<int64_t, 16> variables;
-  for (auto [input, parameter] : llvm::zip_equal(inputs, signature.inputs)) {
-    llvm::append_range(variables, input.sizes);
-    if (parameter.type == ElementType::Index)
-      variables.push_back(input.indexValue);
-  }
-  ExprTable::Values values = signature.exprs.evaluate(variables);
-  for (const Signature::Check &check : signature.checks)
-    if (Error error = runCheck(check, values))
-      return error;
-  // Each expression that can lack a value has a check.
-  return llvm::map_to_vector(signature.sizes,
-                             [&](const Signature::SizeClass &size) {
-                               return values[size.value].value_or(0);
-                             });
-}
-
-//===----------------------------------------------------------------------===//
-// Classifying
-//===----------------------------------------------------------------------===//
-
 static int64_t getPowerOfTwoDivisor(uint64_t value) {
   return int64_t{1} << std::countr_zero(value | largestDivisor);
 }
@@ -192,14 +56,9 @@ static bool isAloneInItsClass(uint64_t magnitude) {
          magnitude == 2 * largestDivisor;
 }
 
-/// The class of a value that is related to no other. Its symbol, if it needs
-/// one, is added to `symbols`.
-static Size classifyValue(int64_t value, std::vector<int64_t> &symbols,
-                          bool isFine = false) {
-  uint64_t magnitude = AbsoluteValue(value);
-  if (isAloneInItsClass(magnitude))
-    return value;
-  int64_t divisor = getPowerOfTwoDivisor(magnitude);
+/// The symbol for `magnitude / divisor`. Its value is added to `symbols`.
+static Symbol addSymbol(uint64_t magnitude, int64_t divisor, bool isFine,
+                        std::vector<int64_t> &symbols) {
   auto divide = [&](uint64_t bound) {
     return static_cast<int64_t>(std::min(bound / divisor, int64Max));
   };
@@ -211,7 +70,43 @@ static Size classifyValue(int64_t value, std::vector<int64_t> &symbols,
                 .min = divide(bucketEnd - width) + 1,
                 .max = divide(bucketEnd)};
   symbols.push_back(divide(magnitude));
-  return Size(value < 0 ? -divisor : divisor) * symbol;
+  return symbol;
+}
+
+/// The class of a value that is related to no other.
+static Size classifyValue(int64_t value, std::vector<int64_t> &symbols,
+                          bool isFine = false) {
+  uint64_t magnitude = AbsoluteValue(value);
+  if (isAloneInItsClass(magnitude))
+    return value;
+  int64_t divisor = getPowerOfTwoDivisor(magnitude);
+  return Size(value < 0 ? -divisor : divisor) *
+         addSymbol(magnitude, divisor, isFine, symbols);
+}
+
+/// The class of two or more rows that meet a weight.
+static Size classifyRows(int64_t value, std::vector<int64_t> &symbols,
+                         bool isFine) {
+  Symbol symbol = addSymbol(value, /*divisor=*/1, isFine, symbols);
+  if (value <= fewRows)
+    return Symbol{.id = symbol.id, .min = 2, .max = fewRows};
+  return symbol;
+}
+
+/// The size along which a tensor is contiguous, unless it is a mere vector.
+static std::optional<SizeId> findInnermost(ArrayRef<SizeId> ids,
+                                           ArrayRef<int64_t> strides,
+                                           ArrayRef<int64_t> values) {
+  std::optional<SizeId> innermost;
+  int longAxes = 0;
+  for (auto [axis, id] : llvm::enumerate(ids)) {
+    if (values[id] <= 1)
+      continue;
+    ++longAxes;
+    if (strides.empty() || strides[axis] == 1)
+      innermost = id;
+  }
+  return longAxes > 1 ? innermost : std::nullopt;
 }
 
 namespace {
@@ -219,29 +114,72 @@ namespace {
 class SizeClassifier {
 public:
   SizeClassifier(const Signature &signature, ArrayRef<int64_t> values)
-      : signature(signature), values(values), sizes(values.size()) {}
+      : signature(signature), values(values), sizes(values.size()),
+        hasVectors(values.size()), countsRows(values.size()) {}
 
+  /// Keeps the divisor of the sizes along which `operands` are contiguous.
+  void noteVectors(ArrayRef<Signature::Parameter> parameters,
+                   ArrayRef<Operand> operands);
   std::vector<Size> run(std::vector<int64_t> &symbols);
 
 private:
   bool hasAll(ArrayRef<SizeId> ids) const {
     return llvm::all_of(ids, [&](SizeId id) { return sizes[id].has_value(); });
   }
+  void findRows();
   void findConstants();
   void multiplyFactors();
 
   const Signature &signature;
   ArrayRef<int64_t> values;
   std::vector<std::optional<Size>> sizes;
+  SmallVector<bool> hasVectors, countsRows;
 };
 } // namespace
+
+void SizeClassifier::noteVectors(ArrayRef<Signature::Parameter> parameters,
+                                 ArrayRef<Operand> operands) {
+  for (auto [index, parameter] : llvm::enumerate(parameters))
+    if (std::optional<SizeId> id = findInnermost(
+            parameter.sizes,
+            operands.empty() ? ArrayRef<int64_t>() : operands[index].strides,
+            values))
+      hasVectors[*id] = true;
+}
+
+/// The rows of products with a weight, or the one factor of theirs that is not
+/// 1. Several factors must be known closely, or their product would not be.
+void SizeClassifier::findRows() {
+  for (auto [rows, columns, steps, batch] : signature.matrices) {
+    hasVectors[columns] = hasVectors[steps] = true;
+    countsRows[rows] |=
+        llvm::SaturatingMultiply<uint64_t>(values[columns], values[steps]) >
+        largestSmallFactor;
+  }
+  for (const auto &[whole, factors] : signature.products)
+    for (SizeId factor : factors)
+      if (values[factor] == values[whole])
+        countsRows[factor] = countsRows[whole] =
+            countsRows[factor] || countsRows[whole];
+  for (auto [id, value] : llvm::enumerate(values))
+    countsRows[id] &= value > 1 && !hasVectors[id];
+}
 
 /// A reshape's types are valid only if a whole is static exactly when all its
 /// factors are, so being constant spreads in both directions.
 void SizeClassifier::findConstants() {
   for (auto [id, value] : llvm::enumerate(values))
-    if (signature.sizes[id].isStatic || isAloneInItsClass(AbsoluteValue(value)))
+    if (signature.sizes[id].isStatic ||
+        (isAloneInItsClass(AbsoluteValue(value)) && !countsRows[id]))
       sizes[id] = value;
+  // Rounding the sides of small matrices up could waste most of each tile.
+  for (auto [rows, columns, steps, batch] : signature.matrices)
+    if (batch && values[*batch] >= largeBatch &&
+        std::min({values[rows], values[columns], values[steps]}) > 1 &&
+        std::max({values[rows], values[columns], values[steps]}) <=
+            longestNarrowSide)
+      for (SizeId side : {rows, columns, steps})
+        sizes[side] = values[side];
 
   for (bool changed = true; std::exchange(changed, false);) {
     for (const auto &[whole, factors] : signature.products) {
@@ -270,25 +208,30 @@ void SizeClassifier::multiplyFactors() {
 }
 
 std::vector<Size> SizeClassifier::run(std::vector<int64_t> &symbols) {
+  findRows();
   findConstants();
-  bool isFine = llvm::any_of(signature.matrices, [&](auto sides) {
-    return std::min(values[sides.first], values[sides.second]) >
+  bool isFine = llvm::any_of(signature.matrices, [&](auto matrix) {
+    return std::min(values[matrix.rows], values[matrix.columns]) >
            longestNarrowSide;
   });
+  auto classify = [&](SizeId id) {
+    return countsRows[id] ? classifyRows(values[id], symbols, isFine)
+                          : classifyValue(values[id], symbols, isFine);
+  };
 
   SmallVector<bool> isProduct(values.size());
   for (const Signature::Product &product : signature.products)
     isProduct[product.whole] = true;
   for (auto [id, size] : llvm::enumerate(sizes))
     if (!size && !isProduct[id])
-      size = classifyValue(values[id], symbols, isFine);
+      size = classify(id);
   multiplyFactors();
 
   // What is left depends on itself, as in n = n * 1. A symbol ends the cycle.
   std::vector<Size> result;
   for (auto [id, size] : llvm::enumerate(sizes)) {
     if (!size) {
-      size = classifyValue(values[id], symbols, isFine);
+      size = classify(id);
       multiplyFactors();
     }
     result.push_back(size.value_or(0));
@@ -360,7 +303,10 @@ llvm::Expected<Classification> tenon::classify(const Signature &signature,
     return error;
 
   Specialization &found = launch.specialization;
-  found.sizes = SizeClassifier(signature, *values).run(launch.symbols);
+  SizeClassifier classifier(signature, *values);
+  classifier.noteVectors(signature.inputs, inputs);
+  classifier.noteVectors(signature.results, outputs);
+  found.sizes = classifier.run(launch.symbols);
   found.inputs = classifyLayouts(signature.inputs, inputs, launch);
   found.results = classifyLayouts(signature.results, outputs, launch);
   return launch;

@@ -94,6 +94,7 @@ private:
   void requireAddressable(ArrayRef<Term> shape, SizeConstraints::Piece owner);
   void requireInBounds(Term offset, Term size, Term stride, Term extent);
   void assignIds(SizeIds &ids);
+  Operation *findObstacle(Value index) const;
 
   func::FuncOp function;
   Operation *current = nullptr;
@@ -108,6 +109,15 @@ private:
 // Index values
 //===----------------------------------------------------------------------===//
 
+/// The op that keeps `index` from following from the launch.
+Operation *SizeAnalyzer::findObstacle(Value index) const {
+  Operation *op = index.getDefiningOp();
+  while (getArithmetic(op))
+    op = op->getOperand(termsOf.contains(op->getOperand(0)) ? 1 : 0)
+             .getDefiningOp();
+  return op;
+}
+
 Term SizeAnalyzer::getIndex(OpFoldResult index) {
   auto value = dyn_cast<Value>(index);
   if (!value)
@@ -115,7 +125,7 @@ Term SizeAnalyzer::getIndex(OpFoldResult index) {
         cast<IntegerAttr>(cast<Attribute>(index)).getInt());
   if (auto *known = termsOf.find(value); known != termsOf.end())
     return known->second.front();
-  constraints.reject({current, " takes an index from ", value.getDefiningOp(),
+  constraints.reject({current, " takes an index from ", findObstacle(value),
                       ", but sizes and offsets may only come from constants, "
                       "tensor.dim and index arguments, through +, -, *, "
                       "division, remainder, min and max"});
@@ -439,7 +449,9 @@ FailureOr<Signature> SizeAnalyzer::run(SizeIds &ids) {
       input.sizes = ids.at(argument);
   for (auto contraction : function.getOps<ContractionOpInterface>())
     if (ArrayRef sizes = ids.at(contraction->getResult(0)); sizes.size() >= 2)
-      signature.matrices.emplace_back(sizes.end()[-2], sizes.back());
+      signature.matrices.push_back(
+          {sizes.end()[-2], sizes.back(), ids.at(contraction.getLhs()).back(),
+           sizes.size() > 2 ? std::optional(sizes.front()) : std::nullopt});
   for (Value result : function.front().getTerminator()->getOperands()) {
     signature.results.push_back(getParameter(result.getType()));
     signature.results.back().sizes = ids.at(result);

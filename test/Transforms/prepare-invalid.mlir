@@ -132,7 +132,9 @@ func.func @rounding(%x: tensor<4xf32>) -> tensor<4xf16> {
 // -----
 
 func.func @size_from_scalar(%x: f32, %n: i64) -> tensor<?xf32> {
-  %size = arith.index_cast %n : i64 to index
+  %two = arith.constant 2 : index
+  %half = arith.index_cast %n : i64 to index
+  %size = arith.muli %two, %half : index
   // expected-error @+1 {{tensor.splat takes an index from arith.index_cast, but sizes and offsets may only come from constants, tensor.dim and index arguments}}
   %0 = tensor.splat %x[%size] : tensor<?xf32>
   return %0 : tensor<?xf32>

@@ -12,6 +12,7 @@
 
 #include "llvm/ADT/StringRef.h"
 
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -63,6 +64,12 @@ struct Signature {
     llvm::SmallVector<SizeId, 4> factors;
   };
 
+  /// A contraction whose results are matrices.
+  struct Matrix {
+    SizeId rows, columns, steps;
+    std::optional<SizeId> batch;
+  };
+
   /// Passes if both sides have a value and stand in the relation.
   struct Check {
     enum class Relation : uint8_t { Equal, AtMost };
@@ -84,8 +91,7 @@ struct Signature {
   ExprTable exprs;
   std::vector<SizeClass> sizes;
   std::vector<Product> products;
-  /// The rows and columns of each contraction whose results are matrices.
-  std::vector<std::pair<SizeId, SizeId>> matrices;
+  std::vector<Matrix> matrices;
   /// In program order, so that the first to fail names the cause.
   std::vector<Check> checks;
 };

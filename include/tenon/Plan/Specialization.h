@@ -13,6 +13,10 @@
 // fast if its tiles fill whole waves, so a launch that has one knows its sizes
 // to within 32, or 3%: 4104 is then 8 * s0[513, 528].
 //
+// The rows that meet a weight are the size that varies most, and no vector runs
+// along them. So only their range is known, and the first one is [2, 4]. In a
+// large batch of small matrices, however, all three sides are constants.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef TENON_PLAN_SPECIALIZATION_H
