@@ -20,10 +20,12 @@ tenon_add_mlir_library(TenonCodegen
   Emit/KernelBuilder.cpp
   Emit/Launches.cpp
   Emit/Map.cpp
+  Emit/Matrix/Batch.cpp
   Emit/Matrix/BlockLayouts.cpp
   Emit/Matrix/Fragments.cpp
   Emit/Matrix/MatrixUnit.cpp
   Emit/Matrix/Mma.cpp
+  Emit/Matrix/Run.cpp
   Emit/Matrix/SharedMatrix.cpp
   Emit/Matrix/Skinny.cpp
   Emit/Matrix/Slabs.cpp
@@ -31,6 +33,7 @@ tenon_add_mlir_library(TenonCodegen
   Emit/Matrix/Tile.cpp
   Emit/Matrix/Tiles.cpp
   Emit/OutputTiling.cpp
+  Emit/PeeledRow.cpp
   Emit/Power.cpp
   Emit/Reducer.cpp
   Emit/Row.cpp
@@ -46,13 +49,17 @@ tenon_add_mlir_library(TenonCodegen
   RecipeWriter.cpp
   Schedule/Choose.cpp
   Schedule/ChooseColumn.cpp
+  Schedule/ChooseMap.cpp
   Schedule/ChooseRow.cpp
   Schedule/Cost.cpp
   Schedule/Geometry.cpp
+  Schedule/Matrix/BatchModel.cpp
+  Schedule/Matrix/BatchProduct.cpp
   Schedule/Matrix/BulkProduct.cpp
   Schedule/Matrix/ChooseTiling.cpp
   Schedule/Matrix/MatrixProduct.cpp
   Schedule/Matrix/MmaModel.cpp
+  Schedule/Matrix/Product.cpp
   Schedule/Matrix/SkinnyModel.cpp
   Schedule/Matrix/SkinnyProduct.cpp
   Schedule/Matrix/SkinnyVerify.cpp
@@ -61,6 +68,7 @@ tenon_add_mlir_library(TenonCodegen
   Schedule/Matrix/Tiling.cpp
   Schedule/Matrix/TilingCost.cpp
   Schedule/Matrix/WarpgroupModel.cpp
+  Schedule/Matrix/WarpgroupVerify.cpp
   Schedule/SchedulePass.cpp
   Schedule/Verify.cpp
   Target/Backends.cpp

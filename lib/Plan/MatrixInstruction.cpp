@@ -23,10 +23,9 @@ Cell FragmentLayout::locate(int lane, int element) const {
   return place;
 }
 
-int FragmentLayout::getRun(Cell step) const {
+int FragmentLayout::getRunInRow() const {
   int run = 1;
-  while (run < size() &&
-         locate(0, run) == Cell{run * step.row, run * step.column})
+  while (run < size() && locate(0, run) == Cell{0, run})
     run *= 2;
   return run;
 }

@@ -18,6 +18,7 @@ static Target nvidia(int capability, int multiprocessors, int threadsPerUnit,
           .threadsPerUnit = threadsPerUnit,
           .sharedBytes = sharedKiB << 10,
           .speed = speed,
+          .sharedDisplacesCache = true,
           .hasDependentLaunch = capability >= 90,
           .maxClusterBlocks = capability == 90 || capability == 100 ? 8 : 1,
           .matrixUnit =

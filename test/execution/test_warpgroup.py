@@ -75,7 +75,21 @@ def shared_weights():
     return build, [x[:, :-1], np.broadcast_to(w[0], w.shape)]
 
 
+def heads(layout):
+    """The result splits both sides, which the operands have in one piece."""
+
+    def build(b, x, w):
+        y = b.expand(b.contract("matmul", x, w, "f32"), [[3, 40], [5, 24]])
+        return b.transpose(y, [0, 2, 1, 3])
+
+    return build, matmul(120, 120, 72, layout)[1]
+
+
 PROBLEMS = {
+    **{
+        f"heads_{layout}": lambda layout=layout: heads(layout)
+        for layout in ("nt", "tn")
+    },
     **{
         layout: lambda layout=layout: matmul(200, 328, 203, layout, result="bf16")
         for layout in ("nn", "nt", "tn", "tt")
@@ -130,6 +144,8 @@ bias_odd        m=64 n=64 stages=2
 many_ops        m=64 n=192 stages=2
 many_ops        m=128 n=64 teams=2 stages=2
 many_ops_odd    m=128 n=96 stages=2
+heads_nt        m=64 n=96 stages=2
+heads_tn        m=64 n=64 stages=2 cluster_m=2
 two_results     m=64 n=64 stages=2
 """
 FORCED = [
@@ -187,6 +203,11 @@ def test_assembles(assemble, problem, schedule):
     for ptx in get_ptx(compile_for_hopper(*PROBLEMS[problem](), schedule)):
         # ptxas warns if it has to wait for each product, or cannot move registers.
         assert assemble("sm_90a", ptx) == ""
+
+
+def test_sides_that_only_the_result_splits_need_no_repacking():
+    plan = compile_for_hopper(*heads("nt"), "#tenon.warpgroup<m=64, n=96, stages=2>")
+    assert [kernel.blocks for kernel in _testing.kernels(plan)] == [4]
 
 
 def test_math_in_the_epilogue_is_not_unrolled(assemble):

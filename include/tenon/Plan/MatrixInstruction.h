@@ -36,10 +36,8 @@ struct FragmentLayout {
   /// The elements that a lane holds.
   int size() const { return 1 << elementBits.size(); }
   Cell locate(int lane, int element) const;
-  /// How many elements in turn are neighbours in a row, or in a column.
-  int getRunInRow() const { return getRun({0, 1}); }
-  int getRunInColumn() const { return getRun({1, 0}); }
-  int getRun(Cell step) const;
+  /// How many elements in turn are neighbours in a row.
+  int getRunInRow() const;
 };
 
 struct MatrixInstruction {

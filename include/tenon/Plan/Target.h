@@ -53,6 +53,8 @@ struct Target {
   int vectorBytes = 16;
   int cacheLineBytes = 128;
   int maxBlockThreads = 1024;
+  /// Whether a unit's shared memory and its L1 cache divide one store.
+  bool sharedDisplacesCache = false;
   /// Whether a kernel can start while the previous one of its stream drains.
   bool hasDependentLaunch = false;
   /// How many blocks can run as a cluster, which sees all their shared memory.
@@ -64,6 +66,16 @@ struct Target {
   bool hasWarpgroups = false;
   /// Whether to stop at assembly, for reading, short of what a driver loads.
   bool stopsAtAssembly = false;
+
+  /// `arch` without its suffixes.
+  llvm::StringRef getChip() const {
+    return llvm::StringRef(arch).split(':').first;
+  }
+  bool isSimulated() const {
+    return backend == Backend::Sim || backend == Backend::CheckedSim;
+  }
+  /// "sm_90", or "sim:sm_90" if it is simulated.
+  std::string getName() const { return (isSimulated() ? "sim:" : "") + arch; }
 
   /// The simulator runs one block at a time, so it has no clusters. Nor does
   /// it know the instructions of warpgroups.

@@ -30,13 +30,7 @@ void tenon::emitKernel(Evaluator &values, ColumnScheduleAttr schedule) {
 
   Sweep sweep(k, fusion.getReducedSize(), /*width=*/1, teams.members,
               schedule.getUnroll(), schedule.getSplits());
-  ReductionGrid grid{teams,
-                     tiling,
-                     tiling.distribute(teams.count),
-                     sweep.getNumSplits(),
-                     schedule.getSplits(),
-                     schedule.getCombine()};
-  k.setGrid(teams.getNumThreads(), grid.blocks, grid.splits);
+  ReductionGrid grid(k, schedule, teams, tiling, sweep.getNumSplits());
 
   Accumulator accumulator(
       values, fusion.stages.front(),

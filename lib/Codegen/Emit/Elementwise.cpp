@@ -17,21 +17,16 @@ using Predicate = arith::CmpIPredicate;
 
 static bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
 
-static Value isEqual(KernelBuilder &k, Value value, int64_t constant) {
-  return arith::CmpIOp::create(k, Predicate::eq, value,
-                               k.integer(value.getType(), constant));
-}
-
 /// Replaces by 1 a divisor that would trap. The least integer over -1 wraps to
 /// itself, as it does over 1.
 static Value getSafeDivisor(KernelBuilder &k, Value dividend, Value divisor,
                             bool isSigned) {
   Type type = divisor.getType();
-  Value traps = isEqual(k, divisor, 0);
+  Value traps = k.compare(Predicate::eq, divisor, 0);
   if (isSigned) {
-    Value isLeast =
-        isEqual(k, dividend, llvm::minIntN(type.getIntOrFloatBitWidth()));
-    Value overflows = k.both(isLeast, isEqual(k, divisor, -1));
+    Value isLeast = k.compare(Predicate::eq, dividend,
+                              llvm::minIntN(type.getIntOrFloatBitWidth()));
+    Value overflows = k.both(isLeast, k.compare(Predicate::eq, divisor, -1));
     traps = arith::OrIOp::create(k, traps, overflows);
   }
   return k.select(traps, k.integer(type, 1), divisor);

@@ -48,6 +48,15 @@ static bool fitsIn32Bits(const Fusion &fusion, Attribute schedule) {
       return false;
   }
 
+  // A run counts the elements of a factor, which it too may only compute.
+  if (isa<BatchScheduleAttr>(schedule)) {
+    ProductAxes axes(fusion, *fusion.getReductions().front());
+    Size steps = space.getSize(axes.batch) * fusion.getReducedSize();
+    if (!fits((steps * space.getSize(axes.m)).max()) ||
+        !fits((steps * space.getSize(axes.n)).max()))
+      return false;
+  }
+
   // Each split has its own partial result for each output.
   outputs = llvm::SaturatingMultiply<uint64_t>(outputs, getSplits(schedule));
 
@@ -84,11 +93,11 @@ struct EmitPass : TargetPass<tenon::impl::EmitPassBase<EmitPass>> {
         !wideIndex && fitsIn32Bits(*fusion, schedule) ? 32 : 64;
     Launches launches(kernel, *fusion, target, indexBits, symbols);
     TypeSwitch<Attribute>(schedule)
-        .Case<MapScheduleAttr, RowScheduleAttr, ColumnScheduleAttr>(
-            [&](auto typed) {
-              launches.storeResults(
-                  "", [&](Evaluator &values) { emitKernel(values, typed); });
-            })
+        .Case<MapScheduleAttr, RowScheduleAttr, ColumnScheduleAttr,
+              BatchScheduleAttr>([&](auto typed) {
+          launches.storeResults(
+              "", [&](Evaluator &values) { emitKernel(values, typed); });
+        })
         .Case<TileScheduleAttr, MmaScheduleAttr, SkinnyScheduleAttr,
               WarpgroupScheduleAttr>(
             [&](auto typed) { emitProduct(launches, typed); });

@@ -69,6 +69,10 @@ public:
   /// Supplies the result of `reduction` at `point`.
   void setTotal(const Reduction &reduction, const Point &point,
                 mlir::Value total);
+  /// Supplies a node that the generator has loaded by itself.
+  void supply(NodeId id, const Point &point, mlir::Value value) {
+    known[getKey(id, point)] = value;
+  }
 
   /// What the stores of one kind write on `vector`. A thread should compute all
   /// its writes before it makes any, since no load can move above a store.

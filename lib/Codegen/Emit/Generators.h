@@ -14,6 +14,7 @@ namespace tenon {
 void emitKernel(Evaluator &values, MapScheduleAttr schedule);
 void emitKernel(Evaluator &values, RowScheduleAttr schedule);
 void emitKernel(Evaluator &values, ColumnScheduleAttr schedule);
+void emitKernel(Evaluator &values, BatchScheduleAttr schedule);
 
 void emitProduct(Launches &launches, TileScheduleAttr schedule);
 void emitProduct(Launches &launches, MmaScheduleAttr schedule);

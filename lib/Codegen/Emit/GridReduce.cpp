@@ -259,8 +259,7 @@ Values TaggedMailbox::await() {
   auto isAnyMissing = [&](ValueRange tagged) {
     Value missing = k.zero(k.getI1Type());
     for (auto [word, isReal] : llvm::zip_equal(tagged, areReal)) {
-      Value isEmpty = arith::CmpIOp::create(k, arith::CmpIPredicate::eq, word,
-                                            k.zero(word.getType()));
+      Value isEmpty = k.compare(arith::CmpIPredicate::eq, word, 0);
       missing = arith::OrIOp::create(k, missing, k.both(isReal, isEmpty));
     }
     return missing;

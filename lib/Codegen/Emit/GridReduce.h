@@ -24,6 +24,16 @@ namespace tenon {
 /// The blocks of a Row or Column kernel: `blocks` of them for different tiles,
 /// times `splits`, at most `maxSplits`, for different parts of the reduction.
 struct ReductionGrid {
+  /// Gives each team a tile, and sets the kernel's grid.
+  template <typename Schedule>
+  ReductionGrid(KernelBuilder &k, Schedule schedule, Teams teams,
+                OutputTiling &tiling, mlir::AffineExpr splits)
+      : teams(teams), tiling(tiling), blocks(tiling.distribute(teams.count)),
+        splits(splits), maxSplits(schedule.getSplits()),
+        combine(schedule.getCombine()) {
+    k.setGrid(teams.getNumThreads(), blocks, splits);
+  }
+
   Teams teams;
   const OutputTiling &tiling;
   mlir::AffineExpr blocks, splits;

@@ -180,8 +180,10 @@ Int KernelBuilder::addLeaf(Leaf leaf) {
 /// The whole of `value` is one parameter, so that its factors do not show in
 /// the IR and more classes of launches share a binary.
 Int KernelBuilder::param(AffineExpr value) {
-  if (isa<AffineConstantExpr>(value))
-    return Int(value);
+  return isa<AffineConstantExpr>(value) ? Int(value) : argument(value);
+}
+
+Int KernelBuilder::argument(AffineExpr value) {
   auto [entry, isNew] = params.try_emplace(value);
   if (isNew) {
     launch.sizes.push_back(value);
@@ -294,6 +296,12 @@ Value KernelBuilder::zero(Type type) {
   return arith::ConstantOp::create(*this, getZeroAttr(type));
 }
 
+Value KernelBuilder::compare(Predicate predicate, Value value,
+                             int64_t constant) {
+  return arith::CmpIOp::create(*this, predicate, value,
+                               integer(value.getType(), constant));
+}
+
 Value KernelBuilder::select(Value condition, Value ifTrue, Value ifFalse) {
   if (!condition)
     return ifTrue;
@@ -373,10 +381,7 @@ Value KernelBuilder::toStorage(Value value) {
 }
 
 Value KernelBuilder::fromStorage(Value value, Type type) {
-  if (!type.isInteger(1))
-    return value;
-  return arith::CmpIOp::create(*this, Predicate::ne, value,
-                               zero(value.getType()));
+  return type.isInteger(1) ? compare(Predicate::ne, value, 0) : value;
 }
 
 Value KernelBuilder::advance(Value pointer, Type type, Int index) {
@@ -462,19 +467,9 @@ void KernelBuilder::when(Value condition, function_ref<void()> body) {
 
 Values KernelBuilder::when(Value condition, ValueRange otherwise,
                            function_ref<Values()> body) {
-  if (!condition)
-    return body();
-  auto branch = scf::IfOp::create(*this, otherwise.getTypes(), condition,
-                                  /*addThenBlock=*/true,
-                                  /*addElseBlock=*/!otherwise.empty());
-  InsertionGuard guard(*this);
-  setInsertionPointToEnd(branch.thenBlock());
-  scf::YieldOp::create(*this, body());
-  if (!otherwise.empty()) {
-    setInsertionPointToEnd(branch.elseBlock());
-    scf::YieldOp::create(*this, otherwise);
-  }
-  return branch.getResults();
+  auto yield = [&] { return Values(otherwise); };
+  return either(condition, otherwise.getTypes(), body,
+                otherwise.empty() ? nullptr : function_ref<Values()>(yield));
 }
 
 void KernelBuilder::either(Value condition, function_ref<void()> ifTrue,
@@ -493,13 +488,16 @@ Values KernelBuilder::either(Value condition, TypeRange types,
                              function_ref<Values()> ifFalse) {
   if (!condition)
     return ifTrue();
-  auto branch = scf::IfOp::create(*this, types, condition,
-                                  /*addThenBlock=*/true, /*addElseBlock=*/true);
+  auto branch =
+      scf::IfOp::create(*this, types, condition,
+                        /*addThenBlock=*/true, /*addElseBlock=*/bool(ifFalse));
   InsertionGuard guard(*this);
   setInsertionPointToEnd(branch.thenBlock());
   scf::YieldOp::create(*this, ifTrue());
-  setInsertionPointToEnd(branch.elseBlock());
-  scf::YieldOp::create(*this, ifFalse());
+  if (ifFalse) {
+    setInsertionPointToEnd(branch.elseBlock());
+    scf::YieldOp::create(*this, ifFalse());
+  }
   return branch.getResults();
 }
 

@@ -117,6 +117,9 @@ public:
   Int constant(int64_t value) { return Int(getAffineConstantExpr(value)); }
   Int param(mlir::AffineExpr value);
   Int param(const Size &size) { return param(host(size)); }
+  /// A `param` that is passed even if it is a constant, so that launches which
+  /// differ only in that share a kernel.
+  Int argument(mlir::AffineExpr value);
   /// An integer value of any width, or the low bits of a pointer.
   Int toInt(mlir::Value value);
   Int min(Int lhs, Int rhs);
@@ -131,6 +134,8 @@ public:
 
   mlir::Value integer(mlir::Type type, int64_t value);
   mlir::Value zero(mlir::Type type);
+  mlir::Value compare(mlir::arith::CmpIPredicate predicate, mlir::Value value,
+                      int64_t constant);
   mlir::Value select(mlir::Value condition, mlir::Value ifTrue,
                      mlir::Value ifFalse);
   /// To another width of float, or of integer. i1 counts as 0 or 1.
@@ -168,6 +173,7 @@ public:
               llvm::function_ref<Values()> body);
   void either(mlir::Value condition, llvm::function_ref<void()> ifTrue,
               llvm::function_ref<void()> ifFalse);
+  /// With no `types`, `ifFalse` may be null.
   Values either(mlir::Value condition, mlir::TypeRange types,
                 llvm::function_ref<Values()> ifTrue,
                 llvm::function_ref<Values()> ifFalse);

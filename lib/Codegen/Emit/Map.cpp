@@ -8,6 +8,7 @@
 
 #include "Emit/Generators.h"
 #include "Emit/OutputTiling.h"
+#include "Emit/PeeledRow.h"
 #include "Emit/Reducer.h"
 #include "Schedule/Geometry.h"
 

@@ -8,7 +8,6 @@
 #include "Emit/Power.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -18,15 +17,9 @@ using Predicate = arith::CmpIPredicate;
 /// Up to this exponent, multiplying is as accurate as `powf` need be.
 constexpr int maxFactors = 3;
 
-static Value compare(KernelBuilder &k, Predicate predicate, Value value,
-                     int64_t constant) {
-  return arith::CmpIOp::create(k, predicate, value,
-                               k.integer(value.getType(), constant));
-}
-
 static Value isOdd(KernelBuilder &k, Value value) {
   Value bit = arith::AndIOp::create(k, value, k.integer(value.getType(), 1));
-  return compare(k, Predicate::ne, bit, 0);
+  return k.compare(Predicate::ne, bit, 0);
 }
 
 /// Squares and multiplies. A negative exponent truncates the result to 0,
@@ -37,30 +30,24 @@ static Value emitIntegerPower(KernelBuilder &k, Value base, Value exponent) {
   if (type.isInteger(1))
     return k.select(exponent, base, one);
 
-  Value isNegative = compare(k, Predicate::slt, exponent, 0);
+  Value isNegative = k.compare(Predicate::slt, exponent, 0);
   Value parity = arith::AndIOp::create(k, exponent, one);
   Values start = {one, base, k.select(isNegative, parity, exponent)};
-  auto hasBits = [](OpBuilder &b, Location loc, ValueRange state) {
-    Value zero = arith::ConstantIntOp::create(b, loc, state[2].getType(), 0);
-    Value more = arith::CmpIOp::create(b, loc, Predicate::ne, state[2], zero);
-    scf::ConditionOp::create(b, loc, more, state);
+  auto hasBits = [&](ValueRange state) {
+    return k.compare(Predicate::ne, state[2], 0);
   };
-  auto takeBit = [&](OpBuilder &b, Location loc, ValueRange state) {
+  auto takeBit = [&](ValueRange state) -> Values {
     Value power = state[0], square = state[1], bits = state[2];
-    Value isSet = arith::TruncIOp::create(b, loc, b.getI1Type(), bits);
-    Value factor = arith::SelectOp::create(b, loc, isSet, square, one);
-    Values next = {arith::MulIOp::create(b, loc, power, factor),
-                   arith::MulIOp::create(b, loc, square, square),
-                   arith::ShRUIOp::create(b, loc, bits, one)};
-    scf::YieldOp::create(b, loc, next);
+    Value factor = k.select(k.convert(bits, k.getI1Type()), square, one);
+    return {arith::MulIOp::create(k, power, factor),
+            arith::MulIOp::create(k, square, square),
+            arith::ShRUIOp::create(k, bits, one)};
   };
-  Value power = scf::WhileOp::create(k, ValueRange(start).getTypes(), start,
-                                     hasBits, takeBit)
-                    .getResult(0);
+  Value power = k.loopWhile(start, hasBits, takeBit).front();
 
-  Value isOne = compare(k, Predicate::eq, base, 1);
+  Value isOne = k.compare(Predicate::eq, base, 1);
   Value isUnit =
-      arith::OrIOp::create(k, isOne, compare(k, Predicate::eq, base, -1));
+      arith::OrIOp::create(k, isOne, k.compare(Predicate::eq, base, -1));
   Value reciprocal = k.select(isUnit, power, k.zero(type));
   return k.select(isNegative, reciprocal, power);
 }

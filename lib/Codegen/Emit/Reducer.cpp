@@ -91,10 +91,6 @@ Partial Reducer::getIdentity() {
   });
 }
 
-Value Reducer::getFactor(NodeId factor, const Point &point) {
-  return k.convert(values.at(factor, point), types.front());
-}
-
 Value Reducer::multiplyAdd(Value lhs, Value rhs, Value sum) {
   if (isa<FloatType>(sum.getType()))
     return LLVM::FMAOp::create(k, lhs, rhs, sum);
@@ -122,8 +118,6 @@ Partial Reducer::pickBest(const Reduction &reduction, const Point &first,
     Point point = vector.getLane(first, lane);
     Value value =
         k.convert(values.at(reduction.inputs[0], point), reduction.types[0]);
-    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): an arg_reduce has
-    // one.
     Int position = values.evaluate(*reduction.position, point);
     Partial next = {value, k.convert(k.emit(position), reduction.types[1])};
     best = lane == 0 ? next

@@ -40,9 +40,7 @@ public:
   /// Rounds each total, once, and hands it to what follows at `point`.
   void finish(const Partial &totals, const Point &point);
 
-  /// For a lone contraction: a factor at accumulator width, and
-  /// `sum + lhs * rhs`.
-  mlir::Value getFactor(NodeId factor, const Point &point);
+  /// `sum + lhs * rhs`, at accumulator width.
   mlir::Value multiplyAdd(mlir::Value lhs, mlir::Value rhs, mlir::Value sum);
 
   /// To and from the form in which loops carry them.

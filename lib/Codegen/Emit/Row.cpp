@@ -12,6 +12,7 @@
 #include "Emit/Accumulate.h"
 #include "Emit/Generators.h"
 #include "Emit/GridReduce.h"
+#include "Emit/PeeledRow.h"
 #include "Schedule/Geometry.h"
 
 #include <functional>
@@ -194,13 +195,7 @@ void tenon::emitKernel(Evaluator &values, RowScheduleAttr schedule) {
   OutputTiling tiling = tileRows(values, stream, schedule);
   Sweep sweep(k, fusion.getReducedSize(), vector.width, teams.members,
               schedule.getUnroll(), schedule.getSplits(), isCluster);
-  ReductionGrid grid{teams,
-                     tiling,
-                     tiling.distribute(teams.count),
-                     sweep.getNumSplits(),
-                     schedule.getSplits(),
-                     schedule.getCombine()};
-  k.setGrid(teams.getNumThreads(), grid.blocks, grid.splits);
+  ReductionGrid grid(k, schedule, teams, tiling, sweep.getNumSplits());
   k.setOccupancy(schedule.getOccupancy());
   if (isCluster)
     k.setCluster(schedule.getSplits());

@@ -81,6 +81,9 @@ public:
   /// drops those of size 1, keeping at least one parallel and one reduced.
   void simplify(llvm::SmallVector<LinearIndex *> indices);
 
+  /// For asking what suits another launch. Strides stay as they are.
+  void resize(AxisId axis, const Size &size) { axes[axis].size = size; }
+
   //===--- Queries ---===//
 
   unsigned getNumAxisIds() const { return axes.size(); }

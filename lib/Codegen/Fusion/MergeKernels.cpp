@@ -136,8 +136,7 @@ static std::optional<std::string> whyNot(KernelOp merged,
   if (llvm::any_of(reductions, std::mem_fn(&Reduction::isRepeated)) &&
       !isCheapToRepeat(fusion->countOutputs(), fusion->getReducedSize()))
     return "the earlier reduction would be computed again for each element "
-           "that "
-           "it is broadcast to";
+           "that it is broadcast to";
   return findObjection(*fusion, target);
 }
 

@@ -1,4 +1,4 @@
-//===- Choose.cpp - Which generator, and the Map schedule -----------------===//
+//===- Choose.cpp - Which generator, and what their models share ----------===//
 
 #include "Schedule/Model.h"
 
@@ -8,24 +8,6 @@ using namespace mlir;
 using namespace tenon;
 using namespace tenon::model;
 
-/// Up to this length a reduction is cheapest unrolled in a single thread.
-constexpr int64_t shortReduction = 8;
-
-/// Short reductions, and products of matrices that one thread's tile spans.
-bool Model::prefersMap() const {
-  if (!fusion.getReducedSize().isConstant())
-    return false;
-  if (length <= shortReduction)
-    return true;
-  if (length > 2 * shortReduction || !isLoneProduct(fusion))
-    return false;
-  ProductAxes axes(fusion, *fusion.getReductions().front());
-  const Access *lead = findLargestLoad(fusion, axes.rhs);
-  return lead && !axes.m.empty() && !axes.n.empty() &&
-         space.getSize(axes.n).max() <= 32 &&
-         isContiguous(fusion, *lead, axes.n.back());
-}
-
 /// Whether it is a product too wide to stream.
 bool Model::prefersTiles(const Reduction &reduction) const {
   if (!reduction.isContraction())
@@ -33,7 +15,7 @@ bool Model::prefersTiles(const Reduction &reduction) const {
   ProductAxes axes(fusion, reduction);
   int64_t narrow =
       std::min(space.getSize(axes.m).max(), space.getSize(axes.n).max());
-  return narrow > (length > 64 ? 2 * maxColumns : maxColumns);
+  return !canStream(fusion, narrow, /*wouldTranspose=*/true);
 }
 
 bool Model::runsAlongRows(const Access &access) const {
@@ -45,40 +27,30 @@ bool Model::runsAlongRows(const Access &access) const {
          getNearest(space.getParallelAxes());
 }
 
-std::optional<Proposal> Model::proposeProduct() const {
-  SmallVector<const Reduction *> reductions = fusion.getReductions();
-  if (reductions.empty() || fusion.isChained() ||
-      !llvm::all_of(reductions, std::mem_fn(&Reduction::isContraction)))
-    return std::nullopt;
-  ProductAxes axes(fusion, *reductions.front());
-  if (axes.m.empty() || axes.n.empty())
-    return std::nullopt;
-
-  std::optional<Proposal> best;
-  for (auto propose :
-       {proposeWarpgroup, proposeSkinny, proposeMma, proposeTile})
-    if (std::optional<Proposal> next = propose(fusion, target);
-        next && (!best || next->nanoseconds < best->nanoseconds))
-      best = next;
-  return best;
+bool Model::hasShortRuns(const Stream &stream) const {
+  constexpr int sectorBytes = 32;
+  int64_t run = space.getSize(stream.reduced.back()).max();
+  return stream.reduced.size() > 1 &&
+         run * stream.lead->getElementBytes() <= sectorBytes &&
+         getDistance(fusion, *stream.lead, stream.parallel.back()) <= run;
 }
 
 Attribute Model::choose() const {
   if (prefersMap())
-    return chooseMap();
-  if (std::optional<Proposal> best = proposeProduct())
-    return best->schedule;
+    return chooseMapOrBatch();
+  if (Attribute schedule = chooseProduct(fusion, target))
+    return schedule;
   Stream stream = Stream::ofReduction(fusion);
   if (fusion.isChained())
     return chooseChainedRow(stream);
-  return runsAlongRows(*stream.lead) ? chooseRow(stream) : chooseColumn(stream);
+  return runsAlongRows(*stream.lead) && !hasShortRuns(stream)
+             ? chooseRow(stream)
+             : chooseColumn(stream);
 }
 
 std::optional<std::string> Model::findObjection() const {
   SmallVector<const Reduction *> reductions = fusion.getReductions();
   if (prefersMap() || (reductions.size() == 1 && !fusion.isChained()))
-    return std::nullopt;
-  if (proposeProduct())
     return std::nullopt;
   if (llvm::any_of(reductions, [&](auto *each) { return prefersTiles(*each); }))
     return "a product this wide is faster in tiles, which hold only one";
@@ -138,54 +110,13 @@ Combine Model::chooseCombine(const Walk &walk, int blockOutputs) const {
   return fits ? Combine::Tagged : Combine::Fenced;
 }
 
-Attribute Model::chooseMap() const {
-  constexpr int threads = 128;
-  Stream stream = Stream::ofStores(fusion);
-  AxisId inner = stream.parallel.back();
-  auto [vector, peel] = chooseVector(stream, inner);
-  int boundary = peel ? target.cacheLineBytes : 0;
-
-  // A thread takes enough rows to spread the loads that they share, if there
-  // are rows and threads to spare, and a row fills a sector by itself.
-  int rows = length > 4 ? 8 : 4, unroll = 4;
-  // A longer reduction has so many operands that registers are the limit.
-  if (length > shortReduction) {
-    rows = unroll = 2;
-    vector = peel ? vector : std::min(vector, 4);
-  } else if (space.getSize(inner).max() * stream.lead->getElementBytes() <
-             target.cacheLineBytes / 2) {
-    // A thread's short rows lie between its neighbours', and would spread each
-    // access over many cache lines.
-    rows = 2;
-    unroll = 1;
-  }
-  auto haveRowsToSpare = [&] {
-    AxisId axis = stream.parallel.end()[-2];
-    int64_t period =
-        rows *
-        (peel ? getAlignmentPeriod(fusion, *stream.lead, axis, boundary) : 1);
-    Size size = space.getSize(axis);
-    return (size.isMultipleOf(period) || size.min() >= 4 * period) &&
-           space.getSize(inner).min() >= 32 / stream.lead->getElementBytes() &&
-           outputs / vector / rows >= busyThreads / 2;
-  };
-  if (stream.parallel.size() > 1 && !fusion.isChained() && haveRowsToSpare())
-    return MapScheduleAttr::get(context, threads, vector, rows, unroll,
-                                boundary);
-
-  // Otherwise it takes two narrow vectors, to have more in flight.
-  bool isNarrow =
-      !peel && 2 * vector * stream.lead->getElementBytes() < target.vectorBytes;
-  int vectors = isNarrow && outputs / vector >= 4 * busyThreads ? 2 : 1;
-  return MapScheduleAttr::get(context, 2 * threads, vector, 1, vectors,
-                              boundary);
-}
-
 Attribute tenon::chooseSchedule(const Fusion &fusion, const Target &target) {
   return Model(fusion, target).choose();
 }
 
 std::optional<std::string> tenon::findObjection(const Fusion &fusion,
                                                 const Target &target) {
-  return Model(fusion, target).findObjection();
+  std::optional<std::string> objection = Model(fusion, target).findObjection();
+  // The search is slow, so it comes last.
+  return objection && !chooseProduct(fusion, target) ? objection : std::nullopt;
 }

@@ -6,28 +6,49 @@ using namespace mlir;
 using namespace tenon;
 using namespace tenon::model;
 
+/// A load of at most this many bytes is narrow.
+constexpr int narrowBytes = 4;
+
 Walk Model::chooseColumnWalk(const Stream &stream, int vector,
                              int columns) const {
   int slots = vector * columns;
   int64_t tiles = ceilDiv(outputs, slots);
   int64_t bytes = getTypical(fusion.getFootprint(*stream.lead));
   int vectorBytes = vector * stream.lead->getElementBytes();
-  Walk walk{.unroll = columns > 1 ? 4 : vectorBytes > 4 ? 8 : 16};
+  Walk walk{.unroll = columns > 1 ? 4 : vectorBytes > narrowBytes ? 8 : 16};
 
   // Half the units can saturate memory, and a third nearly. To get that many
   // blocks, each reads a line of a row, or else half a line; only then is the
-  // reduction split.
+  // reduction split. Narrow loads get a fraction of a unit's rate, and need
+  // more units sooner than whole lines.
+  bool isNarrow = vectorBytes <= narrowBytes;
   int64_t half = target.computeUnits / 2;
-  int64_t wanted = std::clamp<int64_t>(bytes / bytesPerTrip, 1, half);
+  int64_t wanted = std::clamp<int64_t>(
+      bytes / (isNarrow ? bytesPerTrip / 4 : bytesPerTrip), 1, half);
+  bool isLong = bytes > 4 * half * bytesPerTrip;
   int line = target.cacheLineBytes / vectorBytes;
   int narrowest = atMost(3 * tiles >= 2 * wanted * line ? line : line / 2,
                          target.subgroupSize);
+  if (isNarrow && !isLong)
+    narrowest = 8;
   int widest = roundUp(space.getSize(stream.parallel.back()).max() / vector, 1,
                        target.subgroupSize);
   walk.lanes = std::min(
       roundDown(tiles / wanted, narrowest, target.subgroupSize), widest);
   int64_t splits = 1;
-  if (2 * ceilDiv(tiles, walk.lanes) < wanted) {
+  int maxThreads = target.maxBlockThreads;
+  if (isNarrow && isLong && tiles > target.subgroupSize) {
+    // Every unit gets two blocks, wherever in its range a size lies.
+    walk.lanes = widest;
+    splits = std::max<int64_t>(4 * half / ceilDiv(tiles, walk.lanes), 1);
+    maxThreads = splits > 1 ? 512 : maxThreads;
+  } else if (isNarrow && !isLong) {
+    // With few outputs to a block, tags can combine its splits.
+    if (int64_t blocks = ceilDiv(tiles, walk.lanes); 2 * blocks < wanted) {
+      walk.lanes = std::clamp(widest / 4, 1, walk.lanes);
+      splits = std::max<int64_t>(2 * wanted / ceilDiv(tiles, walk.lanes), 1);
+    }
+  } else if (2 * ceilDiv(tiles, walk.lanes) < wanted) {
     // A small split is all latency, and least so with few outputs to combine.
     // A large one reads whole lines, with a block on each unit.
     bool isSmall = wanted < half && tiles < wanted;
@@ -38,14 +59,13 @@ Walk Model::chooseColumnWalk(const Stream &stream, int vector,
   }
 
   // The rest of a block shares the reduced axis, as far as that reaches and as
-  // shared memory can combine them, with room to collect the splits. On
-  // NVIDIA's chips, more of it would come out of the L1 that holds the loads in
-  // flight.
-  int sharedBytes =
-      target.arch.starts_with("sm_") ? 48 << 10 : target.sharedBytes;
+  // shared memory can combine them, with room to collect the splits. L1
+  // holds the loads in flight, so it is left most of a store that the two
+  // divide.
+  int sharedBytes = target.sharedDisplacesCache ? 48 << 10 : target.sharedBytes;
   int most = roundDown(sharedBytes / (slots + 2) /
                            fusion.stages.back().countPartialBytes(),
-                       target.subgroupSize, target.maxBlockThreads);
+                       target.subgroupSize, maxThreads);
   int fewest = std::min(256, most);
   int64_t blocks = ceilDiv(tiles, walk.lanes) * splits;
   int threads = roundDown(

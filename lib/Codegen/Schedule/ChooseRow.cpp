@@ -42,6 +42,11 @@ Walk Model::splitRows(int64_t steps, int64_t tiles) const {
     return {256, 256, 4,
             atMost(ceilDiv(steps, 1024), busyThreads / 256 / tiles)};
 
+  if (int64_t splits = ceilDiv(steps, 1024);
+      splits <=
+      atMost(4 * int64_t{target.computeUnits} / tiles, maxTaggedSplits / 2))
+    return {256, 256, 4, static_cast<int>(splits)};
+
   // Otherwise few large blocks keep the results few enough for tags. Only a
   // long kernel gains more from small blocks that end together.
   int64_t bytes = getBytesPerElement();
@@ -79,7 +84,10 @@ Walk Model::chooseRowWalk(int vector, bool peel, int rows, int columns) const {
   // A vote costs one trip to L2, and any other way to combine two or more.
   int64_t blocks = ceilDiv(tiles, walk.threads / walk.lanes);
   int64_t trips = fusion.stages.back().isVote() ? 1 : 2;
-  bool isLong = length > trips * bytesPerTrip / getBytesPerElement();
+  // A narrow load takes as long as a whole vector.
+  int64_t stepBytes = getBytesPerElement() * target.vectorBytes /
+                      Stream::ofReduction(fusion).lead->getElementBytes();
+  bool isLong = steps > trips * bytesPerTrip / stepBytes;
   if (isLong && rows * columns == 1 && tiles <= target.computeUnits)
     walk = splitRows(steps, tiles);
   else if (isLong && columns > 1 && blocks < 2 * int64_t{target.computeUnits})
@@ -89,6 +97,20 @@ Walk Model::chooseRowWalk(int vector, bool peel, int rows, int columns) const {
     walk.unroll = 8; // Too few blocks overlap each other's rounds.
   walk.unroll = atMost(walk.unroll, ceilDiv(steps, walk.lanes));
   return walk;
+}
+
+/// The rows that a thread needs to have enough bytes in flight.
+int Model::gatherShortRows(const Stream &stream, const Walk &walk,
+                           int vector) const {
+  constexpr int wantedBytes = 64, maxLoads = 16, maxRows = 4;
+  int bytes = walk.unroll * vector * stream.lead->getElementBytes();
+  if (2 * bytes >= wantedBytes || walk.splits > 1)
+    return 1;
+  int64_t spare = std::min(outputs / (busyThreads / walk.lanes),
+                           space.getSize(stream.parallel.back()).min() / 4);
+  return roundDown(
+      spare, 1,
+      std::min({wantedBytes / bytes, maxLoads / walk.unroll, maxRows}));
 }
 
 Attribute Model::chooseRow(const Stream &stream) const {
@@ -114,6 +136,8 @@ Attribute Model::chooseRow(const Stream &stream) const {
                    rows);
 
   Walk walk = chooseRowWalk(vector, peel, rows, columns);
+  if (columns == 1 && !peel)
+    rows = std::max(rows, gatherShortRows(stream, walk, vector));
   int blockOutputs = walk.threads / walk.lanes * rows * columns;
 
   // Leaving early saves all rounds but two.

@@ -44,7 +44,9 @@ static double getRate(const Fusion &fusion, Attribute schedule,
   // The shares of the rated speeds that an H100 reaches.
   constexpr double tiles = 0.75, subgroups = 0.55, warpgroups = 0.78;
   const Speed &speed = target.speed;
-  if (isa<MmaScheduleAttr, SkinnyScheduleAttr, WarpgroupScheduleAttr>(
+  auto batch = dyn_cast<BatchScheduleAttr>(schedule);
+  if ((batch && !batch.getFma()) ||
+      isa<MmaScheduleAttr, SkinnyScheduleAttr, WarpgroupScheduleAttr>(
           schedule)) {
     const MatrixInstruction *instruction =
         findMatrixInstruction(fusion, *fusion.getReductions().front(), target);
@@ -57,7 +59,7 @@ static double getRate(const Fusion &fusion, Attribute schedule,
     return reduction->types.front().isF64();
   });
   return (isDouble ? speed.doubleGigaflops : speed.gigaflops) *
-         (isa<TileScheduleAttr>(schedule) ? tiles : 1);
+         (batch || isa<TileScheduleAttr>(schedule) ? tiles : 1);
 }
 
 /// The bytes of the operands that are copied before they are multiplied.

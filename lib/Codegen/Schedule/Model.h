@@ -53,6 +53,14 @@ inline int64_t getTypical(const Size &size) {
   return size.min() + (size.max() - size.min()) / 2;
 }
 
+/// Whether a product whose narrow side has `columns` is better off without
+/// tiles. If those would transpose, a second pass over long rows is cheaper.
+inline bool canStream(const Fusion &fusion, int64_t columns,
+                      bool wouldTranspose) {
+  bool hasLongRows = fusion.getReducedSize().max() > 512;
+  return columns <= (wouldTranspose && hasLongRows ? 2 : 1) * maxColumns;
+}
+
 /// How the threads of a Row or Column kernel share the reduced axes.
 struct Walk {
   int threads = 0, lanes = 0, unroll = 0, splits = 1;
@@ -68,13 +76,17 @@ public:
         busyThreads(target.computeUnits * busyThreadsPerUnit) {}
 
   mlir::Attribute choose() const;
+  /// To running the kernel's reductions together in Map, Row or Column.
   std::optional<std::string> findObjection() const;
 
 private:
+  mlir::Attribute chooseMapOrBatch() const;
   mlir::Attribute chooseMap() const;
+  /// A Map in which a thread has several rows, if there are enough of them.
+  mlir::Attribute chooseMapOfRows(const Stream &stream, int vector,
+                                  bool peel) const;
   mlir::Attribute chooseRow(const Stream &stream) const;
   mlir::Attribute chooseColumn(const Stream &stream) const;
-  std::optional<Proposal> proposeProduct() const;
   mlir::Attribute chooseChainedRow(const Stream &stream) const;
 
   bool prefersMap() const;
@@ -82,12 +94,19 @@ private:
   /// Whether `access` is denser along the reduced axes than the parallel ones.
   bool runsAlongRows(const Access &access) const;
 
+  /// Whether the lead's rows come in pieces of at most a sector, with those of
+  /// the next output in between.
+  bool hasShortRuns(const Stream &stream) const;
+
   Walk chooseRowWalk(int vector, bool peel, int rows, int columns) const;
+  int gatherShortRows(const Stream &stream, const Walk &walk, int vector) const;
   Walk splitRows(int64_t steps, int64_t tiles) const;
   Walk chooseColumnWalk(const Stream &stream, int vector, int columns) const;
 
   /// The widest vector along `axis`, and whether it takes peeling.
   std::pair<int, bool> chooseVector(const Stream &stream, AxisId axis) const;
+  /// At most `vector`, so that the loads of neighbouring threads stay close.
+  int limitSpread(AxisId axis, int vector, bool peel) const;
   int chooseColumns(const Stream &stream) const;
   /// The bytes of those loads of the reductions that are the same all along
   /// `axis`, for one element.

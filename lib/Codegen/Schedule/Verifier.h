@@ -3,6 +3,7 @@
 #ifndef TENON_CODEGEN_SCHEDULE_VERIFIER_H
 #define TENON_CODEGEN_SCHEDULE_VERIFIER_H
 
+#include "Schedule/Geometry.h"
 #include "Schedule/Schedule.h"
 
 namespace tenon {
@@ -46,6 +47,9 @@ public:
                        " bytes of shared memory, but " + target.arch + " has " +
                        llvm::Twine(target.sharedBytes));
   }
+
+  /// Whether vectors divide `axis` or, with `peel`, fit into the lead's rows.
+  bool isVector(int vector, const Stream &stream, AxisId axis, bool peel);
 
   bool hasReduction(llvm::StringRef generator) {
     return require(!fusion.stages.empty() && fusion.getReducedSize() != 0,

@@ -12,6 +12,26 @@ using namespace tenon;
 /// Bounds on what a thread unrolls, which keep compile times sane.
 constexpr int maxVector = 16, maxUnroll = 32, maxOutputsPerThread = 128;
 
+bool Verifier::isVector(int vector, const Stream &stream, AxisId axis,
+                        bool peel) {
+  if (!isPowerOfTwo("vector", vector, maxVector))
+    return false;
+  Size size = fusion.space.getSize(axis);
+  if (!peel)
+    return require(size.isMultipleOf(vector),
+                   "vector = " + Twine(vector) +
+                       " must divide its axis, which is only known to be a "
+                       "multiple of " +
+                       Twine(size.getFactor()));
+  return require(canPeel(fusion, stream, axis),
+                 "peel needs evenly spaced, contiguous rows") &&
+         isPowerOfTwo("vector", vector,
+                      target.vectorBytes / stream.lead->getElementBytes(), 2) &&
+         require(size.min() >= int64_t{2} * vector,
+                 "peel needs rows of at least " + Twine(2 * vector) +
+                     " elements, but they may have " + Twine(size.min()));
+}
+
 namespace {
 
 class StreamVerifier : public Verifier {
@@ -77,26 +97,6 @@ public:
   }
 
 private:
-  bool isVector(int vector, const Stream &stream, AxisId axis, bool peel) {
-    if (!isPowerOfTwo("vector", vector, maxVector))
-      return false;
-    Size size = fusion.space.getSize(axis);
-    if (!peel)
-      return require(size.isMultipleOf(vector),
-                     "vector = " + Twine(vector) +
-                         " must divide its axis, which is only known to be a "
-                         "multiple of " +
-                         Twine(size.getFactor()));
-    return require(canPeel(fusion, stream, axis),
-                   "peel needs evenly spaced, contiguous rows") &&
-           isPowerOfTwo("vector", vector,
-                        target.vectorBytes / stream.lead->getElementBytes(),
-                        2) &&
-           require(size.min() >= int64_t{2} * vector,
-                   "peel needs rows of at least " + Twine(2 * vector) +
-                       " elements, but they may have " + Twine(size.min()));
-  }
-
   template <typename Schedule>
   bool hasTeams(Schedule s) {
     return isBlockSize(s.getThreads()) &&
@@ -152,7 +152,7 @@ LogicalResult tenon::verifySchedule(Attribute schedule, const Fusion &fusion,
       .Case<MapScheduleAttr, RowScheduleAttr, ColumnScheduleAttr>(
           [&](auto s) { return success(verifier.verify(s)); })
       .Case<TileScheduleAttr, MmaScheduleAttr, SkinnyScheduleAttr,
-            WarpgroupScheduleAttr>(
+            WarpgroupScheduleAttr, BatchScheduleAttr>(
           [&](auto s) { return success(verifyProduct(verifier, s)); })
       .Default([&](Attribute) { return emitError() << "it is no schedule"; });
 }

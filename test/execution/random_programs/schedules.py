@@ -47,6 +47,15 @@ PRODUCT_FIELDS = {
         **{key: [*_FLAG, "true"] for key in ["repack_m", "repack_n"]},
     },
 }
+BATCH_FIELDS = {
+    "matrices": [1, 2, 3, 5],
+    "turns": [1, 1, 2, 3],
+    **{key: [3, 4, 8, 16, 16, 24, 32, 48] for key in ["rows", "columns"]},
+    "fma": _FLAG,
+    "unroll": [1, 2, 3, 4],
+    **{f"spacing_{side}": [1, 1, 2, 3, 4] for side in "mnk"},
+    "vector": [1, 2, 4, 8, 16],
+}
 
 
 def random_schedule(choices, generator, fields):

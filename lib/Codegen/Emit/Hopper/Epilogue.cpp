@@ -18,7 +18,8 @@ Epilogue::Epilogue(Evaluator &values, const BulkProduct &product,
                    ProductSink &sink, WarpgroupScheduleAttr schedule,
                    Value boxes)
     : k(values.getBuilder()), values(values), product(product), sink(sink),
-      boxes(boxes), lane(k.thread() % warpSize), tileColumns(schedule.getN()),
+      boxes(boxes), lane(k.thread() % warpSize), tileRows(schedule.getM()),
+      tileColumns(schedule.getN()),
       columns(std::gcd(tileColumns, lineBytes / sumBytes)),
       boxColumns(columns) {
   if (!product.result || !product.storesInBulk(schedule))
@@ -50,6 +51,13 @@ Point Epilogue::locatePair(const Chunk &chunk, Int row, Int column) {
   Point point = values.locateClamped(chunk.tile.matrix.point, product.axes.m,
                                      chunk.top + row);
   return values.locateClamped(point, product.axes.n, chunk.left + column, 2);
+}
+
+Int Epilogue::locateRow(const Tile &tile, Int loaded) {
+  Int row = tile.loadedTop + loaded;
+  if ((tile.top - tile.loadedTop).getConstant() == 0)
+    return row;
+  return k.select(k.less(row, tile.top), row + tileRows, row);
 }
 
 void Epilogue::storeInBulk(const Chunk &chunk, ValueRange sums,
@@ -142,14 +150,14 @@ static Values pick(KernelBuilder &k, Int index, ValueRange registers, int count,
       });
 }
 
-void Epilogue::emit(const Tile &tile, Int top, ValueRange sums) {
+void Epilogue::emit(const Tile &tile, Int first, ValueRange sums) {
   int perChunk = columns * warpRows / warpSize;
   int chunks = static_cast<int>(sums.size()) / perChunk;
   int across = tileColumns / columns, perBox = boxColumns / columns;
   auto locate = [&](Int index) -> Chunk {
     Int box = index / perBox % stagingBoxes;
     return {.tile = tile,
-            .top = top + index / across * groupRows,
+            .top = locateRow(tile, first + index / across * groupRows),
             .left = tile.left + index % across * columns,
             .box = k.advance(boxes, k.getI8Type(), box * boxBytes),
             .inBox = index % perBox * columns};

@@ -4,11 +4,9 @@
 // its rows through shared memory, a box at a time, in one of two ways:
 //
 //   in bulk   Lanes run the epilogue on their own sums, and the copy engine
-//   takes
-//             the results away while the warp goes on.
+//             takes the results away while the warp goes on.
 //   by rows   Lanes exchange the sums, and run the epilogue on vectors along
-//   the
-//             rows. This serves any results, and the sums of a split.
+//             the rows. This serves any results, and the sums of a split.
 //
 //===----------------------------------------------------------------------===//
 
@@ -25,9 +23,9 @@ public:
   Epilogue(Evaluator &values, const BulkProduct &product, ProductSink &sink,
            WarpgroupScheduleAttr schedule, mlir::Value boxes);
 
-  /// Takes the warp's `sums` for 16 rows of `tile` from `top`, and any further
-  /// ones for the same rows of the next 64.
-  void emit(const Tile &tile, Int top, mlir::ValueRange sums);
+  /// Takes the warp's `sums` for 16 loaded rows of `tile` from the `first`, and
+  /// any further ones for the same rows of the next 64.
+  void emit(const Tile &tile, Int first, mlir::ValueRange sums);
   /// Precedes the warp's exit.
   void drain();
 
@@ -40,6 +38,8 @@ private:
     Int inBox;
   };
 
+  /// Where the results of a loaded row go.
+  Int locateRow(const Tile &tile, Int loaded);
   void storeInBulk(const Chunk &chunk, mlir::ValueRange sums,
                    const BulkTensor &tensor);
   /// The box holds the chunk's sums, of `type`.
@@ -59,7 +59,8 @@ private:
   mlir::Value boxes;
   Int lane;
   std::optional<BulkTensor> result;
-  int tileColumns, columns, boxColumns; ///< `columns` are those of a chunk.
+  int tileRows, tileColumns;
+  int columns, boxColumns; ///< `columns` are those of a chunk.
   bool isUnrolled = false;
 };
 

@@ -133,10 +133,15 @@ BulkTensor BulkTensor::of(Evaluator &values, const BulkView &view, int lines) {
       offset = offset + k.host(term.scale);
 
   SmallVector<AffineExpr> sizes, strides;
-  for (AxisId axis : view.axes) {
-    sizes.push_back(k.host(space.getSize(axis)));
-    strides.push_back(k.host(space.getStride(access.offset, axis).value_or(0)));
-  }
+  auto add = [&](ArrayRef<AxisId> group) {
+    sizes.push_back(k.host(space.getSize(group)));
+    strides.push_back(
+        k.host(space.getStride(access.offset, group.back()).value_or(0)));
+  };
+  add(view.along);
+  add(view.down);
+  for (AxisId axis : view.batch)
+    add(axis);
   BulkTensor tensor(k, access.tensor, access.getElementType(), lines, offset,
                     sizes, ArrayRef(strides).drop_front());
   tensor.view = &view;
@@ -149,7 +154,7 @@ Values BulkTensor::getCorner(Int along, Int down,
   if (!view)
     corner.push_back(word(k, matrix.flat));
   else
-    for (AxisId axis : llvm::drop_begin(view->axes, 2))
+    for (AxisId axis : view->batch)
       corner.push_back(word(k, matrix.point[axis]));
   return corner;
 }

@@ -28,6 +28,16 @@ TileOrder::TileOrder(Evaluator &values, const ProductAxes &axes,
   k.setClusterOfBlocks(getClusterSize());
 }
 
+Int TileOrder::lift(Int top) const {
+  Size rows = values.getFusion().space.getSize(axes.m);
+  int extent = schedule.getM();
+  if ((rows.max() <= extent && schedule.getClusterM() == 1) ||
+      rows.isMultipleOf(int64_t{extent} * schedule.getClusterM()))
+    return top;
+  Int end = k.param(k.host(rows).ceilDiv(warpRows) * warpRows);
+  return k.min(top, end - k.min(end, k.constant(extent)));
+}
+
 Tile TileOrder::locate(Int patch) const {
   Int perMatrix = k.param(down * across), splits = k.param(sink.countSplits());
   bool isAlone = axes.batch.empty() && !sink.isSplit();
@@ -39,10 +49,12 @@ Tile TileOrder::locate(Int patch) const {
 
   Int matrix = problem / splits, split = problem % splits;
   auto [first, end] = sink.getGranules(split);
+  Int top = (row * schedule.getClusterM() + getRow()) * schedule.getM();
   return {
       .matrix = {matrix, values.locate(values.getOrigin(), axes.batch, matrix)},
-      .top = (row * schedule.getClusterM() + getRow()) * schedule.getM(),
+      .top = top,
       .left = (column * schedule.getClusterN() + getColumn()) * schedule.getN(),
+      .loadedTop = lift(top),
       .split = split,
       .firstSlab = first,
       .endSlab = end};
@@ -66,7 +78,9 @@ Tile TileOrder::place(Tile tile) const {
     if (!index.getConstant())
       index = k.toInt(k.emit(index / multiple)) * multiple;
   };
+  bool isLifted = (tile.top - tile.loadedTop).getConstant() != 0;
   settle(tile.top, schedule.getM());
+  tile.loadedTop = isLifted ? k.toInt(k.emit(lift(tile.top))) : tile.top;
   settle(tile.left, schedule.getN());
   for (Int &coordinate : tile.matrix.point)
     settle(coordinate, 1);

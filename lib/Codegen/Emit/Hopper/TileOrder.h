@@ -3,6 +3,14 @@
 // There is at most one block for each multiprocessor. The clusters take turns
 // at patches, which have a tile for each of their blocks.
 //
+// The copy engine is slow to fill lines past an edge, so the last tile down is
+// loaded from higher up, by whole warps. Those warps that then repeat rows of
+// the tile above take the places past the edge, where nothing is stored:
+//
+//   150 rows in tiles of 64    warp            0     1     2     3
+//                              loads from     96   112   128   144
+//                              stores from   160   176   128   144
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef TENON_CODEGEN_EMIT_HOPPER_TILEORDER_H
@@ -17,6 +25,7 @@ namespace tenon::hopper {
 struct Tile {
   BatchIndex matrix;
   Int top, left; ///< These may lie past the end.
+  Int loadedTop;
   Int split, firstSlab, endSlab;
 };
 
@@ -42,6 +51,7 @@ public:
 
 private:
   Int getRank() const { return k.block() % getClusterSize(); }
+  Int lift(Int top) const;
   Tile locate(Int patch) const;
 
   KernelBuilder &k;

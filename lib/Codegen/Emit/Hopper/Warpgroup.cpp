@@ -178,7 +178,7 @@ void Pipeline::produce() {
       waitUntilEmpty(nth);
       full.arriveAndExpect(stage,
                            (lhs.countLines() + rhs.countLines()) * lineBytes);
-      lhs.load(tile, tile.top, slab, stage, full.getAddress(stage));
+      lhs.load(tile, tile.loadedTop, slab, stage, full.getAddress(stage));
       rhs.load(tile, tile.left, slab, stage, full.getAddress(stage));
     });
   });
@@ -251,8 +251,7 @@ void Pipeline::consume() {
       Values elements;
       for (Value sum : sums)
         llvm::append_range(elements, readSums(k, sum));
-      epilogue.emit(placed, placed.top + top + warp % warpsPerGroup * warpRows,
-                    elements);
+      epilogue.emit(placed, top + warp % warpsPerGroup * warpRows, elements);
     });
   });
   epilogue.drain();

@@ -58,7 +58,7 @@ Fragments::Fragments(Evaluator &values, const MatrixInstruction &instruction,
   FragmentLayout lanes = side.layout;
   for (Cell &step : lanes.laneBits)
     step = {across.getLane(step.row), depth.getLane(step.column)};
-  Place lane = multiplier.locate(lanes);
+  Place lane = locateElement(k, lanes);
   laneInDepth = lane.column;
 
   int run = across.getRun(), spanned = run > 1 ? 1 : along.width;

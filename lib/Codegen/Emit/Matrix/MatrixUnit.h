@@ -30,13 +30,7 @@ public:
   Multiplier(KernelBuilder &k, const MatrixInstruction &instruction)
       : k(k), instruction(instruction) {}
 
-  const MatrixInstruction &getInstruction() const { return instruction; }
   mlir::Type getOperandType() const;
-
-  /// The place of this lane's `element` of `lhs`, `rhs` or `sum`.
-  Place locate(const FragmentLayout &layout, int element = 0) const {
-    return locateElement(k, layout, element);
-  }
 
   /// `value` in the operand type, which must hold it exactly.
   mlir::Value toOperand(mlir::Value value) const;

@@ -4,8 +4,6 @@
 
 #include "Fusion/Fusion.h"
 
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-
 using namespace mlir;
 using namespace tenon;
 
@@ -109,10 +107,7 @@ void SharedMatrix::store(ValueRange elements, const FragmentLayout &layout,
     Values lanes = llvm::map_to_vector(
         indices, [&](int element) { return elements[element]; });
     // A vector is selected as a whole, which leaves narrow elements packed.
-    Value value = lanes.front();
-    if (lanes.size() > 1)
-      value = vector::FromElementsOp::create(
-          k, VectorType::get(std::ssize(lanes), type), lanes);
+    Value value = lanes.size() > 1 ? k.toVector(lanes) : lanes.front();
     if (isReal)
       value = k.select(isReal, value, k.zero(value.getType()));
     Value address = getAddress(first, locate(layout, indices[0], shift), stage);

@@ -12,6 +12,7 @@
 #include "Emit/Matrix/Fragments.h"
 #include "Emit/Matrix/SplitK.h"
 #include "Emit/OutputTiling.h"
+#include "Emit/PeeledRow.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -242,7 +243,7 @@ void SkinnyKernel::shareSums(const Factors &factors, ValueRange sums) {
   FragmentLayout layout = product.instruction->sum;
   for (Cell &step : layout.laneBits)
     step = {getOffset(0, 0, step), step.row % fold};
-  auto [laneOffset, lanePart] = multiplier.locate(layout);
+  auto [laneOffset, lanePart] = locateElement(k, layout);
   Int first = slice * fold * copyStride + firstRow * rowStride + laneOffset;
 
   PartialArray array = viewShared();

@@ -47,7 +47,8 @@ Slabs::Slabs(Evaluator &values, const TiledProduct &product,
       matrix(k, shared, product.operandType, getStrides(product, tiling, side),
              reads,
              factor.isAsync ? factor.width * getByteSize(product.operandType)
-                            : 1) {
+                            : 1),
+      skipsOutside(!product.isFma()) {
   int rows = tiling.extent[side], steps = tiling.depth;
   SmallVector<Cell> bits;
   if (factor.isAlongSteps) {
@@ -96,6 +97,8 @@ void Slabs::copy(const Span &steps, Int stage) {
   int bytes = vector.width * access.getElementBytes();
   k.when(hasVectors, [&] {
     forEachVector(steps, [&](Cell shift, const Point &point, Value isReal) {
+      if (skipsOutside)
+        isReal = k.both(isReal, span.contains(values, first.row + shift.row));
       Int valid = k.constant(bytes);
       if (isReal)
         valid = k.select(isReal, valid, k.constant(0));

@@ -63,6 +63,9 @@ private:
   FragmentLayout vectors, lanes;
   Place first;
   mlir::Value hasVectors;
+  /// Whether rows past the edge are zeros. Repeats of the last one would have
+  /// every block wait for the same lines of L2, which FMAs have the time for.
+  bool skipsOutside;
 };
 
 } // namespace tenon

@@ -23,6 +23,14 @@ static AffineExpr countSums(Evaluator &values, AffineExpr splits) {
   return values.getBuilder().host(values.getFusion().countOutputs()) * splits;
 }
 
+/// A value that depends on the number of splits. A product goes through many of
+/// those as a `?` grows, and they should share their kernels.
+static Int passToKernel(Evaluator &values, AffineExpr value) {
+  KernelBuilder &k = values.getBuilder();
+  return values.getFusion().countOutputs().isConstant() ? k.param(value)
+                                                        : k.argument(value);
+}
+
 static PartialArray viewSums(Evaluator &values, Value buffer,
                              AffineExpr splits) {
   KernelBuilder &k = values.getBuilder();
@@ -63,7 +71,7 @@ std::pair<Int, Int> ProductSink::getGranules(Int split) const {
   Int all = k.param(countGranules());
   if (maxSplits == 1)
     return {k.constant(0), all};
-  Int each = k.param(countGranules().ceilDiv(maxSplits));
+  Int each = passToKernel(values, countGranules().ceilDiv(maxSplits));
   return {split * each, k.min(split * each + each, all)};
 }
 
@@ -108,17 +116,16 @@ void ProductSink::put(Int split, const Point &first, const Vector &vector,
 
 /// Adds up those splits of the vector at `first` that are this thread's.
 static Partials collect(Evaluator &values, Value buffer, AffineExpr splits,
-                        int maxSplits, const Teams &teams, Int first,
-                        int width) {
+                        int loads, const Teams &teams, Int first, int width) {
   KernelBuilder &k = values.getBuilder();
   Reducer reducer(values);
   PartialArray array = viewSums(values, buffer, splits);
-  Int count = k.param(splits);
+  Int count = passToKernel(values, splits);
   Int outputs = k.param(values.getFusion().countOutputs());
 
   SmallVector<std::pair<Value, Partials>, 0> loaded;
-  for (int round = 0; round < maxSplits; round += teams.members) {
-    Int split = teams.getMember(k.thread()) + round;
+  for (int64_t nth : llvm::seq(loads)) {
+    Int split = teams.getMember(k.thread()) + nth * teams.members;
     Value isReal = k.less(split, count);
     Int index = k.min(split, count - 1) * outputs + first;
     loaded.emplace_back(isReal, array.loadVector(index, width));
@@ -139,7 +146,7 @@ static void emitCombining(Evaluator &values, Value buffer, AffineExpr splits,
                           int maxSplits) {
   KernelBuilder &k = values.getBuilder();
   const Fusion &fusion = values.getFusion();
-  auto [threads, members, width] =
+  auto [threads, members, width, loads] =
       chooseCombining(fusion, k.getTarget(), maxSplits);
   Teams teams = Teams::interleaved(threads, threads / members);
   Axes axes = getOutputAxes(fusion);
@@ -149,7 +156,7 @@ static void emitCombining(Evaluator &values, Value buffer, AffineExpr splits,
   Int own = k.block() * teams.count + teams.getTeam(k.thread());
   Int clamped = k.min(own, k.param(vectors) - 1);
   auto collectOwn = [&] {
-    return collect(values, buffer, splits, maxSplits, teams, clamped * width,
+    return collect(values, buffer, splits, loads, teams, clamped * width,
                    width);
   };
 

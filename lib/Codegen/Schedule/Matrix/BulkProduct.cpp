@@ -5,6 +5,7 @@
 #include "Schedule/Matrix/MatrixProduct.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 using namespace tenon;
@@ -14,18 +15,31 @@ using namespace tenon::hopper;
 constexpr size_t maxRank = 5;
 constexpr int64_t maxSize = 1 << 30, maxStrideBytes = int64_t{1} << 39;
 
+/// Whether `access` walks the axes of `group` as one.
+static bool isEvenlySpaced(const Fusion &fusion, const Access &access,
+                           ArrayRef<AxisId> group) {
+  const IndexSpace &space = fusion.space;
+  return llvm::all_of(llvm::zip(group, group.drop_front()), [&](auto pair) {
+    auto [outer, inner] = pair;
+    std::optional<Size> stride = space.getStride(access.offset, inner);
+    return stride && space.getStride(access.offset, outer) ==
+                         *stride * space.getSize(inner);
+  });
+}
+
 static std::optional<BulkView>
 findView(const Fusion &fusion, const Access &access, ArrayRef<AxisId> inner,
          ArrayRef<AxisId> outer, ArrayRef<AxisId> batch) {
-  if (inner.size() != 1 || outer.size() != 1 ||
-      !isContiguous(fusion, access, inner.front()) ||
+  if (!isEvenlySpaced(fusion, access, inner) ||
+      !isEvenlySpaced(fusion, access, outer) ||
+      !isContiguous(fusion, access, inner.back()) ||
       access.alignment < pieceBytes ||
       access.tensor.getDefiningOp<arith::ConstantOp>())
     return std::nullopt;
 
   int perPiece = pieceBytes / access.getElementBytes();
   auto isAddressable = [&](const Term &term) {
-    if (term.is(Term::Kind::Axis, inner.front()))
+    if (term.is(Term::Kind::Axis, inner.back()))
       return true;
     bool isStride = term.kind == Term::Kind::Axis &&
                     term.scale.getFactor() > 0 &&
@@ -34,11 +48,11 @@ findView(const Fusion &fusion, const Access &access, ArrayRef<AxisId> inner,
            (isStride || term.kind == Term::Kind::Constant);
   };
   AxisSet moving = fusion.space.getAxes(access.offset);
-  BulkView view{&access, {inner.front(), outer.front()}};
-  llvm::copy_if(llvm::reverse(batch), std::back_inserter(view.axes),
+  BulkView view{&access, Axes(inner), Axes(outer)};
+  llvm::copy_if(llvm::reverse(batch), std::back_inserter(view.batch),
                 [&](AxisId axis) { return moving[axis]; });
   if (!llvm::all_of(access.offset.terms, isAddressable) ||
-      !moving[outer.front()] || view.axes.size() > maxRank)
+      !moving[outer.back()] || 2 + view.batch.size() > maxRank)
     return std::nullopt;
   return view;
 }
@@ -67,15 +81,18 @@ static BulkProduct describe(const Fusion &fusion, const ProductAxes &axes,
                       describe(fusion, axes, axes.rhs, axes.n, type)};
   // A bulk store does not stop inside a piece, even at the end of a row.
   const Access &store = fusion.stores.front().access;
-  if (fusion.stores.size() == 1 && fusion.space.getSize(axes.n).isMultipleOf(
-                                       pieceBytes / store.getElementBytes()))
+  if (fusion.stores.size() == 1 && axes.n.size() == 1 &&
+      fusion.space.getSize(axes.n).isMultipleOf(pieceBytes /
+                                                store.getElementBytes()))
     product.result = findView(fusion, store, axes.n, axes.m, axes.batch);
   return product;
 }
 
-static ProductAxes splitIntoRuns(const Fusion &fusion, ProductAxes axes) {
+static ProductAxes splitIntoRuns(const Fusion &fusion, ProductAxes axes,
+                                 int shortest) {
   for (Axes *side : {&axes.m, &axes.n})
-    if (fusion.space.getSize(side->back()).min() >= groupRows) {
+    if (Size run = fusion.space.getSize(side->back());
+        run.min() >= groupRows && run.max() >= shortest) {
       llvm::append_range(axes.batch, llvm::drop_end(*side));
       *side = {side->back()};
     }
@@ -103,10 +120,14 @@ std::optional<BulkProduct> BulkProduct::match(const Fusion &fusion,
     return std::nullopt;
 
   // Rows that are evenly spaced only in runs can stay where they are, if each
-  // run is long enough to count as a matrix of the batch.
-  BulkProduct inRuns = describe(fusion, splitIntoRuns(fusion, axes), type);
-  if (inRuns.lhs.view && inRuns.rhs.view && fits(inRuns.axes.batch))
-    return inRuns;
+  // run is long enough to count as a matrix of the batch. A run that would
+  // limit the tile is the second choice.
+  for (int shortest : {maxSide, groupRows}) {
+    BulkProduct inRuns =
+        describe(fusion, splitIntoRuns(fusion, axes, shortest), type);
+    if (inRuns.lhs.view && inRuns.rhs.view && fits(inRuns.axes.batch))
+      return inRuns;
+  }
   return describe(fusion, axes, type);
 }
 
@@ -132,15 +153,16 @@ int hopper::countLoadedLines(const Fusion &fusion, const BulkOperand &operand,
 
 int hopper::weighEpilogue(const Fusion &fusion) {
   // Most of what is not plain arithmetic is a function of a vendor's library.
-  constexpr int callWeight = 16;
+  auto weigh = [](Operation *op) {
+    if (isa<math::ErfOp, math::ErfcOp>(op))
+      return 32;
+    return isa<arith::ArithDialect>(op->getDialect()) ? 1 : 16;
+  };
   AxisId step = fusion.space.getReducedAxes().back();
   int weight = 0;
   for (const Node &node : fusion.nodes)
     if (node.kind == Node::Kind::Compute && !node.axes[step])
-      weight +=
-          isa<arith::ArithDialect>(node.value.getDefiningOp()->getDialect())
-              ? 1
-              : callWeight;
+      weight += weigh(node.value.getDefiningOp());
   return weight;
 }
 

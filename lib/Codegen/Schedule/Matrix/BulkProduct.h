@@ -13,6 +13,7 @@ constexpr int warpSize = 32, warpsPerGroup = 4;
 constexpr int groupThreads = warpsPerGroup * warpSize;
 /// The rows of one instruction, and those that each of its warps holds.
 constexpr int groupRows = 64, warpRows = groupRows / warpsPerGroup;
+constexpr int maxSide = 256; ///< Of a tile.
 /// Shared memory is used in lines, whose 16-byte pieces are swizzled in a
 /// pattern that repeats after an atom.
 constexpr int lineBytes = 128, pieceBytes = 16, atomLines = 8;
@@ -23,7 +24,9 @@ constexpr int stagingBoxes = 2, boxBytes = warpRows * lineBytes;
 /// An access that the bulk copy engine can address as a batch of matrices.
 struct BulkView {
   const Access *access;
-  Axes axes; ///< The contiguous one, the matrix's other, then those of a batch.
+  /// The contiguous side of the matrix and its other, each evenly spaced.
+  Axes along, down;
+  Axes batch; ///< Innermost first.
 };
 
 struct BulkOperand {

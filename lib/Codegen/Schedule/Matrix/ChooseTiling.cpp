@@ -33,10 +33,25 @@ static SmallVector<int64_t, 3> sample(const Size &size) {
   return {size.min(), getTypical(size), size.max()};
 }
 
+static ProductSizes measure(const TiledProduct &product,
+                            function_ref<int64_t(const Size &)> pick) {
+  const Fusion &fusion = product.fusion;
+  return {{pick(product.getSize(0)), pick(product.getSize(1))},
+          pick(fusion.getReducedSize()),
+          pick(fusion.space.getSize(product.axes.batch))};
+}
+
+double tenon::timeTiling(const TiledProduct &product, const Tiling &tiling) {
+  ProductSizes largest = measure(product, std::mem_fn(&Size::max));
+  return TilingCost(product, tiling).estimateNanoseconds(largest) +
+         estimateSplitNanoseconds(product.fusion, product.target,
+                                  tiling.splits);
+}
+
 namespace {
 class Search {
 public:
-  explicit Search(const TiledProduct &product);
+  Search(const TiledProduct &product, double toBeat);
 
   /// Tries the promising values of the fields after `slices`.
   void complete(Tiling tiling);
@@ -50,24 +65,22 @@ private:
 
   const TiledProduct &product;
   PerSide<Size> sides;
-  ProductSizes typical, largest;
+  ProductSizes smallest, typical, largest;
+  double toBeat;
   SmallVector<ProductSizes, 0> samples;
   std::optional<std::pair<Tiling, double>> best;
   double bestScore = INFINITY;
 };
 } // namespace
 
-Search::Search(const TiledProduct &product)
-    : product(product), sides{product.getSize(0), product.getSize(1)} {
-  Size steps = product.fusion.getReducedSize();
-  Size batch = product.fusion.space.getSize(product.axes.batch);
-  typical = {{getTypical(sides[0]), getTypical(sides[1])},
-             getTypical(steps),
-             getTypical(batch)};
-  largest = {{sides[0].max(), sides[1].max()}, steps.max(), batch.max()};
+Search::Search(const TiledProduct &product, double toBeat)
+    : product(product), sides{product.getSize(0), product.getSize(1)},
+      smallest(measure(product, std::mem_fn(&Size::min))),
+      typical(measure(product, getTypical)),
+      largest(measure(product, std::mem_fn(&Size::max))), toBeat(toBeat) {
   for (int64_t m : sample(sides[0]))
     for (int64_t n : sample(sides[1]))
-      samples.push_back({{m, n}, largest.steps, sample(batch).back()});
+      samples.push_back({{m, n}, largest.steps, largest.batch});
 }
 
 void Search::score(const Tiling &tiling) {
@@ -121,7 +134,8 @@ bool Search::wantsFringe(const Tiling &tiling, int side) const {
 void Search::complete(Tiling tiling) {
   if (product.countInstructions(tiling) > maxInstructions ||
       product.countCopies(tiling, 0) > maxCopies ||
-      product.countCopies(tiling, 1) > maxCopies)
+      product.countCopies(tiling, 1) > maxCopies ||
+      boundNanoseconds(product, tiling, smallest) > std::min(toBeat, bestScore))
     return;
   constexpr int band = 8;
   if (largest.sides[0] > band * tiling.extent[0] &&
@@ -152,14 +166,11 @@ void Search::tryStages(Tiling tiling) {
 }
 
 /// Row and Column stream a product with a narrow side at the speed of memory,
-/// unless its elements are so small that converting them takes longer. Row also
-/// needs no transposition, which makes up for a second pass over long rows.
+/// unless its elements are so small that converting them takes longer.
 static bool isWorthTiling(const TiledProduct &product) {
   int wide = product.getSize(0).max() < product.getSize(1).max() ? 1 : 0;
   int64_t narrow = product.getSize(1 - wide).max();
-  bool hasLongRows = product.factors[wide].isTransposed &&
-                     product.fusion.getReducedSize().max() > 64;
-  if (narrow > (hasLongRows ? 2 : 1) * maxColumns)
+  if (!canStream(product.fusion, narrow, product.factors[wide].isTransposed))
     return true;
   return getByteSize(product.operandType) < 4 && product.isAsync() &&
          narrow > 2 && product.getSize(wide).max() > 4 * maxColumns;
@@ -175,12 +186,12 @@ static SmallVector<int> listExtents(const Size &size, int part) {
 
 std::optional<std::pair<Tiling, double>>
 tenon::chooseTiling(const TiledProduct &product, ArrayRef<PerSide<int>> parts,
-                    ArrayRef<int> rounds) {
+                    ArrayRef<int> rounds, double toBeat) {
   if (!isWorthTiling(product))
     return std::nullopt;
   // The threads of a larger block have no registers to spare for slabs.
   int maxThreads = product.isAsync() ? 512 : 256;
-  Search search(product);
+  Search search(product, toBeat);
   auto addSlices = [&](Tiling tiling) {
     int threads = product.countThreads(tiling);
     // Only a product that is one tile has no better use for more threads.

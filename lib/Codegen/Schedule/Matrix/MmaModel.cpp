@@ -12,13 +12,13 @@ static const MatrixInstruction *findInstruction(const Fusion &fusion,
 }
 
 std::optional<Proposal> tenon::proposeMma(const Fusion &fusion,
-                                          const Target &target) {
+                                          const Target &target, double toBeat) {
   if (!isLoneProduct(fusion) || !findInstruction(fusion, target))
     return std::nullopt;
   TiledProduct product(fusion, target, findInstruction(fusion, target));
   constexpr PerSide<int> parts[] = {{16, 16}, {16, 32}, {32, 16}, {32, 32},
                                     {32, 64}, {64, 32}, {64, 64}};
-  auto best = chooseTiling(product, parts, /*rounds=*/{1, 2, 4, 8});
+  auto best = chooseTiling(product, parts, /*rounds=*/{1, 2, 4, 8}, toBeat);
   if (!best)
     return std::nullopt;
   const auto &[t, nanoseconds] = *best;
@@ -27,6 +27,12 @@ std::optional<Proposal> tenon::proposeMma(const Fusion &fusion,
                                        t.part[0], t.part[1], t.slices, t.stages,
                                        t.splits, t.occupancy, t.band),
                   nanoseconds};
+}
+
+double tenon::timeProduct(const Fusion &fusion, const Target &target,
+                          MmaScheduleAttr schedule) {
+  TiledProduct product(fusion, target, findInstruction(fusion, target));
+  return timeTiling(product, Tiling::of(schedule));
 }
 
 bool tenon::verifyProduct(Verifier &check, MmaScheduleAttr schedule) {

@@ -18,19 +18,41 @@ struct Proposal {
   double nanoseconds;
 };
 
+/// The schedule for a kernel of contractions, unless Row or Column suits it.
+mlir::Attribute chooseProduct(const Fusion &fusion, const Target &target);
+
+/// The best schedule of each generator that can run the kernel. It is quicker
+/// to `skipLosers`, and then only the fastest is sure to be there.
+llvm::SmallVector<Proposal>
+listProposals(const Fusion &fusion, const Target &target, bool skipLosers);
+
 /// These take any kernel with a contraction, and propose nothing for one that
-/// their generator cannot run.
-std::optional<Proposal> proposeTile(const Fusion &fusion, const Target &target);
-std::optional<Proposal> proposeMma(const Fusion &fusion, const Target &target);
+/// their generator cannot run. The longer searches skip what cannot be faster
+/// than `toBeat`.
+std::optional<Proposal> proposeTile(const Fusion &fusion, const Target &target,
+                                    double toBeat);
+std::optional<Proposal> proposeMma(const Fusion &fusion, const Target &target,
+                                   double toBeat);
 std::optional<Proposal> proposeSkinny(const Fusion &fusion,
                                       const Target &target);
 std::optional<Proposal> proposeWarpgroup(const Fusion &fusion,
                                          const Target &target);
+std::optional<Proposal> proposeBatch(const Fusion &fusion,
+                                     const Target &target);
+
+/// The nanoseconds of a legal schedule, at the top of each size's range.
+double timeProduct(const Fusion &fusion, const Target &target,
+                   TileScheduleAttr schedule);
+double timeProduct(const Fusion &fusion, const Target &target,
+                   MmaScheduleAttr schedule);
+double timeProduct(const Fusion &fusion, const Target &target,
+                   WarpgroupScheduleAttr schedule);
 
 bool verifyProduct(Verifier &check, TileScheduleAttr schedule);
 bool verifyProduct(Verifier &check, MmaScheduleAttr schedule);
 bool verifyProduct(Verifier &check, SkinnyScheduleAttr schedule);
 bool verifyProduct(Verifier &check, WarpgroupScheduleAttr schedule);
+bool verifyProduct(Verifier &check, BatchScheduleAttr schedule);
 
 } // namespace tenon
 

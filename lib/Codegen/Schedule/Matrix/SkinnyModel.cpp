@@ -33,6 +33,8 @@ constexpr double line = 0.7, exposedLine = 4.5;
 /// Streamed loads beat the usual rate of memory. All loads lose to it, each
 /// time that their pieces of a line halve.
 constexpr double streaming = 0.96, streamedHalving = 0.03, halving = 0.075;
+/// What a block's piece of a step costs more, if it starts inside a sector.
+constexpr double straddledBytes = 12;
 /// A split costs less than it does in tiles, whose pipelines it shortens.
 constexpr double splitSaving = 700;
 /// How much of the small operand L1 keeps, beside a streamed large one.
@@ -221,6 +223,11 @@ double SkinnyModel::estimate(SkinnyScheduleAttr s, const Shape &shape) const {
   double slowdown = s.getStream()
                         ? fitted::streaming + fitted::streamedHalving * halvings
                         : 1 + fitted::halving * halvings;
+  if (const Access *lead = product.rows.lead;
+      lead && shape.rows > block.rows &&
+      isContiguous(fusion, *lead, product.rows.axis) &&
+      getAlignedWidth(fusion, *lead, product.rows.axis, 4) < 4)
+    slowdown *= 1 + fitted::straddledBytes / (block.rows * rowBytes);
   double flops = 2 * blocks * rounds * block.steps * block.rows * s.getFold() *
                  block.columns * contractions;
   double limits[] = {

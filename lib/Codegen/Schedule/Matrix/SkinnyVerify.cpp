@@ -7,42 +7,23 @@
 using namespace mlir;
 using namespace tenon;
 
-static bool isVector(Verifier &check, const SkinnyProduct &product,
-                     SkinnyScheduleAttr s) {
-  const Fusion &fusion = check.fusion;
-  int vector = s.getVector();
-  Size size = fusion.space.getSize(product.reduced.back());
-  if (!s.getPeel())
-    return check.require(size.isMultipleOf(vector),
-                         "vector = " + Twine(vector) +
-                             " must divide its axis, which is only known to be "
-                             "a multiple of " +
-                             Twine(size.getFactor()));
-  Stream stream = Stream::ofReduction(fusion);
-  return check.require(stream.lead == product.rows.lead &&
-                           canPeel(fusion, stream, product.reduced.back()),
-                       "peel needs evenly spaced, contiguous rows") &&
-         check.isPowerOfTwo(
-             "vector", vector,
-             check.target.vectorBytes / stream.lead->getElementBytes(), 2) &&
-         check.require(size.min() >= int64_t{2} * vector,
-                       "peel needs rows of at least " + Twine(2 * vector) +
-                           " elements, but they may have " + Twine(size.min()));
-}
-
 bool tenon::verifySkinny(Verifier &check, const SkinnyProduct &product,
                          SkinnyScheduleAttr s) {
   // These bound what a thread unrolls, which keeps compile times sane.
-  constexpr int maxTiles = 8, maxVector = 16, maxUnroll = 16, maxFold = 4;
+  constexpr int maxTiles = 8, maxUnroll = 16, maxFold = 4;
   const Target &target = check.target;
+  // The search comes here often, and only peeling needs the stream.
+  Stream stream = s.getPeel() ? Stream::ofReduction(check.fusion) : Stream();
   int each = Deal(product.instruction->lhs, &Cell::column, 1).countEach();
   if (!(check.isBlockSize(s.getThreads()) &&
         check.isPowerOfTwo("slices", s.getSlices(),
                            s.getThreads() / target.subgroupSize) &&
         check.isInRange("rows", s.getRows(), maxTiles) &&
         check.isInRange("columns", s.getColumns(), maxTiles) &&
-        check.isPowerOfTwo("vector", s.getVector(), maxVector) &&
-        isVector(check, product, s) &&
+        check.require(!s.getPeel() || stream.lead == product.rows.lead,
+                      "peel needs evenly spaced, contiguous rows") &&
+        check.isVector(s.getVector(), stream, product.reduced.back(),
+                       s.getPeel()) &&
         check.isInRange("unroll", s.getUnroll(), maxUnroll) &&
         check.isPowerOfTwo("fold", s.getFold(), maxFold) &&
         check.require(s.getUnroll() % s.getFold() == 0,

@@ -24,7 +24,10 @@ Combining tenon::chooseCombining(const Fusion &fusion, const Target &target,
   while (members > 1 && members < std::min(splits / 2, maxThreads) &&
          vectors * members < int64_t{target.computeUnits} * minThreads)
     members *= 2;
-  return {std::clamp(4 * members, minThreads, maxThreads), members, width};
+  // A spare load hits L1, and lets many numbers of splits share a kernel.
+  int loads = roundUp(ceilDiv(splits, members), loadsInFlight / 2, maxSplits);
+  return {std::clamp(4 * members, minThreads, maxThreads), members, width,
+          loads};
 }
 
 double tenon::estimateSplitNanoseconds(const Fusion &fusion,

@@ -10,9 +10,9 @@
 namespace tenon {
 
 /// In a block of `threads`, `members` share the splits of each vector of
-/// `width` outputs.
+/// `width` outputs, and each has room for `loads` of them.
 struct Combining {
-  int threads, members, width;
+  int threads, members, width, loads;
 };
 
 Combining chooseCombining(const Fusion &fusion, const Target &target,

@@ -6,8 +6,8 @@
 using namespace mlir;
 using namespace tenon;
 
-std::optional<Proposal> tenon::proposeTile(const Fusion &fusion,
-                                           const Target &target) {
+std::optional<Proposal>
+tenon::proposeTile(const Fusion &fusion, const Target &target, double toBeat) {
   if (!isLoneProduct(fusion))
     return std::nullopt;
   // Only TF32 is ever slower than this, or worth avoiding.
@@ -17,7 +17,7 @@ std::optional<Proposal> tenon::proposeTile(const Fusion &fusion,
     return std::nullopt;
   TiledProduct product(fusion, target);
   constexpr PerSide<int> parts[] = {{2, 4}, {4, 4}, {4, 8}, {8, 4}, {8, 8}};
-  auto best = chooseTiling(product, parts, /*rounds=*/{4, 8, 16});
+  auto best = chooseTiling(product, parts, /*rounds=*/{4, 8, 16}, toBeat);
   if (!best)
     return std::nullopt;
   const auto &[t, nanoseconds] = *best;
@@ -26,6 +26,11 @@ std::optional<Proposal> tenon::proposeTile(const Fusion &fusion,
                       t.depth, t.part[0], t.part[1], t.slices, t.stages,
                       t.splits, t.occupancy, t.band, t.fringe[0], t.fringe[1]),
                   nanoseconds};
+}
+
+double tenon::timeProduct(const Fusion &fusion, const Target &target,
+                          TileScheduleAttr schedule) {
+  return timeTiling(TiledProduct(fusion, target), Tiling::of(schedule));
 }
 
 bool tenon::verifyProduct(Verifier &check, TileScheduleAttr schedule) {

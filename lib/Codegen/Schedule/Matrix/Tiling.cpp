@@ -81,14 +81,15 @@ static Factor describe(const TiledProduct &product, NodeId node,
   return factor;
 }
 
-static const MatrixInstruction &getFma() {
+const MatrixInstruction &tenon::getFmaInstruction() {
   static const MatrixInstruction fma = {.name = "fma", .m = 1, .n = 1, .k = 1};
   return fma;
 }
 
 TiledProduct::TiledProduct(const Fusion &fusion, const Target &target,
                            const MatrixInstruction *matrix)
-    : fusion(fusion), target(target), instruction(matrix ? *matrix : getFma()),
+    : fusion(fusion), target(target),
+      instruction(matrix ? *matrix : getFmaInstruction()),
       axes(fusion, *fusion.getReductions().front()),
       sumType(fusion.stages.front().getPartialTypes().front()) {
   operandType =
@@ -133,7 +134,8 @@ int TiledProduct::getSharedBytes(const Tiling &tiling) const {
 
 bool TiledProduct::verify(Verifier &check, const Tiling &tiling) const {
   StringRef team = isFma() ? "thread_" : "subgroup_";
-  for (auto [side, name] : llvm::enumerate(ArrayRef<StringRef>{"m", "n"})) {
+  for (auto [side, name] :
+       llvm::enumerate(std::array<StringRef, 2>{"m", "n"})) {
     int extent = tiling.extent[side], unit = getUnit(side);
     if (!check.isPowerOfTwo(name, extent, maxTileExtent, unit) ||
         !check.isPowerOfTwo((team + name).str(), tiling.part[side],

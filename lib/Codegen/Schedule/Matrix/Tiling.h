@@ -100,14 +100,20 @@ struct TiledProduct {
   PerSide<Factor> factors;
 };
 
+/// A thread's FMA, as an instruction of one lane.
+const MatrixInstruction &getFmaInstruction();
+
 /// Checks what a TiledProduct takes for granted.
 bool isTileable(Verifier &check, llvm::StringRef generator);
+
+/// The nanoseconds of a legal tiling, at the top of each size's range.
+double timeTiling(const TiledProduct &product, const Tiling &tiling);
 
 /// The fastest tiling whose teams have one of `parts`, and run one of `rounds`
 /// rounds of instructions on a slab; and its nanoseconds.
 std::optional<std::pair<Tiling, double>>
 chooseTiling(const TiledProduct &product, llvm::ArrayRef<PerSide<int>> parts,
-             llvm::ArrayRef<int> rounds);
+             llvm::ArrayRef<int> rounds, double toBeat);
 
 } // namespace tenon
 

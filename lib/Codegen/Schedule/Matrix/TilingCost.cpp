@@ -15,7 +15,6 @@ using namespace tenon::model;
 
 /// The shares of the rated speeds that a loop of nothing else reaches.
 constexpr double fmaEfficiency = 0.93, matrixEfficiency = 0.57;
-constexpr double copyEfficiency = 0.875;
 /// The bytes that a unit gets from shared memory, and from L2, in a nanosecond.
 constexpr double sharedRate = 225, cacheRate = 110;
 /// All of L2 is this many times as fast as memory.
@@ -23,22 +22,14 @@ constexpr double cacheSpeedUp = 2.5;
 /// From asking for a slab to having it, and what that gains if all of it comes
 /// from memory.
 constexpr double cacheTrip = 850, memoryTrip = 220;
-/// The chip starts one block at a time.
-constexpr double dispatchTime = 1.15, setUpTime = 100;
+/// What a block takes to find its tile.
+constexpr double setUpTime = 100;
 /// What a barrier costs a block that has no other to fill the gap.
 constexpr double barrierTime = 25;
 /// A unit runs this many subgroups at once. One that is alone on its scheduler
 /// leaves it idle for this share of its time.
 constexpr int schedulers = 4;
 constexpr double stallShare = 0.06;
-
-/// The time of things that overlap, but not perfectly.
-static double overlap(std::initializer_list<double> times) {
-  double sum = 0;
-  for (double time : times)
-    sum += time * time * time * time;
-  return std::sqrt(std::sqrt(sum));
-}
 
 /// The sums, the operands of two rounds, and what the copies hold.
 static int countRegisters(const TiledProduct &product, const Tiling &tiling) {
@@ -145,6 +136,16 @@ static double timeSlab(const TiledProduct &product, const Tiling &tiling) {
                                   : overlap({multiplying, issuing}),
                   feeding.sharedBytes / sharedRate,
                   feeding.loadedBytes / cacheRate});
+}
+
+double tenon::boundNanoseconds(const TiledProduct &product,
+                               const Tiling &tiling,
+                               const ProductSizes &sizes) {
+  double slabs = 1.0 * sizes.batch * ceilDiv(sizes.steps, tiling.depth);
+  for (int side : {0, 1})
+    slabs *= std::max<int64_t>(sizes.sides[side] / tiling.extent[side], 1);
+  return product.target.speed.launchNanoseconds + setUpTime +
+         slabs * timeSlab(product, tiling) / product.target.computeUnits;
 }
 
 TilingCost::TilingCost(const TiledProduct &product, const Tiling &tiling)

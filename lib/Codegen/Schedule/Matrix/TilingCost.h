@@ -13,7 +13,22 @@
 
 #include "Schedule/Matrix/Tiling.h"
 
+#include <cmath>
+
 namespace tenon {
+
+/// The share of the rated bandwidth that a loop of nothing but copies reaches.
+constexpr double copyEfficiency = 0.875;
+/// The chip starts one block at a time, in so many nanoseconds.
+constexpr double dispatchTime = 1.15;
+
+/// The time of things that overlap, but not perfectly.
+inline double overlap(std::initializer_list<double> times) {
+  double sum = 0;
+  for (double time : times)
+    sum += time * time * time * time;
+  return std::sqrt(std::sqrt(sum));
+}
 
 /// The sizes of one launch.
 struct ProductSizes {
@@ -23,6 +38,10 @@ struct ProductSizes {
 
 /// The blocks that fit a unit together; none if one would spill registers.
 int countResidentBlocks(const TiledProduct &product, const Tiling &tiling);
+
+/// No stages, splits or fringe make `tiling` faster than this.
+double boundNanoseconds(const TiledProduct &product, const Tiling &tiling,
+                        const ProductSizes &sizes);
 
 class TilingCost {
 public:

@@ -3,6 +3,7 @@
 #include "Schedule/Cost.h"
 #include "Schedule/Matrix/BulkProduct.h"
 #include "Schedule/Matrix/SplitCost.h"
+#include "Schedule/Matrix/WarpgroupVerify.h"
 #include "Schedule/Model.h"
 
 #include <cmath>
@@ -11,75 +12,6 @@ using namespace mlir;
 using namespace tenon;
 using namespace tenon::hopper;
 using namespace tenon::model;
-
-constexpr int maxSide = 256, maxStages = 16, maxCluster = 4, maxBand = 256;
-/// What a consumer needs besides its sums.
-constexpr int otherRegisters = 40;
-
-//===----------------------------------------------------------------------===//
-// What is legal
-//===----------------------------------------------------------------------===//
-
-static bool verifyOperand(Verifier &check, const BulkOperand &operand,
-                          StringRef side, int extent, int sharers,
-                          bool isRepacked) {
-  return check.require(isRepacked || operand.view,
-                       "bulk copies cannot address the operand along " + side +
-                           ", so it needs repack_" + side) &&
-         check.require(
-             extent %
-                     (operand.isAlongSteps ? atomLines * sharers : groupRows) ==
-                 0,
-             side + " = " + Twine(extent) + " must be a multiple of " +
-                 Twine(operand.isAlongSteps ? atomLines * sharers : groupRows) +
-                 " for this layout and cluster");
-}
-
-static bool verifyFields(Verifier &check, const BulkProduct &product,
-                         WarpgroupScheduleAttr s) {
-  if (!check.isInRange("m", s.getM(), maxSide) ||
-      !check.isInRange("n", s.getN(), maxSide) ||
-      !check.isInRange("consumers", s.getConsumers(), 3) ||
-      !check.isInRange("teams", s.getTeams(), s.getConsumers() == 1 ? 2 : 1) ||
-      !check.isInRange("stages", s.getStages(), maxStages) ||
-      !check.isPowerOfTwo("cluster_m", s.getClusterM(), maxCluster) ||
-      !check.isPowerOfTwo("cluster_n", s.getClusterN(),
-                          maxCluster / s.getClusterM()) ||
-      !check.isInRange("band", s.getBand(), maxBand) ||
-      !check.isInRange("splits", s.getSplits(), maxSplits))
-    return false;
-  int sums = s.getM() * s.getN() / s.getConsumers() / groupThreads;
-  int room = getConsumerRegisters(s) - otherRegisters;
-  return check.require(s.getStages() >= 2, "stages must be at least 2") &&
-         check.require(s.getM() % (groupRows * s.getConsumers()) == 0,
-                       "m must be a multiple of 64 for each consumer") &&
-         check.require(s.getN() % 16 == 0, "n must be a multiple of 16") &&
-         check.require(sums <= room, "m and n give a thread " + Twine(sums) +
-                                         " sums, but it has registers for " +
-                                         Twine(room)) &&
-         verifyOperand(check, product.lhs, "m", s.getM(), s.getClusterN(),
-                       s.getRepackM()) &&
-         verifyOperand(check, product.rhs, "n", s.getN(), s.getClusterM(),
-                       s.getRepackN()) &&
-         check.fitsSharedMemory("m, n and stages", getSharedBytes(s));
-}
-
-bool tenon::verifyProduct(Verifier &check, WarpgroupScheduleAttr schedule) {
-  if (!check.require(check.target.hasWarpgroups,
-                     "warpgroup needs a real sm_90") ||
-      !check.hasReduction("warpgroup"))
-    return false;
-  std::optional<BulkProduct> product =
-      BulkProduct::match(check.fusion, check.target);
-  if (!product)
-    return check.require(false, "warpgroup needs a lone product of two "
-                                "matrices of f16, bf16 or i8");
-  return verifyFields(check, *product, schedule);
-}
-
-//===----------------------------------------------------------------------===//
-// What is fast
-//===----------------------------------------------------------------------===//
 
 // Fitted to 140 timings of forced schedules on an H100, with a median error of
 // 4%. Times are in nanoseconds.
@@ -94,6 +26,7 @@ constexpr double startLatency = 1800, consumerLatency = 160;
 constexpr double clusterLatency = 500;
 /// What stays in L2 while the rest streams through.
 constexpr int64_t residentBytes = 12 << 20;
+constexpr int tallestBand = 16;
 
 namespace {
 
@@ -118,6 +51,7 @@ public:
         isRhsUnaligned(isUnaligned(product.rhs)) {}
 
   std::optional<Proposal> propose() const;
+  double time(WarpgroupScheduleAttr s) const { return time(s, largest); }
 
 private:
   Sizes measure(function_ref<int64_t(const Size &)> pick) const;
@@ -158,7 +92,8 @@ bool PipelineModel::isUnaligned(const BulkOperand &operand) const {
   // Of a `?`, no divisor above 16 is known.
   int elements = std::min(sectorBytes / getByteSize(product.type), 16);
   return !fusion.space
-              .getStride(operand.view->access->offset, operand.view->axes[1])
+              .getStride(operand.view->access->offset,
+                         operand.view->down.back())
               .value_or(0)
               .isMultipleOf(elements);
 }
@@ -203,14 +138,19 @@ PipelineModel::complete(const Shape &shape) const {
   int resident = countResidentClusters(target, cluster);
   int64_t patches = countPatches(largest, bare);
 
-  // The tiles that run together should form a square, unless they are all. A
-  // band can be taller while its rows stay in L2.
+  // The tiles that run together should form a square. A band can be taller
+  // while its rows stay in L2.
   int64_t height = std::max<int64_t>(
       std::llround(std::sqrt(target.computeUnits * shape.m * shape.n)),
       residentBytes / (largest.k * getByteSize(product.type)));
-  int band = patches / largest.batch <= resident
-                 ? 1
-                 : roundDown(height / shape.m / shape.clusterM, 1, 16);
+  int band = roundDown(height / shape.m / shape.clusterM, 1, tallestBand);
+  // If they are all, those that share the larger operand should be neighbours.
+  // Far apart, they are up to half again as slow to get it from memory.
+  if (patches / largest.batch <= resident)
+    band =
+        largest.n > largest.m && largest.m > int64_t{shape.m} * shape.clusterM
+            ? tallestBand
+            : 1;
 
   // Splits stream from memory, where waiting for a neighbour is all loss.
   int splits = atMost(resident / patches, largest.k / product.getDepth() / 2);
@@ -263,8 +203,15 @@ double PipelineModel::timeEdge(WarpgroupScheduleAttr s) const {
     int lines = countLoadedLines(fusion, operand, extent);
     return std::max<int64_t>(lines - 1 - (size - 1) % extent, 0);
   };
+  // The last tile down is loaded from higher up, if there are rows above it.
+  // Of a range of rows, the fewest count if some tile would then fit them.
+  int64_t rows = largest.m <= groupRows
+                     ? largest.m
+                     : fusion.space.getSize(product.axes.m).min();
+  int64_t below = rows < s.getM() ? countOutside(product.lhs, rows, s.getM())
+                                  : (warpRows - rows % warpRows) % warpRows;
   return outsideLineTime *
-         static_cast<double>(countOutside(product.lhs, largest.m, s.getM()) +
+         static_cast<double>(below +
                              countOutside(product.rhs, largest.n, s.getN()));
 }
 
@@ -276,7 +223,10 @@ double PipelineModel::timeEpilogue(WarpgroupScheduleAttr s) const {
   int width = getAlignedWidth(fusion, store, product.axes.n.back(), 4);
   int storing = product.storesInBulk(s) ? 3 : 4 + 16 / width;
   int sums = s.getM() * s.getN() / s.getConsumers() / groupThreads;
-  return latency + (epilogueWeight + storing) * sums *
+  // With no register to spare, long chains of arithmetic run one at a time.
+  bool isCramped = sums + 2 * otherRegisters > getConsumerRegisters(s);
+  double computing = epilogueWeight * (isCramped ? 1.6 : 1);
+  return latency + (computing + storing) * sums *
                        std::max(s.getConsumers(), 2) * cycleTime;
 }
 
@@ -329,7 +279,8 @@ double PipelineModel::time(WarpgroupScheduleAttr s, const Sizes &sizes) const {
 
 std::optional<Proposal> PipelineModel::propose() const {
   // Other generators stream such a product, whatever its layout.
-  if (std::min(largest.m, largest.n) <= maxColumns)
+  if (canStream(fusion, std::min(largest.m, largest.n),
+                /*wouldTranspose=*/false))
     return std::nullopt;
 
   // The waves must suit a `?` at the top of its range, which is also likeliest.
@@ -337,8 +288,8 @@ std::optional<Proposal> PipelineModel::propose() const {
   SmallVector<std::pair<double, WarpgroupScheduleAttr>, 0> scored;
   for (const Shape &shape : listShapes())
     for (WarpgroupScheduleAttr schedule : complete(shape))
-      if (verifyFields(check, product, schedule))
-        scored.emplace_back(time(schedule, largest), schedule);
+      if (verifyWarpgroup(check, product, schedule))
+        scored.emplace_back(time(schedule), schedule);
   if (scored.empty())
     return std::nullopt;
   WarpgroupScheduleAttr best =
@@ -354,4 +305,10 @@ std::optional<Proposal> tenon::proposeWarpgroup(const Fusion &fusion,
   if (!product)
     return std::nullopt;
   return PipelineModel(fusion, target, *product).propose();
+}
+
+double tenon::timeProduct(const Fusion &fusion, const Target &target,
+                          WarpgroupScheduleAttr schedule) {
+  BulkProduct product = BulkProduct::match(fusion, target).value();
+  return PipelineModel(fusion, target, product).time(schedule);
 }

@@ -1,0 +1,27 @@
+//===- PeeledRow.cpp - Vectors in a row that is not aligned ---------------===//
+
+#include "Emit/PeeledRow.h"
+
+using namespace tenon;
+
+PeeledRow::PeeledRow(Evaluator &values, const Point &start,
+                     const Vector &vector)
+    : k(values.getBuilder()), width(vector.width),
+      elementBytes(vector.peeledFor->getElementBytes()),
+      size(k.param(values.getFusion().space.getSize(vector.axis))) {
+  // Only the low bits of the address matter, and they cannot overflow.
+  Int low = k.toInt(values.getAddress(*vector.peeledFor, start)) %
+            k.getTarget().cacheLineBytes;
+  address = k.toInt(k.emit(low / elementBytes));
+  head = k.toInt(k.emit((k.constant(width) - address % width) % width));
+  numVectors = k.toInt(k.emit((size - head) / width));
+}
+
+Int PeeledRow::getSkew(int boundary) const {
+  return (address + head) % (boundary / elementBytes) / width;
+}
+
+Int PeeledRow::locateScalar(Int index) const {
+  Int inTail = k.min(index + numVectors * width, size - 1);
+  return k.select(k.less(index, head), index, inTail);
+}
