@@ -6,5 +6,6 @@ add_library(TenonPlan STATIC
   Signature.cpp
   Size.cpp
   Specialization.cpp
-  Target.cpp)
+  Target.cpp
+  VendorFiles.cpp)
 target_link_libraries(TenonPlan PUBLIC LLVMSupport ${CMAKE_DL_LIBS})
