@@ -47,8 +47,7 @@ static void setLaunchBounds(gpu::GPUFuncOp kernel) {
 
 LogicalResult tenon::lowerToROCDL(gpu::GPUModuleOp module,
                                   const Target &target) {
-  FailureOr<amdgpu::Chipset> chipset =
-      amdgpu::Chipset::parse(StringRef(target.arch).split(':').first);
+  FailureOr<amdgpu::Chipset> chipset = amdgpu::Chipset::parse(target.getChip());
   if (failed(chipset))
     return emitError(module.getLoc()) << target.arch << " is not an AMD chip";
 

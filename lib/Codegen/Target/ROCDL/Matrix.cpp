@@ -47,6 +47,17 @@ static Value roundToTF32(ImplicitLocOpBuilder &b, Value words, Value floats) {
   return LLVM::BitcastOp::create(b, floats.getType(), rounded);
 }
 
+/// A WMMA reads every lane's registers, but LLVM 22 would sink it into a branch
+/// that only some lanes take. A use with side effects holds it in place.
+static Value pin(ImplicitLocOpBuilder &b, Value sum) {
+  return LLVM::InlineAsmOp::create(
+             b, sum.getType(), sum, "", "=v,0",
+             /*has_side_effects=*/true,
+             /*is_align_stack=*/false, LLVM::TailCallKind::None,
+             /*asm_dialect=*/nullptr, /*operand_attrs=*/nullptr)
+      .getRes();
+}
+
 static LogicalResult lowerMma(MmaOp op, PatternRewriter &rewriter) {
   ImplicitLocOpBuilder b(op.getLoc(), rewriter);
   const MatrixInstruction &mma = *findMatrixInstruction(op.getInstruction());
@@ -69,8 +80,11 @@ static LogicalResult lowerMma(MmaOp op, PatternRewriter &rewriter) {
   }
   StringRef name = mma.name;
   name.consume_back(".gfx12");
-  rewriter.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(
-      op, op.getType(), b.getStringAttr("llvm.amdgcn." + name), arguments);
+  Value sum =
+      LLVM::CallIntrinsicOp::create(
+          b, op.getType(), b.getStringAttr("llvm.amdgcn." + name), arguments)
+          .getResults();
+  rewriter.replaceOp(op, isWmma(mma) ? pin(b, sum) : sum);
   return success();
 }
 
