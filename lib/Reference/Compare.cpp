@@ -63,4 +63,14 @@ Comparison compare(const HostTensor &expected, const HostView &actual) {
   return comparison;
 }
 
+Comparison compare(HostTensor expected, const HostTensor &actual) {
+  for (auto [own, other] :
+       llvm::zip_equal(expected.tolerances, actual.tolerances))
+    own =
+        std::max(own, other) == unbounded ? std::min(own, other) : own + other;
+  return compare(
+      expected,
+      HostView{actual.bytes.data(), {countElements(actual.sizes)}, {1}});
+}
+
 } // namespace tenon::reference

@@ -62,6 +62,10 @@ struct Comparison {
 /// NaN, and integers are exact unless they derive from inexact floats.
 Comparison compare(const HostTensor &expected, const HostView &actual);
 
+/// Compares two programs' results, of the same type and sizes. An element may
+/// be off by both tolerances, and is undetermined only if it is so in both.
+Comparison compare(HostTensor expected, const HostTensor &actual);
+
 } // namespace tenon::reference
 
 #endif // TENON_REFERENCE_EVALUATOR_H
