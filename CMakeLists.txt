@@ -1,4 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
+set(CMAKE_TOOLCHAIN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/cmake/Toolchain.cmake
+  CACHE FILEPATH "What chooses MLIR, the compilers and their flags")
 project(Tenon VERSION 0.1.0 LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -16,9 +18,14 @@ include(AddTenon)
 add_subdirectory(include/tenon)
 add_subdirectory(lib)
 add_subdirectory(runtime)
+add_subdirectory(tools/clang-tidy)
 add_subdirectory(tools/tenon-opt)
 add_subdirectory(tools/tenon-run)
+add_subdirectory(benchmarks/launch)
 add_subdirectory(test)
+
+include(Portable)
+include(Install)
 
 # Only a wheel needs Python; ./dev builds the extension in a tree of its own.
 if(SKBUILD)

@@ -34,3 +34,7 @@ foreach(library IN LISTS MLIR_EXPORTED_TARGETS)
 endforeach()
 # Only the static analyser calls Z3.
 tenon_edit_link_libraries(LLVMSupport FILTER EXCLUDE REGEX "libz3")
+# Not every host has zstd.
+if(TARGET zstd::libzstd_static)
+  tenon_edit_link_libraries(LLVMSupport TRANSFORM REPLACE libzstd_shared libzstd_static)
+endif()

@@ -34,6 +34,7 @@ struct TensorView {
   int elementBytes;
   llvm::ArrayRef<int64_t> sizes;
   llvm::ArrayRef<int64_t> strides; ///< In elements, of any sign.
+  llvm::StringRef name;            ///< "input 1 (%w)".
 };
 
 /// A part of the workspace. Outside its lifetime, other buffers have its bytes.
@@ -44,6 +45,7 @@ struct BufferView {
 
 /// A TensorMap worked out for exact sizes.
 struct PlannedTensorMap {
+  uint64_t serial; ///< Positive, and never given to another.
   const TensorMap *map;
   uint64_t offsetBytes;
   llvm::SmallVector<uint64_t, 5> sizes, strideBytes;
@@ -75,9 +77,11 @@ struct Call {
   llvm::ArrayRef<Dispatch> dispatches; ///< In stream order.
 
   /// All the memory that the kernels may touch, mailboxes aside. Scalars are
-  /// not among the inputs.
+  /// not among the inputs. An output shares no byte with any of the others,
+  /// unless it replaces an input that has the same `data`.
   llvm::ArrayRef<TensorView> inputs, outputs;
   llvm::ArrayRef<BufferView> buffers;
+  Region workspace; ///< Holds the buffers, and the room for mailboxes.
 
   void *stream;
   /// Whether the first kernel may start before the stream's previous one ends.
@@ -97,7 +101,7 @@ public:
   load(const Binary &binary) = 0;
   virtual llvm::Error launch(const Call &call) = 0;
 
-  // Only Tenon's own tools use the rest; see tenon_internal.h. The defaults
+  // Only tuning and Tenon's own tools use the rest. The defaults
   // suit a device whose memory is the host's.
 
   virtual llvm::Expected<void *> allocate(size_t bytes);

@@ -10,6 +10,7 @@
 
 #include <bit>
 #include <cstring>
+#include <utility>
 
 using namespace tenon;
 using llvm::ArrayRef;
@@ -20,6 +21,8 @@ using llvm::StringRef;
 
 /// Addresses that are at least this aligned form one class.
 constexpr uint64_t largestAlignment = 16;
+/// More than a GPU can address, and far from overflowing any sum of offsets.
+constexpr uint64_t maxTensorBytes = uint64_t{1} << 48;
 
 //===----------------------------------------------------------------------===//
 // Reading
@@ -86,18 +89,61 @@ static std::byte *getAddress(const tenon_tensor &tensor) {
                                     tensor.byte_offset);
 }
 
+static int64_t getAlignment(const tenon_tensor &tensor) {
+  return static_cast<int64_t>(llvm::MinAlign(
+      std::bit_cast<uintptr_t>(getAddress(tensor)), largestAlignment));
+}
+
+static bool wrapsAround(const tenon_tensor &tensor) {
+  return std::bit_cast<uintptr_t>(getAddress(tensor)) < tensor.byte_offset;
+}
+
 /// Makes sure that the fields of `tensor` can be followed, and that any data it
-/// has is at `location`.
-static Error checkFields(const tenon_tensor &tensor, tenon_location location,
-                         StringRef name) {
+/// has is at `location`, or for a scalar on the host.
+static Error checkFields(const tenon_tensor &tensor, bool isTensor, size_t rank,
+                         tenon_location location, StringRef name) {
   if (tensor.ndim < 0)
     return invalid("{0} has the negative rank {1}", name, tensor.ndim);
+  if (std::cmp_not_equal(tensor.ndim, rank))
+    return invalid("{0} has rank {1}, but the program needs {2}", name,
+                   tensor.ndim,
+                   isTensor ? "rank " + std::to_string(rank) : "a scalar");
   if (tensor.ndim > 0 && !tensor.shape)
     return invalid("{0} has rank {1} but a null shape", name, tensor.ndim);
+  if (!isTensor)
+    location = host;
   if (tensor.data && !isAt(tensor, location))
     return invalid("{0} is on {1}, but must be on {2}", name,
                    describe(tensor.location), describe(location));
+  if (wrapsAround(tensor))
+    return invalid("{0} has a byte_offset that leads out of the address space",
+                   name);
   return Error::success();
+}
+
+/// Negative sizes are left for `classify` to report.
+static Error checkBytes(const Operand &tensor, StringRef name) {
+  if (llvm::any_of(tensor.sizes, [](int64_t size) { return size < 0; }))
+    return Error::success();
+  uint64_t elements = 1, spanned = 1;
+  for (int64_t size : tensor.sizes)
+    elements = llvm::SaturatingMultiply<uint64_t>(elements, size ? size : 1);
+  if (!llvm::is_contained(tensor.sizes, 0))
+    for (auto [size, stride] : llvm::zip(tensor.sizes, tensor.strides))
+      spanned = llvm::SaturatingMultiplyAdd<uint64_t>(
+          size - 1, llvm::AbsoluteValue(stride), spanned);
+
+  uint64_t limit = maxTensorBytes / getBytes(tensor.type);
+  if (std::max(elements, spanned) <= limit)
+    return Error::success();
+  bool isShape = elements > limit;
+  return makeError(
+      ErrorKind::Unsupported,
+      llvm::formatv(
+          "{0} is too large: with {1} [{2}] it exceeds the limit of "
+          "2^48 bytes",
+          name, isShape ? "shape" : "strides",
+          llvm::iterator_range(isShape ? tensor.sizes : tensor.strides)));
 }
 
 static ArrayRef<int64_t> getSizes(const tenon_tensor &tensor) {
@@ -113,8 +159,8 @@ static int64_t readIndex(const tenon_tensor &tensor) {
 static Expected<Operand> readOperand(const tenon_tensor &tensor,
                                      const Signature::Parameter &parameter,
                                      tenon_location location, StringRef name) {
-  if (Error error =
-          checkFields(tensor, parameter.isTensor ? location : host, name))
+  if (Error error = checkFields(tensor, parameter.isTensor,
+                                parameter.sizes.size(), location, name))
     return error;
   Expected<ElementType> type = readType(tensor.dtype, name);
   if (!type)
@@ -125,8 +171,9 @@ static Expected<Operand> readOperand(const tenon_tensor &tensor,
                   .address = std::bit_cast<uintptr_t>(getAddress(tensor))};
   if (tensor.strides)
     operand.strides = {tensor.strides, operand.sizes.size()};
-  if (parameter.type == ElementType::Index && *type == ElementType::I64 &&
-      tensor.ndim == 0) {
+  if (Error error = checkBytes(operand, name))
+    return error;
+  if (parameter.type == ElementType::Index && *type == ElementType::I64) {
     if (!tensor.data)
       return invalid("{0} is an index, so planning needs its value", name);
     operand.indexValue = readIndex(tensor);
@@ -149,27 +196,38 @@ static Error checkCount(size_t expected, size_t actual, StringRef role) {
   return Error::success();
 }
 
-static Expected<PlannedOperand>
-planOperand(const Operand &operand, const Signature::Parameter &parameter,
-            const Specialization::Layout &layout, std::string name) {
+static PlannedOperand planOperand(const Operand &operand,
+                                  const Signature::Parameter &parameter,
+                                  const Specialization::Layout &layout,
+                                  std::string name) {
   SmallVector<int64_t> strides(operand.strides);
   if (strides.empty()) {
     strides.resize(operand.sizes.size());
-    int64_t elementBytes = getBytes(parameter.type), bytes = elementBytes;
-    for (size_t axis : llvm::reverse(llvm::seq(strides.size()))) {
-      strides[axis] = bytes / elementBytes;
-      if (llvm::MulOverflow(bytes, operand.sizes[axis], bytes) &&
-          !llvm::is_contained(operand.sizes, 0))
-        return invalid("{0} has more than 2^63 bytes", name);
-    }
+    int64_t stride = 1;
+    for (size_t axis : llvm::reverse(llvm::seq(strides.size())))
+      strides[axis] = std::exchange(stride, stride * operand.sizes[axis]);
   }
+  Footprint footprint;
+  if (parameter.isTensor)
+    footprint = Footprint(getBytes(parameter.type), operand.sizes, strides);
   return PlannedOperand{.name = std::move(name),
                         .isTensor = parameter.isTensor,
                         .type = parameter.type,
                         .sizes = SmallVector<int64_t>(operand.sizes),
                         .strides = std::move(strides),
                         .alignment = layout.alignment,
-                        .indexValue = operand.indexValue};
+                        .indexValue = operand.indexValue,
+                        .footprint = std::move(footprint)};
+}
+
+static Error checkDistinctElements(const PlannedOperand &output) {
+  Overlap overlap = output.footprint.overlapsItself();
+  if (overlap == Overlap::No)
+    return Error::success();
+  return invalid("{0} has shape [{1}] and strides [{2}], so its elements {3}",
+                 output.name, llvm::iterator_range(output.sizes),
+                 llvm::iterator_range(output.strides),
+                 overlap == Overlap::Yes ? "overlap" : "may overlap");
 }
 
 Expected<CheckedCall> tenon::checkCall(const Signature &signature,
@@ -199,25 +257,69 @@ Expected<CheckedCall> tenon::checkCall(const Signature &signature,
   if (!found)
     return found.takeError();
   if (outputs.empty())
-    for (auto [result, shape] :
-         llvm::zip_equal(signature.results, found->resultShapes))
-      outputs.push_back({result.type, shape});
+    for (auto [i, shape] : llvm::enumerate(found->resultShapes)) {
+      outputs.push_back({signature.results[i].type, shape});
+      if (Error error = checkBytes(outputs.back(), describeOutput(i)))
+        return error;
+    }
 
   CheckedCall call{.specialization = std::move(found->specialization),
                    .symbols = std::move(found->symbols)};
   for (auto [i, input] : llvm::enumerate(inputs))
-    if (Error error = planOperand(input, signature.inputs[i],
-                                  call.specialization.inputs[i],
-                                  signature.describeInput(i))
-                          .moveInto(call.inputs.emplace_back()))
+    call.inputs.push_back(planOperand(input, signature.inputs[i],
+                                      call.specialization.inputs[i],
+                                      signature.describeInput(i)));
+  for (auto [i, output] : llvm::enumerate(outputs)) {
+    call.outputs.push_back(planOperand(output, signature.results[i],
+                                       call.specialization.results[i],
+                                       describeOutput(i)));
+    if (Error error = checkDistinctElements(call.outputs.back()))
       return error;
-  for (auto [i, output] : llvm::enumerate(outputs))
-    if (Error error =
-            planOperand(output, signature.results[i],
-                        call.specialization.results[i], describeOutput(i))
-                .moveInto(call.outputs.emplace_back()))
-      return error;
+  }
   return call;
+}
+
+static bool appendOperand(CallKey &key, const Signature::Parameter &parameter,
+                          const tenon_tensor &tensor) {
+  size_t rank = parameter.sizes.size();
+  if (std::cmp_not_equal(tensor.ndim, rank) || (rank > 0 && !tensor.shape) ||
+      wrapsAround(tensor))
+    return false;
+  uint64_t alignment = parameter.isTensor ? getAlignment(tensor) : 0;
+  uint64_t isGiven = (tensor.data ? 1 : 0) | (tensor.strides ? 2 : 0);
+  key.push_back(std::bit_cast<uint32_t>(tensor.dtype) | alignment << 32 |
+                isGiven << 40);
+  key.push_back(std::bit_cast<uint64_t>(tensor.location));
+  for (size_t axis = 0; axis < rank; ++axis) {
+    key.push_back(tensor.shape[axis]);
+    if (tensor.strides)
+      key.push_back(tensor.strides[axis]);
+  }
+
+  if (parameter.type != ElementType::Index)
+    return true;
+  if (!tensor.data || !isAt(tensor, host) ||
+      !bindsTo(tensor.dtype, ElementType::I64))
+    return false;
+  key.push_back(readIndex(tensor));
+  return true;
+}
+
+bool tenon::appendKey(CallKey &key, const Signature &signature,
+                      Tensors tensors) {
+  auto appendAll = [&](ArrayRef<Signature::Parameter> parameters,
+                       ArrayRef<tenon_tensor> given) {
+    if (given.size() != parameters.size())
+      return false;
+    for (size_t i = 0; i < given.size(); ++i)
+      if (!appendOperand(key, parameters[i], given[i]))
+        return false;
+    return true;
+  };
+  key.push_back(tensors.outputs.size());
+  return appendAll(signature.inputs, tensors.inputs) &&
+         (tensors.outputs.empty() ||
+          appendAll(signature.results, tensors.outputs));
 }
 
 //===----------------------------------------------------------------------===//
@@ -232,19 +334,19 @@ static Error checkLayout(const PlannedOperand &planned,
     if (planned.sizes[axis] != 1 && stride != planned.strides[axis])
       return invalid("{0} has stride {1} on axis {2}, but the plan is for {3}",
                      planned.name, stride, axis, planned.strides[axis]);
-    llvm::MulOverflow(denseStride, planned.sizes[axis], denseStride);
+    denseStride *= planned.sizes[axis];
   }
-  auto alignment = static_cast<int64_t>(llvm::MinAlign(
-      std::bit_cast<uintptr_t>(getAddress(tensor)), largestAlignment));
-  if (alignment != planned.alignment)
+  if (getAlignment(tensor) != planned.alignment)
     return invalid("{0} is {1}-byte aligned, but the plan is for {2}",
-                   planned.name, alignment, planned.alignment);
+                   planned.name, getAlignment(tensor), planned.alignment);
+  if (!planned.footprint.fitsAt(std::bit_cast<uintptr_t>(getAddress(tensor))))
+    return invalid("{0} has elements outside the address space", planned.name);
   return Error::success();
 }
 
 Expected<std::byte *> PlannedOperand::bind(const tenon_tensor &tensor,
                                            tenon_location location) const {
-  if (Error error = checkFields(tensor, isTensor ? location : host, name))
+  if (Error error = checkFields(tensor, isTensor, sizes.size(), location, name))
     return error;
   if (!bindsTo(tensor.dtype, type)) {
     Expected<ElementType> actual = readType(tensor.dtype, name);
@@ -257,7 +359,7 @@ Expected<std::byte *> PlannedOperand::bind(const tenon_tensor &tensor,
     return invalid("{0} has shape [{1}], but the plan is for [{2}]", name,
                    llvm::iterator_range(getSizes(tensor)),
                    llvm::iterator_range(sizes));
-  if (llvm::is_contained(sizes, 0))
+  if (isTensor && footprint.isEmpty())
     return getAddress(tensor);
 
   if (!tensor.data)

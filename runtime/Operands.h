@@ -3,6 +3,8 @@
 #ifndef TENON_RUNTIME_OPERANDS_H
 #define TENON_RUNTIME_OPERANDS_H
 
+#include "Footprint.h"
+
 #include "tenon/Plan/Specialization.h"
 #include "tenon/tenon.h"
 
@@ -25,6 +27,7 @@ struct PlannedOperand {
   llvm::SmallVector<int64_t> sizes, strides;
   int64_t alignment;
   int64_t indexValue;
+  Footprint footprint; ///< Empty for a scalar.
 
   /// The address of the first element of `tensor`, if it is what was planned
   /// for a device at `location`.
@@ -44,7 +47,13 @@ struct CheckedCall {
 llvm::Expected<CheckedCall> checkCall(const Signature &signature,
                                       Tensors tensors, tenon_location location);
 
-using Addresses = llvm::SmallVector<std::byte *, 8>;
+using CallKey = llvm::SmallVector<uint64_t, 256>;
+
+/// Appends all that checkCall looks at, so that calls with equal keys fare
+/// alike. Returns false only for a call that checkCall refuses.
+bool appendKey(CallKey &key, const Signature &signature, Tensors tensors);
+
+using Addresses = llvm::SmallVector<std::byte *, 16>;
 
 /// Binds each of `tensors`, which messages call `role`s.
 llvm::Expected<Addresses> bindAll(llvm::ArrayRef<PlannedOperand> operands,

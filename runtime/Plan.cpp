@@ -10,6 +10,7 @@
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/MathExtras.h"
 
+#include <atomic>
 #include <bit>
 #include <cstring>
 #include <limits>
@@ -60,7 +61,8 @@ evaluateTensorMap(const TensorMap &map, const ExprTable::Values &values) {
     overflows |= !values[expr];
     return values[expr].value_or(0);
   };
-  PlannedTensorMap planned{&map, evaluate(map.offsetBytes),
+  static std::atomic<uint64_t> lastSerial = 0;
+  PlannedTensorMap planned{++lastSerial, &map, evaluate(map.offsetBytes),
                            llvm::map_to_vector<5>(map.sizes, evaluate),
                            llvm::map_to_vector<5>(map.strideBytes, evaluate)};
   if (overflows)
@@ -118,26 +120,46 @@ Error Plan::evaluate(const ExprTable::Values &values) {
   workspaceSize = llvm::SaturatingAdd(mailboxOffset, largestMailbox);
   if (workspaceSize > int64Max)
     return tooLarge("its workspace exceeds 2^63 bytes");
+  wholeWorkspace.footprint = Footprint(workspaceSize);
   return Error::success();
 }
 
 Expected<Plan> Plan::create(std::shared_ptr<Device> device,
-                            const Source &source, Tensors tensors) {
+                            const Source &source, Tensors tensors,
+                            ArrayRef<tenon_in_place> inPlace) {
   Expected<CheckedCall> call = checkCall(source.program.signature, tensors,
                                          device->getDriver().getLocation());
   if (!call)
     return call.takeError();
 
+  std::vector<InPlace> pairs;
+  for (tenon_in_place declared : inPlace)
+    if (Error error =
+            readInPlace(declared, *call).moveInto(pairs.emplace_back()))
+      return error;
+  auto loaded = device->getRecipe(source, call->specialization);
+  if (!loaded)
+    return loaded.takeError();
+  for (InPlace pair : pairs)
+    if (Error error = checkInPlace(pair, *call, (*loaded)->recipe))
+      return error;
+  Expected<Plan> plan =
+      create(std::move(device), std::move(*call), std::move(*loaded));
+  if (plan)
+    plan->inPlace = std::move(pairs);
+  return plan;
+}
+
+Expected<Plan> Plan::create(std::shared_ptr<Device> device, CheckedCall call,
+                            std::shared_ptr<const LoadedRecipe> loaded) {
   Plan plan;
   plan.device = std::move(device);
-  plan.inputs = std::move(call->inputs);
-  plan.outputs = std::move(call->outputs);
-  if (Error error = plan.device->getRecipe(source, call->specialization)
-                        .moveInto(plan.loaded))
-    return error;
+  plan.loaded = std::move(loaded);
   if (Error error =
-          plan.evaluate(plan.loaded->recipe.exprs.evaluate(call->symbols)))
+          plan.evaluate(plan.loaded->recipe.exprs.evaluate(call.symbols)))
     return error;
+  plan.inputs = std::move(call.inputs);
+  plan.outputs = std::move(call.outputs);
   return plan;
 }
 
@@ -147,6 +169,9 @@ std::string Plan::explain() const {
     text += "rewrite " + rewrite + "\n";
   for (const std::string &reason : loaded->recipe.declined)
     text += "not fused: " + reason + "\n";
+  for (const cache::Tuning &tuning : loaded->tunings)
+    if (loaded->follows(tuning))
+      text += "tuned: " + tuning.schedule + "\n";
   for (auto [index, step] : llvm::enumerate(steps))
     text += llvm::formatv("kernel {0}: {1}\n"
                           "  grid: {2} x {3} blocks of {4} threads\n"
@@ -165,12 +190,12 @@ namespace {
 /// Where the operands of one launch are.
 struct Bindings {
   Addresses inputs, outputs;
-  SmallVector<BufferView, 4> buffers;
+  SmallVector<BufferView, 16> buffers;
   std::byte *mailbox;
 };
 } // namespace
 
-static uint64_t toWord(const std::byte *address) {
+static uint64_t toWord(const void *address) {
   return std::bit_cast<uintptr_t>(address);
 }
 
@@ -217,13 +242,13 @@ static Dispatch makeDispatch(const Plan::Step &step,
   return dispatch;
 }
 
-static SmallVector<TensorView, 8> getViews(ArrayRef<PlannedOperand> operands,
-                                           const Addresses &addresses) {
-  SmallVector<TensorView, 8> views;
+static SmallVector<TensorView, 16> getViews(ArrayRef<PlannedOperand> operands,
+                                            const Addresses &addresses) {
+  SmallVector<TensorView, 16> views;
   for (auto [operand, address] : llvm::zip_equal(operands, addresses))
     if (operand.isTensor)
-      views.push_back(
-          {address, getBytes(operand.type), operand.sizes, operand.strides});
+      views.push_back({address, getBytes(operand.type), operand.sizes,
+                       operand.strides, operand.name});
   return views;
 }
 
@@ -232,9 +257,10 @@ Error Plan::checkWorkspace(const tenon_launch_options &options) const {
   if (size < workspaceSize)
     return invalid("the workspace has {0} bytes, but the plan needs {1}", size,
                    workspaceSize);
-  if (workspaceSize != 0 &&
-      std::bit_cast<uintptr_t>(options.workspace) % workspaceAlignment != 0)
+  if (workspaceSize != 0 && toWord(options.workspace) % workspaceAlignment != 0)
     return invalid("the workspace is not {0}-byte aligned", workspaceAlignment);
+  if (!wholeWorkspace.footprint.fitsAt(toWord(options.workspace)))
+    return invalid("the workspace ends outside the address space");
   return Error::success();
 }
 
@@ -251,23 +277,31 @@ Error Plan::launch(Tensors tensors, const tenon_launch_options &options) const {
     return error;
   if (Error error = checkWorkspace(options))
     return error;
-
   auto *workspace = static_cast<std::byte *>(options.workspace);
+  if (Error error = checkOverlaps({inputs, at.inputs}, {outputs, at.outputs},
+                                  {wholeWorkspace, workspace}, inPlace))
+    return error;
+
   for (Slice buffer : buffers)
     at.buffers.push_back(
         {{workspace + buffer.offset, buffer.bytes}, buffer.lifetime});
   at.mailbox = workspace + mailboxOffset;
 
-  SmallVector<SmallVector<uint64_t, 32>, 4> words(steps.size());
-  SmallVector<Dispatch, 4> dispatches;
-  for (auto [step, stepWords] : llvm::zip_equal(steps, words)) {
-    stepWords.assign(step.words);
-    dispatches.push_back(makeDispatch(step, inputs, at, stepWords));
+  SmallVector<uint64_t, 256> words;
+  for (const Step &step : steps)
+    words.append(step.words);
+  llvm::MutableArrayRef<uint64_t> rest = words;
+  SmallVector<Dispatch, 16> dispatches;
+  for (const Step &step : steps) {
+    dispatches.push_back(
+        makeDispatch(step, inputs, at, rest.take_front(step.words.size())));
+    rest = rest.drop_front(step.words.size());
   }
   return driver.launch({.dispatches = dispatches,
                         .inputs = getViews(inputs, at.inputs),
                         .outputs = getViews(outputs, at.outputs),
                         .buffers = at.buffers,
+                        .workspace = {workspace, workspaceSize},
                         .stream = options.stream,
                         .overlapPrevious = options.overlap_previous});
 }

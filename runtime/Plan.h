@@ -8,8 +8,8 @@
 #ifndef TENON_RUNTIME_PLAN_H
 #define TENON_RUNTIME_PLAN_H
 
+#include "Aliasing.h"
 #include "Device.h"
-#include "Operands.h"
 
 namespace tenon {
 
@@ -29,7 +29,13 @@ public:
   };
 
   static llvm::Expected<Plan> create(std::shared_ptr<Device> device,
-                                     const Source &source, Tensors tensors);
+                                     const Source &source, Tensors tensors,
+                                     llvm::ArrayRef<tenon_in_place> inPlace);
+
+  /// With a recipe for the class of `call`.
+  static llvm::Expected<Plan>
+  create(std::shared_ptr<Device> device, CheckedCall call,
+         std::shared_ptr<const LoadedRecipe> loaded);
 
   llvm::ArrayRef<PlannedOperand> getOutputs() const { return outputs; }
   llvm::ArrayRef<Step> getSteps() const { return steps; }
@@ -54,12 +60,14 @@ private:
   std::shared_ptr<Device> device; ///< First, to outlive its kernels.
   std::shared_ptr<const LoadedRecipe> loaded;
   std::vector<PlannedOperand> inputs, outputs;
+  std::vector<InPlace> inPlace;
   std::vector<Step> steps;
 
   /// The workspace holds the buffers, then room for the largest mailbox.
   std::vector<Slice> buffers;
   size_t mailboxOffset = 0;
   size_t workspaceSize = 0;
+  PlannedOperand wholeWorkspace{.name = "the workspace"};
 };
 
 } // namespace tenon

@@ -17,6 +17,12 @@
 extern "C" {
 #endif
 
+/** Such as "0.1.0". */
+TENON_API const char *tenon_internal_get_version(void);
+
+/** Adds a folder in which to look for the vendors' Python wheels. */
+TENON_API tenon_error *tenon_internal_add_package_folder(const char *folder);
+
 /*===-- Devices -----------------------------------------------------------===*/
 
 /** Like tenon_device_open, but a simulator runs in its checked mode. */
@@ -32,8 +38,15 @@ TENON_API tenon_error *tenon_internal_open_target(const char *arch,
 TENON_API tenon_error *
 tenon_internal_open_assembly_target(const char *arch, tenon_device **device);
 
-/** How many kernels the device has compiled; cache hits do not count. */
-TENON_API size_t tenon_internal_get_compile_count(const tenon_device *device);
+/** Is told of each kernel that a rigged device launches, and returns its
+ * seconds. `output` is the call's first, which it may spoil, or null during a
+ * timing. */
+typedef double (*tenon_internal_rig)(int threads, void *output);
+
+/** Opens a simulator that can be tuned for, by the times that `rig` makes up.
+ */
+TENON_API tenon_error *tenon_internal_open_rigged(tenon_internal_rig rig,
+                                                  tenon_device **device);
 
 /** Allocates memory at the device's location, aligned to 256 bytes. */
 TENON_API tenon_error *tenon_internal_allocate(tenon_device *device,
@@ -80,6 +93,13 @@ tenon_internal_check(const tenon_program *program, const tenon_tensor *inputs,
                      size_t input_count, const tenon_tensor *outputs,
                      size_t output_count, double *max_error,
                      int64_t *undetermined);
+
+/** Compares the reference evaluator's results for two programs on `inputs`,
+ * which are on the host. It fails and reports as tenon_internal_check does. */
+TENON_API tenon_error *
+tenon_internal_compare(const tenon_program *program, const tenon_program *other,
+                       const tenon_tensor *inputs, size_t input_count,
+                       double *max_error, int64_t *undetermined);
 
 /*===-- Plans -------------------------------------------------------------===*/
 

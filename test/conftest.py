@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import os
 
 import pytest
 
@@ -9,6 +10,9 @@ from tenon._testing import HIP, HOST, Device
 
 DEFAULT_DEVICES = ["sim:sm_90", "sim:gfx942", "sim:gfx1100"]
 GPU_KINDS = ["cuda", "hip"]
+
+# The tests, and the processes that they start, leave the user's cache alone.
+os.environ["TENON_CACHE_DIR"] = "off"
 
 
 def pytest_addoption(parser):
@@ -19,6 +23,11 @@ def pytest_addoption(parser):
         f"{', '.join(DEFAULT_DEVICES)}, and the first GPU if there is one)",
     )
     parser.addoption("--deep", action="store_true", help="also run the long matrix")
+    parser.addoption(
+        "--all-samples",
+        action="store_true",
+        help="run all of PyTorch's samples on the simulator too, not just a few",
+    )
     parser.addoption(
         "--programs",
         type=int,

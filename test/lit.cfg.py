@@ -18,14 +18,21 @@ config.test_format = lit.formats.ShTest()
 config.test_source_root = str(source / "test")
 config.test_exec_root = str(build / "test")
 config.suffixes = [".mlir", ".test"]
-# pytest runs `execution` and `python`; an `Inputs` folder holds data for tests.
-config.excludes = ["execution", "python", "Inputs"]
+# An `Inputs` folder holds data for tests; pytest runs the others.
+config.excludes = ["docs", "execution", "python", "pytorch", "wheel", "Inputs"]
 
 # This checkout's tools, then FileCheck, not and split-file of the same LLVM.
 config.environment["PATH"] = os.pathsep.join(
     [str(build / "bin"), config.llvm_tools_dir, config.environment["PATH"]]
 )
+config.environment["TENON_CACHE_DIR"] = "off"
+config.substitutions.append(
+    ("%{libtenon}", shlex.quote(str(build / "lib/libtenon.so")))
+)
 config.substitutions.append(("%{examples}", shlex.quote(str(source / "examples"))))
+
+if "-fsanitize" in config.compiler_flags:
+    config.available_features.add("sanitized")
 
 if ptxas := shutil.which("ptxas") or shutil.which("ptxas", path="/usr/local/cuda/bin"):
     config.available_features.add("ptxas")

@@ -38,7 +38,8 @@ typedef enum tenon_error_code {
   TENON_ERROR_UNSUPPORTED = 3,      /**< Beyond Tenon, or this host. */
   TENON_ERROR_DEVICE = 4,           /**< No such device, or a driver fault. */
   TENON_ERROR_OUT_OF_MEMORY = 5,    /**< On the host. */
-  TENON_ERROR_INTERNAL = 6          /**< A fault in Tenon. */
+  TENON_ERROR_INTERNAL = 6,         /**< A fault in Tenon. */
+  TENON_ERROR_NOT_CACHED = 7        /**< See tenon_device_allow_compiles. */
 } tenon_error_code;
 
 /** Why a call failed. Immutable; lives until it is released. */
@@ -46,8 +47,12 @@ typedef struct tenon_error tenon_error;
 
 TENON_API tenon_error_code tenon_error_get_code(const tenon_error *error);
 
-/** The diagnostics, which live as long as the error. */
+/** The diagnostics, in UTF-8. They live as long as the error. */
 TENON_API const char *tenon_error_get_message(const tenon_error *error);
+
+/** If compiling a plan failed, MLIR text on which `tenon-opt --run-reproducer`
+ * repeats that compilation; otherwise null. It lives as long as the error. */
+TENON_API const char *tenon_error_get_reproducer(const tenon_error *error);
 
 TENON_API void tenon_error_release(tenon_error *error);
 
@@ -102,9 +107,20 @@ typedef struct tenon_tensor {
  * threads may use it at once. Its plans keep it alive. */
 typedef struct tenon_device tenon_device;
 
+typedef struct tenon_device_options {
+  size_t struct_size;
+  /** The folder of the disk cache, or "off" for none. If null or empty, it is
+   * $TENON_CACHE_DIR, else $XDG_CACHE_HOME/tenon, else ~/.cache/tenon. */
+  const char *cache_dir;
+  /** What each cache may hold; 0 means 256 MiB. */
+  uint64_t disk_cache_bytes;
+  uint64_t memory_cache_bytes;
+} tenon_device_options;
+
 /** Opens "cuda[:N]", "hip[:N]", "sim[:ARCH]" or "auto", which is the first GPU
  * or, if there is none, the simulator. */
 TENON_API tenon_error *tenon_device_open(const char *name,
+                                         const tenon_device_options *options,
                                          tenon_device **device);
 
 /** The full name, such as "cuda:0" or "sim:sm_90". Lives as long as the handle.
@@ -114,6 +130,31 @@ TENON_API const char *tenon_device_get_name(const tenon_device *device);
 /** Where the device's tensors must be: on the host for a simulator. */
 TENON_API tenon_location tenon_device_get_location(const tenon_device *device);
 
+/** What a device's caches have done since it was opened. Later releases may
+ * append fields. */
+typedef struct tenon_cache_stats {
+  size_t struct_size; /**< Set by the caller. */
+  /** Plans whose kernels were loaded already, were read from disk, and needed
+   * the compiler. A miss compiles only the kernels that neither cache has. */
+  uint64_t memory_hits;
+  uint64_t disk_hits;
+  uint64_t misses;
+  uint64_t kernels_compiled;
+  uint64_t evictions;    /**< Classes of launches dropped from memory. */
+  uint64_t memory_bytes; /**< What counts against `memory_cache_bytes` now. */
+  /** Reads and writes of the disk cache that failed, and why the first did.
+   * That text lives as long as the handle, and is null if there is none. */
+  uint64_t disk_faults;
+  const char *first_disk_fault;
+} tenon_cache_stats;
+
+TENON_API tenon_error *tenon_device_query_cache(const tenon_device *device,
+                                                tenon_cache_stats *stats);
+
+/** While compiles are not allowed, a miss fails with TENON_ERROR_NOT_CACHED and
+ * nothing is evicted from memory. A new device allows them. */
+TENON_API void tenon_device_allow_compiles(tenon_device *device, bool allow);
+
 TENON_API void tenon_device_release(tenon_device *device);
 
 /*===-- Programs ----------------------------------------------------------===*/
@@ -122,16 +163,26 @@ TENON_API void tenon_device_release(tenon_device *device);
  * may use it at once. */
 typedef struct tenon_program tenon_program;
 
+typedef enum tenon_precision {
+  /** Round once, after a sum and the arithmetic on it. */
+  TENON_PRECISION_DEFAULT = 0,
+  /** Round wherever the types say so. */
+  TENON_PRECISION_EXACT = 1,
+  /** Like the default, but a contraction that sums in f32 may round its factors
+   * to TF32's 11 significant bits. */
+  TENON_PRECISION_TF32 = 2
+} tenon_precision;
+
 typedef struct tenon_program_options {
   size_t struct_size;
   const char *source_name; /**< What diagnostics call the source. */
-  bool exact_precision;    /**< Round wherever the types say so. */
-  /** Let a contraction that sums in f32 round its factors to TF32's 11
-   * significant bits. Not together with `exact_precision`. */
-  bool allow_tf32;
+  int32_t precision;       /**< A tenon_precision. */
+  /** The name of the function. Null stands for the source's only function, or
+   * else its only public one. */
+  const char *entry;
 } tenon_program_options;
 
-/** Parses `size` bytes of MLIR text or bytecode that hold one function. */
+/** Takes one function from `size` bytes of MLIR text or bytecode. */
 TENON_API tenon_error *tenon_program_parse(const void *source, size_t size,
                                            const tenon_program_options *options,
                                            tenon_program **program);
@@ -192,7 +243,42 @@ tenon_program_estimate(const tenon_device *device, const tenon_program *program,
  * may be released while its launches are queued, or captured in a graph. */
 typedef struct tenon_plan tenon_plan;
 
+/** An output that may be given the very memory of an input, by their indices.
+ */
+typedef struct tenon_in_place {
+  size_t output;
+  size_t input;
+} tenon_in_place;
+
+/** How far tuning has come. Later releases may append fields. */
+typedef struct tenon_tuning_progress {
+  double fraction; /**< An estimate, which grows from 0 to 1. */
+  size_t schedules_tried;
+  size_t schedules_rejected; /**< They did not run, or gave other results. */
+  /** Of one launch: before tuning, and with the best schedules so far. */
+  double initial_microseconds;
+  double best_microseconds;
+} tenon_tuning_progress;
+
+typedef struct tenon_plan_options {
+  size_t struct_size;
+  /** Planning fails unless each pair has one type, shape and strides, and an
+   * element of the input is no longer needed once the output's is stored. */
+  const tenon_in_place *in_place;
+  size_t in_place_count;
+  /** Times other schedules for each kernel that the cache has no tuning for,
+   * and keeps the fastest for all later plans. That takes seconds a kernel,
+   * allocates and synchronises, so it needs a GPU that is not capturing. */
+  bool tune;
+  /** If not null, it is called on the planning thread as tuning goes. It must
+   * not tune. Returning false ends tuning, with the kernels finished so far. */
+  bool (*on_tuning_progress)(void *context,
+                             const tenon_tuning_progress *progress);
+  void *tuning_context;
+} tenon_plan_options;
+
 /** Gets the plan for these tensors, compiling what the device has not cached.
+ * Asking again is cheap, and may give the same pointer; release it each time.
  *
  * Of a tensor's address only the alignment is used, and null `data` means
  * 16-byte aligned. With an `output_count` of 0, the outputs are dense,
@@ -201,7 +287,7 @@ TENON_API tenon_error *
 tenon_plan_create(tenon_device *device, const tenon_program *program,
                   const tenon_tensor *inputs, size_t input_count,
                   const tenon_tensor *outputs, size_t output_count,
-                  tenon_plan **plan);
+                  const tenon_plan_options *options, tenon_plan **plan);
 
 /** An output as the plan writes it, with null `data` and explicit strides.
  * Owned by the plan. Null if `index` is out of range. */
@@ -233,7 +319,8 @@ typedef struct tenon_launch_options {
  * compiles or synchronises; the simulator is done when it returns. If the
  * tensors are not like those planned for, it fails and writes nothing.
  *
- * An output must not overlap itself, another tensor or the workspace. */
+ * So it does if an output or the workspace overlaps any other tensor, except
+ * for an output that lies exactly on an input that the plan lets it replace. */
 TENON_API tenon_error *
 tenon_plan_launch(const tenon_plan *plan, const tenon_tensor *inputs,
                   size_t input_count, const tenon_tensor *outputs,

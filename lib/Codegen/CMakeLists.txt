@@ -3,6 +3,7 @@ add_subdirectory(Target)
 
 tenon_add_mlir_library(TenonCodegen
   SOURCES
+  Compilation.cpp
   Compiler.cpp
   Emit/Accumulate.cpp
   Emit/BlockReduce.cpp
@@ -40,11 +41,18 @@ tenon_add_mlir_library(TenonCodegen
   Fusion/Analyze.cpp
   Fusion/FormKernels.cpp
   Fusion/Fusion.cpp
+  Fusion/InPlace.cpp
   Fusion/IndexSpace.cpp
   Fusion/MergeKernels.cpp
   Fusion/Partition.cpp
   Fusion/Shapes.cpp
   Fusion/Views.cpp
+  Input/Entry.cpp
+  Input/Read.cpp
+  Input/ReadBytecode.cpp
+  Input/ScreenBytecode.cpp
+  Input/ScreenText.cpp
+  Isolate.cpp
   Passes.cpp
   RecipeWriter.cpp
   Schedule/Choose.cpp
@@ -70,6 +78,7 @@ tenon_add_mlir_library(TenonCodegen
   Schedule/Matrix/WarpgroupModel.cpp
   Schedule/Matrix/WarpgroupVerify.cpp
   Schedule/SchedulePass.cpp
+  Schedule/Tuning.cpp
   Schedule/Verify.cpp
   Target/Backends.cpp
 

@@ -2,111 +2,39 @@
 
 #include "tenon/Codegen/Compiler.h"
 
+#include "Fusion/InPlace.h"
+#include "Input/Read.h"
+#include "Isolate.h"
 #include "RecipeWriter.h"
 #include "Schedule/Cost.h"
+#include "Schedule/Tuning.h"
 #include "Target/Backends.h"
 
+#include "tenon/Codegen/CompileFailure.h"
 #include "tenon/Codegen/Passes.h"
-#include "tenon/Plan/Error.h"
 #include "tenon/Transforms/Passes.h"
 #include "tenon/Transforms/SizeAnalysis.h"
 
 #include "mlir/Bytecode/BytecodeWriter.h"
-#include "mlir/IR/Remarks.h"
-#include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BLAKE3.h"
-#include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 using namespace tenon;
 
-/// "file:3:8: message"
-static std::string describe(Location loc, StringRef message) {
-  auto at = loc->findInstanceOf<FileLineColLoc>();
-  if (!at)
-    return message.str();
-  return llvm::formatv("{0}:{1}:{2}: {3}", at.getFilename().getValue(),
-                       at.getLine(), at.getColumn(), message);
-}
+//===----------------------------------------------------------------------===//
+// Once per program
+//===----------------------------------------------------------------------===//
 
-namespace {
-
-class RemarkLog : public remark::detail::MLIRRemarkStreamerBase {
-public:
-  RemarkLog(std::vector<std::string> &rewrites,
-            std::vector<std::string> &declined)
-      : rewrites(rewrites), declined(declined) {}
-
-  void streamOptimizationRemark(const remark::detail::Remark &remark) override {
-    const std::string &text = remark.getArgs().front().val;
-    if (remark.getRemarkType() == llvm::remarks::Type::Missed)
-      declined.push_back(describe(remark.getLocation(), text));
-    else
-      rewrites.push_back(remark.getRemarkName().str() + ": " + text);
-  }
-
-private:
-  std::vector<std::string> &rewrites, &declined;
-};
-
-/// A context with one module, and what was said about it.
-class Compilation {
-public:
-  Compilation()
-      : context(MLIRContext::Threading::DISABLED),
-        handler(&context, [this](Diagnostic &diagnostic) { log(diagnostic); }) {
-    DialectRegistry registry;
-    registerProgramDialects(registry);
-    registerImportedDialects(registry);
-    context.appendDialectRegistry(registry);
-    context.printOpOnDiagnostic(false);
-    // This fails only if the streamer does.
-    (void)remark::enableOptimizationRemarks(
-        context, std::make_unique<RemarkLog>(rewrites, declined),
-        std::make_unique<remark::RemarkEmittingPolicyAll>(),
-        {.passed = "tenon", .missed = "tenon"});
-  }
-
-  LogicalResult parse(StringRef source, StringRef name, bool verify) {
-    sources.AddNewSourceBuffer(
-        llvm::MemoryBuffer::getMemBufferCopy(source, name), SMLoc());
-    module = parseSourceFile<ModuleOp>(sources, ParserConfig(&context, verify));
-    return success(bool(module));
-  }
-
-  func::FuncOp getFunction() { return *module->getOps<func::FuncOp>().begin(); }
-
-  /// The diagnostics so far, as one error.
-  llvm::Error fail(ErrorKind kind) {
-    return makeError(kind, llvm::join(errors, "\n"));
-  }
-
-  std::vector<std::string> rewrites, declined;
-  llvm::SourceMgr sources;
-  MLIRContext context;
-  OwningOpRef<ModuleOp> module;
-
-private:
-  void log(Diagnostic &diagnostic) {
-    if (diagnostic.getSeverity() == DiagnosticSeverity::Error)
-      errors.push_back(describe(diagnostic.getLocation(), diagnostic.str()));
-  }
-
-  std::vector<std::string> errors;
-  ScopedDiagnosticHandler handler;
-};
-
-} // namespace
-
-llvm::Expected<Program> tenon::parseProgram(StringRef source,
-                                            const ParseOptions &options) {
-  // Editors on Windows start a file with a byte-order mark.
-  source.consume_front("\xEF\xBB\xBF");
+static llvm::Expected<Program> prepare(StringRef source,
+                                       const ParseOptions &options) {
   Compilation compilation;
-  if (failed(compilation.parse(source, options.sourceName, /*verify=*/true)))
-    return compilation.fail(ErrorKind::InvalidProgram);
+  if (llvm::Error error = readSource(compilation, source, options.sourceName))
+    return error;
+  if (llvm::Error error =
+          selectEntry(*compilation.module, options.entry, options.sourceName))
+    return error;
 
   PassManager passes(&compilation.context);
   addProgramPasses(passes, options.precision);
@@ -119,11 +47,33 @@ llvm::Expected<Program> tenon::parseProgram(StringRef source,
     return compilation.fail(ErrorKind::InvalidProgram);
 
   Program program{std::move(*signature), {}, compilation.rewrites};
+  compilation.module->walk(
+      [&](DeviceCallOp) { program.hasDeviceFunctions = true; });
   llvm::raw_string_ostream os(program.bytecode);
   if (failed(writeBytecodeToFile(*compilation.module, os)))
     return compilation.fail(ErrorKind::Internal);
   return program;
 }
+
+llvm::Expected<Program> tenon::parseProgram(StringRef source,
+                                            const ParseOptions &options) {
+  return isolate<Program>([&] { return prepare(source, options); });
+}
+
+//===----------------------------------------------------------------------===//
+// Once per class of launches
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// What to compile.
+struct Job {
+  const Program &program;
+  const Specialization &specialization;
+  const Target &target;
+  const CompileOptions &options;
+  Tunings tunings;
+};
+} // namespace
 
 /// Names the kernel in `module` by what it computes, not where it came from.
 static std::string getKernelKey(gpu::GPUModuleOp module, const Target &target) {
@@ -146,35 +96,36 @@ static ErrorKind getBlame(const CompileOptions &options) {
                                   : ErrorKind::InvalidArgument;
 }
 
-/// Leaves `program` in `compilation` as scheduled kernels.
-static llvm::Error schedule(Compilation &compilation, const Program &program,
-                            const Specialization &specialization,
-                            const Target &target,
-                            const CompileOptions &options) {
+static llvm::Error load(Compilation &compilation, const Program &program) {
   DialectRegistry registry;
   registerKernelDialects(registry);
   compilation.context.appendDialectRegistry(registry);
   compilation.rewrites = program.rewrites;
-  if (failed(compilation.parse(program.bytecode, "program", /*verify=*/false)))
+  ParserConfig config(&compilation.context, /*verifyAfterParse=*/false);
+  if (failed(compilation.parse(program.bytecode, "program", config)))
     return compilation.fail(ErrorKind::Internal);
-
-  PassManager passes(&compilation.context);
-  passes.enableVerifier(shouldVerify(target));
-  addLaunchPasses(passes, createSpecializePass(specialization), target,
-                  options);
-  if (failed(passes.run(*compilation.module)))
-    return compilation.fail(getBlame(options));
   return llvm::Error::success();
 }
 
-llvm::Expected<Estimate> tenon::estimate(const Program &program,
-                                         const Specialization &specialization,
-                                         ArrayRef<int64_t> symbols,
-                                         const Target &target,
-                                         const CompileOptions &options) {
+/// Leaves the job's program in `compilation` as scheduled kernels.
+static llvm::Error schedule(Compilation &compilation, const Job &job) {
+  if (llvm::Error error = load(compilation, job.program))
+    return error;
+  PassManager passes(&compilation.context);
+  passes.enableVerifier(shouldVerify(job.target));
+  addLaunchPasses(passes, createSpecializePass(job.specialization), job.target,
+                  job.options);
+  if (failed(passes.run(*compilation.module)))
+    return compilation.fail(getBlame(job.options));
+  if (job.tunings && job.options.schedule.empty())
+    applyTunings(compilation.getFunction(), job.target, job.tunings);
+  return llvm::Error::success();
+}
+
+static llvm::Expected<Estimate> addUpCosts(const Job &job,
+                                           ArrayRef<int64_t> symbols) {
   Compilation compilation;
-  if (llvm::Error error =
-          schedule(compilation, program, specialization, target, options))
+  if (llvm::Error error = schedule(compilation, job))
     return error;
 
   Estimate total;
@@ -182,28 +133,28 @@ llvm::Expected<Estimate> tenon::estimate(const Program &program,
     FailureOr<Fusion> fusion = Fusion::analyze(kernel);
     if (failed(fusion))
       return compilation.fail(ErrorKind::Internal);
-    addKernelCost(total, *fusion, kernel.getScheduleAttr(), target, symbols);
+    addKernelCost(total, *fusion, kernel.getScheduleAttr(), job.target,
+                  symbols);
   }
   return total;
 }
 
-llvm::Expected<Recipe> tenon::compile(const Program &program,
-                                      const Specialization &specialization,
-                                      const Target &target,
-                                      const CompileOptions &options,
-                                      BinaryCache cache) {
+static llvm::Expected<Recipe> writeRecipe(const Job &job, BinaryCache cache) {
+  const Target &target = job.target;
   Compilation compilation;
-  if (llvm::Error error =
-          schedule(compilation, program, specialization, target, options))
+  if (llvm::Error error = schedule(compilation, job))
     return error;
+
+  std::vector<InPlace> inPlace = findInPlacePairs(compilation.getFunction());
 
   MLIRContext &context = compilation.context;
   bool verify = shouldVerify(target);
   PassManager emission(&context);
   emission.enableVerifier(verify);
-  emission.addPass(createEmitPass(target, {.wideIndex = options.wideIndex}));
+  emission.addPass(
+      createEmitPass(target, {.wideIndex = job.options.wideIndex}));
   if (failed(emission.run(*compilation.module)))
-    return compilation.fail(getBlame(options));
+    return compilation.fail(getBlame(job.options));
 
   auto lowering = PassManager::on<gpu::GPUModuleOp>(&context);
   lowering.enableVerifier(verify);
@@ -222,7 +173,9 @@ llvm::Expected<Recipe> tenon::compile(const Program &program,
         return image.takeError();
       return Binary{kernel.getLeafReference().str(), std::move(*image)};
     };
-    auto binary = cache(getKernelKey(module, target), build);
+    // Others may be waiting in the cache, so a fatal error must return to it.
+    auto binary = cache(getKernelKey(module, target),
+                        [&] { return isolate<Binary>(build); });
     if (!binary)
       return binary.takeError();
     writer.append(launch, std::move(*binary));
@@ -230,5 +183,109 @@ llvm::Expected<Recipe> tenon::compile(const Program &program,
   Recipe recipe = writer.take();
   recipe.rewrites = compilation.rewrites;
   recipe.declined = compilation.declined;
+  recipe.inPlace = std::move(inPlace);
   return recipe;
+}
+
+//===----------------------------------------------------------------------===//
+// Reproducers
+//===----------------------------------------------------------------------===//
+
+/// The text of `module`, with `passes` in the place where MLIR's tools look.
+static std::string printReproducer(ModuleOp module, const PassManager &passes) {
+  std::string pipeline;
+  llvm::raw_string_ostream pipelineStream(pipeline);
+  passes.printAsTextualPipeline(pipelineStream);
+
+  AsmState state(module, OpPrintingFlags().enableDebugInfo());
+  state.attachResourcePrinter("mlir_reproducer",
+                              [&](Operation *, AsmResourceBuilder &builder) {
+                                builder.buildString("pipeline", pipeline);
+                                builder.buildBool("disable_threading", true);
+                                builder.buildBool("verify_each", true);
+                              });
+  std::string text = "// tenon-opt --run-reproducer FILE\n";
+  llvm::raw_string_ostream os(text);
+  module->print(os, state);
+  return text;
+}
+
+/// Schedules depend on what the driver said of its chip, which no pass option
+/// holds. So a reproducer starts from them, if the job gets that far.
+static llvm::Expected<std::string> reproduceFromSchedules(const Job &job) {
+  Compilation compilation;
+  if (llvm::Error error = schedule(compilation, job))
+    return error;
+  auto rest = PassManager::on<ModuleOp>(&compilation.context);
+  addBinaryPasses(rest, job.target, job.options);
+  return printReproducer(*compilation.module, rest);
+}
+
+static llvm::Expected<std::string> reproduceFromLayouts(const Job &job) {
+  Compilation compilation;
+  if (llvm::Error error = load(compilation, job.program))
+    return error;
+  PassManager specialize(&compilation.context);
+  specialize.enableVerifier(false);
+  specialize.addNestedPass<func::FuncOp>(
+      createSpecializePass(job.specialization));
+  if (failed(specialize.run(*compilation.module)))
+    return compilation.fail(ErrorKind::Internal);
+  auto rest = PassManager::on<ModuleOp>(&compilation.context);
+  addLaunchPasses(rest, /*specialize=*/nullptr, job.target, job.options);
+  addBinaryPasses(rest, job.target, job.options);
+  return printReproducer(*compilation.module, rest);
+}
+
+/// Starts again, so that a compilation that succeeds keeps no copies.
+static std::string reproduce(const Job &job) {
+  for (auto attempt : {reproduceFromSchedules, reproduceFromLayouts})
+    if (std::optional<std::string> text = llvm::expectedToOptional(
+            isolate<std::string>([&] { return attempt(job); })))
+      return std::move(*text);
+  return "";
+}
+
+template <typename T>
+static llvm::Expected<T> run(const Job &job,
+                             function_ref<llvm::Expected<T>()> work) {
+  llvm::Expected<T> result = isolate<T>(work);
+  if (result)
+    return result;
+  return llvm::handleErrors(result.takeError(), [&](const Failure &failure) {
+    return llvm::make_error<CompileFailure>(failure, reproduce(job));
+  });
+}
+
+llvm::Expected<Estimate> tenon::estimate(const Program &program,
+                                         const Specialization &specialization,
+                                         ArrayRef<int64_t> symbols,
+                                         const Target &target,
+                                         const CompileOptions &options) {
+  Job job = {program, specialization, target, options};
+  return run<Estimate>(job, [&] { return addUpCosts(job, symbols); });
+}
+
+llvm::Expected<Recipe> tenon::compile(const Program &program,
+                                      const Specialization &specialization,
+                                      const Target &target,
+                                      const CompileOptions &options,
+                                      Tunings tunings, BinaryCache cache) {
+  Job job = {program, specialization, target, options, tunings};
+  return run<Recipe>(job, [&] { return writeRecipe(job, cache); });
+}
+
+llvm::Expected<std::vector<std::string>>
+tenon::listSchedules(const Program &program,
+                     const Specialization &specialization, const Target &target,
+                     const CompileOptions &options, Tunings tunings,
+                     StringRef kernel) {
+  using Schedules = std::vector<std::string>;
+  Job job = {program, specialization, target, options, tunings};
+  return run<Schedules>(job, [&]() -> llvm::Expected<Schedules> {
+    Compilation compilation;
+    if (llvm::Error error = schedule(compilation, job))
+      return error;
+    return listSchedulesNear(compilation.getFunction(), target, kernel);
+  });
 }

@@ -48,12 +48,21 @@ void tenon::addLaunchPasses(OpPassManager &passes,
                             const Target &target,
                             const CompileOptions &options) {
   OpPassManager &onFunction = passes.nest<func::FuncOp>();
-  onFunction.addPass(std::move(specialize));
+  if (specialize)
+    onFunction.addPass(std::move(specialize));
   onFunction.addPass(createSimplifyPass());
   onFunction.addPass(createCSEPass());
   onFunction.addPass(createFormKernelsPass());
   onFunction.addPass(createMergeKernelsPass(target));
   onFunction.addPass(createSchedulePass(target, {.forced = options.schedule}));
+}
+
+void tenon::addBinaryPasses(OpPassManager &passes, const Target &target,
+                            const CompileOptions &options) {
+  passes.addPass(createEmitPass(target, {.wideIndex = options.wideIndex}));
+  OpPassManager &onKernel = passes.nest<gpu::GPUModuleOp>();
+  onKernel.addPass(createLowerPass(target));
+  onKernel.addPass(createSerializePass({.targetName = target.getName()}));
 }
 
 namespace {
@@ -89,10 +98,7 @@ addPipeline(OpPassManager &passes, StringRef optionsText,
                   createSpecializePass(SpecializePassOptions{
                       .inputs = llvm::to_vector(options.inputs)}),
                   *target, CompileOptions());
-  passes.addPass(createEmitPass(*target, EmitPassOptions()));
-  OpPassManager &onKernel = passes.nest<gpu::GPUModuleOp>();
-  onKernel.addPass(createLowerPass(*target));
-  onKernel.addPass(createSerializePass({.targetName = options.target}));
+  addBinaryPasses(passes, *target, CompileOptions());
   return success();
 }
 

@@ -18,7 +18,9 @@ public:
 
   template <typename Options>
   TargetPass(Target target, Options options)
-      : Base(std::move(options)), target(std::move(target)), isGiven(true) {}
+      : Base(std::move(options)), target(std::move(target)), isGiven(true) {
+    this->targetName = this->target.getName();
+  }
 
   mlir::LogicalResult initialize(mlir::MLIRContext *context) override {
     if (isGiven)

@@ -5,14 +5,19 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Handles.h"
+#include "Library.h"
 #include "Tensor.h"
+#include "WarmCalls.h"
 
 #include "tenon_internal.h"
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <exception>
 #include <memory>
 
@@ -21,31 +26,6 @@ using namespace nb::literals;
 using namespace tenon::python;
 
 namespace {
-
-template <auto release>
-struct Releaser {
-  void operator()(auto *handle) const { release(handle); }
-};
-
-template <typename Handle, auto release>
-using Owned = std::unique_ptr<Handle, Releaser<release>>;
-
-using Error = Owned<tenon_error, tenon_error_release>;
-
-/// The Python object for a handle. It converts to what the C API takes.
-template <typename Handle, auto release>
-class Wrapper {
-public:
-  explicit Wrapper(Handle *handle) : handle(handle) {}
-  operator Handle *() const { return handle.get(); }
-
-private:
-  Owned<Handle, release> handle;
-};
-
-using Device = Wrapper<tenon_device, tenon_device_release>;
-using Program = Wrapper<tenon_program, tenon_program_release>;
-using Plan = Wrapper<tenon_plan, tenon_plan_release>;
 
 struct Freer {
   tenon_device *device;
@@ -60,6 +40,9 @@ using Tensors = std::vector<const Tensor *>;
 
 } // namespace
 
+/// Lives as long as the process.
+static PyObject *notCachedError;
+
 static PyObject *getExceptionType(tenon_error_code code) {
   switch (code) {
   case TENON_ERROR_INVALID_PROGRAM:
@@ -69,25 +52,25 @@ static PyObject *getExceptionType(tenon_error_code code) {
     return PyExc_NotImplementedError;
   case TENON_ERROR_OUT_OF_MEMORY:
     return PyExc_MemoryError;
+  case TENON_ERROR_NOT_CACHED:
+    return notCachedError;
   default:
     return PyExc_RuntimeError;
   }
 }
 
-/// Calls a function of the C API without the GIL, and raises its error.
-template <typename... Parameters>
-static void call(tenon_error *(*function)(Parameters...),
-                 std::type_identity_t<Parameters>... arguments) {
-  Error error;
-  {
-    nb::gil_scoped_release unlocked;
-    error.reset(function(arguments...));
+void tenon::python::raiseError(const Error &error) {
+  tenon_error_code code = tenon_error_get_code(error.get());
+  nb::handle type = getExceptionType(code);
+  nb::object exception = type(tenon_error_get_message(error.get()));
+  if (const char *reproducer = tenon_error_get_reproducer(error.get())) {
+    exception.attr("reproducer") = reproducer;
+    if (code == TENON_ERROR_INTERNAL)
+      exception.attr("add_note")(
+          "This is a fault in Tenon. To report it, include this exception's "
+          "`reproducer`, which is MLIR text.");
   }
-  if (!error)
-    return;
-  // Unlike PyErr_SetString, this accepts a diagnostic that quotes bad UTF-8.
-  PyErr_Format(getExceptionType(tenon_error_get_code(error.get())), "%s",
-               tenon_error_get_message(error.get()));
+  PyErr_SetObject(type.ptr(), exception.ptr());
   throw nb::python_error();
 }
 
@@ -103,16 +86,39 @@ static std::vector<tenon_tensor> getViews(const Tensors &tensors) {
 // Devices
 //===----------------------------------------------------------------------===//
 
-template <auto open>
+template <auto open, auto... options>
 static Device openDevice(const char *name) {
   tenon_device *device = nullptr;
-  call(open, name, &device);
+  call(open, name, options..., &device);
   return Device(device);
 }
 
 static Location getLocation(const Device &device) {
   tenon_location location = tenon_device_get_location(device);
   return {location.type, location.id};
+}
+
+static nb::dict queryCache(const Device &device) {
+  tenon_cache_stats stats{.struct_size = sizeof stats};
+  call(tenon_device_query_cache, device, &stats);
+  nb::dict counters;
+  counters["memory_hits"] = stats.memory_hits;
+  counters["disk_hits"] = stats.disk_hits;
+  counters["misses"] = stats.misses;
+  counters["kernels_compiled"] = stats.kernels_compiled;
+  counters["evictions"] = stats.evictions;
+  counters["memory_bytes"] = stats.memory_bytes;
+  counters["disk_faults"] = stats.disk_faults;
+  return counters;
+}
+
+static nb::object getFirstDiskFault(const Device &device) {
+  tenon_cache_stats stats{.struct_size = sizeof stats};
+  call(tenon_device_query_cache, device, &stats);
+  if (!stats.first_disk_fault)
+    return nb::none();
+  // It names a file, which need not be UTF-8.
+  return nb::steal(PyUnicode_DecodeFSDefault(stats.first_disk_fault));
 }
 
 static Buffer allocate(const Device &device, size_t bytes) {
@@ -158,7 +164,7 @@ static void bindDevice(nb::module_ &module) {
       });
 
   nb::class_<Device>(module, "Device")
-      .def_static("open", openDevice<tenon_device_open>)
+      .def_static("open", openDevice<tenon_device_open, nullptr>)
       .def_static("open_checked", openDevice<tenon_internal_open_checked>)
       .def_static("open_target", openDevice<tenon_internal_open_target>)
       .def_prop_ro(
@@ -167,8 +173,14 @@ static void bindDevice(nb::module_ &module) {
       .def_prop_ro("location", getLocation)
       .def_prop_ro("compile_count",
                    [](const Device &device) {
-                     return tenon_internal_get_compile_count(device);
+                     return nb::object(queryCache(device)["kernels_compiled"]);
                    })
+      .def_prop_ro("cache_counters", queryCache)
+      .def_prop_ro("first_disk_fault", getFirstDiskFault)
+      .def("allow_compiles",
+           [](const Device &device, bool allow) {
+             tenon_device_allow_compiles(device, allow);
+           })
       .def("allocate", allocate, nb::keep_alive<0, 1>())
       .def("copy", copy)
       .def("time", timeGraph);
@@ -178,10 +190,10 @@ static void bindDevice(nb::module_ &module) {
 // Programs
 //===----------------------------------------------------------------------===//
 
-static Program parse(const nb::bytes &source, bool exactPrecision,
-                     bool allowTF32) {
-  tenon_program_options options{sizeof options, "<program>", exactPrecision,
-                                allowTF32};
+static Program parse(const nb::bytes &source, int32_t precision,
+                     std::optional<const char *> entry) {
+  tenon_program_options options{sizeof options, "<program>", precision,
+                                entry.value_or(nullptr)};
   tenon_program *program = nullptr;
   call(tenon_program_parse, source.data(), source.size(), &options, &program);
   return Program(program);
@@ -232,8 +244,8 @@ static nb::tuple estimate(const Program &program, const Device &device,
 
 static void bindProgram(nb::module_ &module) {
   nb::class_<Program>(module, "Program")
-      .def_static("parse", parse, "source"_a, "exact_precision"_a,
-                  "allow_tf32"_a)
+      .def_static("parse", parse, "source"_a, "precision"_a,
+                  "entry"_a = nb::none())
       .def("override", overrideChoices, "schedule"_a, "wide_index"_a)
       .def_prop_ro("scalar_types", getScalarTypes)
       .def_prop_ro("output_count",
@@ -249,12 +261,44 @@ static void bindProgram(nb::module_ &module) {
 // Plans
 //===----------------------------------------------------------------------===//
 
-static Plan createPlan(const Device &device, const Program &program,
-                       const Tensors &inputs, const Tensors &outputs) {
-  tenon_plan *plan = nullptr;
-  call(tenon_plan_create, device, program, getViews(inputs).data(),
-       inputs.size(), getViews(outputs).data(), outputs.size(), &plan);
-  return Plan(plan);
+/// Null for a tensor that has no elements or no memory.
+static const void *getStart(const tenon_tensor &tensor) {
+  const int64_t *end = tensor.shape + tensor.ndim;
+  return std::find(tensor.shape, end, 0) == end ? tensor.data : nullptr;
+}
+
+static bool isUninterrupted(void *, const tenon_tuning_progress *) {
+  nb::gil_scoped_acquire locked;
+  return !PyErr_Occurred() && PyErr_CheckSignals() == 0;
+}
+
+tenon_error *tenon::python::createPlan(tenon_device *device,
+                                       const tenon_program *program,
+                                       Views inputs, Views outputs, bool tune,
+                                       tenon_plan **plan) {
+  std::vector<tenon_in_place> inPlace;
+  for (size_t output = 0; output < outputs.size(); ++output)
+    if (const void *start = getStart(outputs[output]))
+      for (size_t input = 0; input < inputs.size(); ++input)
+        if (getStart(inputs[input]) == start)
+          inPlace.push_back({output, input});
+  tenon_plan_options options{sizeof options, inPlace.data(), inPlace.size(),
+                             tune, isUninterrupted};
+  return tenon_plan_create(device, program, inputs.data(), inputs.size(),
+                           outputs.data(), outputs.size(), &options, plan);
+}
+
+static Plan makePlan(const Device &device, const Program &program,
+                     const Tensors &inputs, const Tensors &outputs, bool tune) {
+  tenon_plan *created = nullptr;
+  Error error = tryCall(createPlan, device, program, getViews(inputs),
+                        getViews(outputs), tune, &created);
+  Plan plan(created);
+  if (PyErr_Occurred())
+    throw nb::python_error();
+  if (error)
+    raiseError(error);
+  return plan;
 }
 
 static nb::list getOutputs(const Plan &plan) {
@@ -292,7 +336,8 @@ static void launch(const Plan &plan, const Tensors &inputs,
 
 static void bindPlan(nb::module_ &module) {
   nb::class_<Plan>(module, "Plan")
-      .def_static("create", createPlan)
+      .def_static("create", makePlan, "device"_a, "program"_a, "inputs"_a,
+                  "outputs"_a, "tune"_a = false)
       .def_prop_ro("outputs", getOutputs)
       .def_prop_ro("kernels", getKernels)
       .def_prop_ro(
@@ -309,8 +354,21 @@ NB_MODULE(_native, module) {
   // Cached devices live until exit, which nanobind would report as leaks.
   nb::set_leak_warnings(false);
 
+  notCachedError =
+      PyErr_NewExceptionWithDoc("tenon.NotCachedError",
+                                "A call needs a new kernel, but "
+                                "`tenon.allow_compiles` has forbidden that.",
+                                PyExc_RuntimeError, nullptr);
+  module.attr("NotCachedError") = nb::handle(notCachedError);
+  module.attr("version") = tenon_internal_get_version();
+  module.def("add_package_folder", [](const nb::bytes &folder) {
+    call(tenon_internal_add_package_folder, folder.c_str());
+  });
+
   bindTensor(module);
   bindDevice(module);
   bindProgram(module);
   bindPlan(module);
+  bindLibrary(module);
+  bindWarmCalls(module);
 }

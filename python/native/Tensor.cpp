@@ -51,18 +51,33 @@ static Tensor fromDLPack(nb::handle capsule, bool writable) {
       capsule, "__dlpack__ gave no tensor that Tenon can read");
 }
 
+static Tensor restride(const Tensor &tensor, std::vector<int64_t> shape,
+                       std::vector<int64_t> strides) {
+  if (shape.size() != strides.size())
+    throw nb::value_error("shape and strides differ in length");
+  return {tensor.address,   tensor.location,    tensor.dtype,
+          std::move(shape), std::move(strides), tensor.owner};
+}
+
 static void construct(Tensor *self, uintptr_t address, Location location,
                       DType dtype, std::vector<int64_t> shape,
                       std::vector<int64_t> strides, nb::object owner) {
-  if (shape.size() != strides.size())
-    throw nb::value_error("shape and strides differ in length");
-  new (self) Tensor{address,          location,           dtype,
-                    std::move(shape), std::move(strides), std::move(owner)};
+  Tensor scalar{address, location, dtype, {}, {}, std::move(owner)};
+  new (self) Tensor(restride(scalar, std::move(shape), std::move(strides)));
+}
+
+template <auto member>
+static nb::tuple getTuple(const Tensor &tensor) {
+  return nb::tuple(nb::cast(tensor.*member));
 }
 
 void tenon::python::bindTensor(nb::module_ &module) {
   nb::class_<Tensor>(module, "Tensor")
       .def("__init__", construct, "address"_a, "location"_a, "dtype"_a,
            "shape"_a, "strides"_a, "owner"_a)
+      .def_ro("dtype", &Tensor::dtype)
+      .def_prop_ro("shape", getTuple<&Tensor::shape>)
+      .def_prop_ro("strides", getTuple<&Tensor::strides>)
+      .def("restride", restride, "shape"_a, "strides"_a)
       .def_static("from_dlpack", fromDLPack, "capsule"_a, "writable"_a);
 }

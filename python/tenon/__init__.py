@@ -1,9 +1,41 @@
 """Compiles matrix products and reductions for the tensors that they are given.
 
-`tenon.compile(text)` turns a program into a function of NumPy, PyTorch or CuPy
-arrays. Importing this package touches no GPU driver and imports no framework.
+`tenon.matmul`, `tenon.sum` and the like take PyTorch, CuPy or NumPy arrays, and
+`tenon.compile(text)` turns a whole program into such a function. Importing this
+package touches no GPU driver and imports no framework.
 """
 
+from tenon import _native
+from tenon._caches import CacheStats, allow_compiles, cache_stats
 from tenon._function import Estimate, Function, compile
+from tenon._native import NotCachedError
+from tenon._norms import layer_norm, rms_norm, softmax
+from tenon._products import linear, matmul
+from tenon._reductions import all, amax, amin, any, argmax, argmin, mean, prod, sum, var
 
-__all__ = ["Estimate", "Function", "compile"]
+__version__: str = _native.version
+
+__all__ = [
+    "CacheStats",
+    "Estimate",
+    "Function",
+    "NotCachedError",
+    "all",
+    "allow_compiles",
+    "amax",
+    "amin",
+    "any",
+    "argmax",
+    "argmin",
+    "cache_stats",
+    "compile",
+    "layer_norm",
+    "linear",
+    "matmul",
+    "mean",
+    "prod",
+    "rms_norm",
+    "softmax",
+    "sum",
+    "var",
+]

@@ -1,6 +1,6 @@
 """From the Python objects of one call to the tensors that a plan takes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from tenon._devices import HOST, Location, location_name
@@ -38,30 +38,39 @@ def bind(
         raise TypeError(
             f"the program takes {len(scalar_types)} inputs, but got {len(args)}"
         )
-    inputs = {
-        index: _identify(f"input {index}", value)
+    arrays = {
+        f"input {index}": value
         for index, value in enumerate(args)
         if scalar_types[index] is None
     }
-    outputs = [_identify(f"output {index}", value) for index, value in enumerate(out)]
-    arrays = [*inputs.values(), *outputs]
-    location = _common_location(arrays)
-    framework = _common_framework(arrays)
+    outputs = {f"output {index}": value for index, value in enumerate(out)}
+    bound = bind_arrays(arrays, outputs, stream)
+    for index, dtype in enumerate(scalar_types):
+        if dtype is not None:
+            scalar = _at(f"input {index}", make_scalar, args[index], dtype)
+            bound.inputs.insert(index, NUMPY.view(scalar))
+    return bound
+
+
+def bind_arrays(
+    inputs: Mapping[str, object], outputs: Mapping[str, object], stream: int | None
+) -> Arguments:
+    """The keys are what errors call the arrays."""
+    read = [_identify(*item) for item in inputs.items()]
+    written = [_identify(*item) for item in outputs.items()]
+    location = _common_location(read + written)
+    framework = _common_framework(read + written)
     handle = _choose_stream(framework, location, stream)
 
-    def view(array: _Array, writable: bool) -> Tensor:
-        return _at(
-            array.place, array.framework.view, array.value, handle, writable=writable
-        )
+    def view(arrays: list[_Array], writable: bool) -> list[Tensor]:
+        return [
+            _at(x.place, x.framework.view, x.value, handle, writable=writable)
+            for x in arrays
+        ]
 
-    views = [
-        view(inputs[index], writable=False)
-        if dtype is None
-        else NUMPY.view(_at(f"input {index}", make_scalar, args[index], dtype))
-        for index, dtype in enumerate(scalar_types)
-    ]
-    written = [view(array, writable=True) for array in outputs]
-    return Arguments(framework, location, handle, views, written)
+    return Arguments(
+        framework, location, handle, view(read, False), view(written, True)
+    )
 
 
 def _at(
@@ -106,7 +115,7 @@ def _common_framework(arrays: list[_Array]) -> Framework:
 
 def _choose_stream(framework: Framework, location: Location, stream: int | None) -> int:
     if stream is None:
-        return 0 if location == HOST else framework.stream(location)
+        return framework.stream(location)
     if framework is not DLPACK:
         # Its allocator assumes that memory is used on the current stream.
         raise TypeError(f"stream= cannot be used with arrays from {framework.name}")

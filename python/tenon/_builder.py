@@ -7,11 +7,16 @@
 It checks nothing: the dialect's verifiers do.
 """
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
 from typing import NamedTuple, TypeAlias
 
 Shape: TypeAlias = tuple[int | None, ...]
 """None stands for `?`."""
+
+_FLOAT_FIELDS = {"f16": (5, 10), "bf16": (8, 7), "f32": (8, 23), "f64": (11, 52)}
+"""The bits of the exponent and of the fraction."""
 
 
 class Value(NamedTuple):
@@ -24,6 +29,44 @@ class Value(NamedTuple):
     def type(self) -> str:
         sizes = "".join("?x" if size is None else f"{size}x" for size in self.shape)
         return self.dtype if self.is_scalar else f"tensor<{sizes}{self.dtype}>"
+
+
+Index: TypeAlias = int | Value
+"""A size, offset or stride: written in place, or a value of type `index`."""
+
+
+def _listed(indices: Iterable[Index]) -> str:
+    spelled = (i.name if isinstance(i, Value) else str(i) for i in indices)
+    return f"[{', '.join(spelled)}]"
+
+
+def _declared(sizes: Iterable[Index]) -> Shape:
+    return tuple(None if isinstance(size, Value) else size for size in sizes)
+
+
+def _product(shape: Shape) -> int | None:
+    return None if None in shape else math.prod(size or 0 for size in shape)
+
+
+def _groups(counts: Sequence[int]) -> list[list[int]]:
+    """[2, 1] gives [[0, 1], [2]]."""
+    ends = accumulate(counts)
+    return [list(range(end - n, end)) for n, end in zip(counts, ends, strict=True)]
+
+
+def _literal(number: float, dtype: str) -> str:
+    if dtype not in _FLOAT_FIELDS:
+        return str(int(number))
+    if math.isfinite(number):
+        return f"{number:.17e}"
+    # MLIR spells the others by their bits.
+    exponent, fraction = _FLOAT_FIELDS[dtype]
+    bits = (2**exponent - 1 + (number < 0) * 2**exponent) << fraction
+    return hex(bits | math.isnan(number) << fraction - 1)
+
+
+def _bits(dtype: str) -> int:
+    return int(dtype.lstrip("bfi"))
 
 
 def _names(values: Iterable[Value]) -> str:
@@ -51,6 +94,11 @@ class Builder:
     def tensor(self, shape: Iterable[int | None], dtype: str) -> Value:
         """Adds a tensor argument."""
         self._arguments.append(Value(f"%arg{len(self._arguments)}", (*shape,), dtype))
+        return self._arguments[-1]
+
+    def scalar(self, dtype: str) -> Value:
+        """Adds a scalar argument, or with "index" a size."""
+        self._arguments.append(Value(f"%arg{len(self._arguments)}", (), dtype, True))
         return self._arguments[-1]
 
     def finish(self, *results: Value) -> str:
@@ -83,12 +131,96 @@ class Builder:
         result = x._replace(dtype=dtype)
         return self._emit(result, f"{name} {x.name} : {x.type} to {result.type}")
 
+    def convert(
+        self, x: Value, dtype: str, *, from_unsigned: bool, to_unsigned: bool
+    ) -> Value:
+        """Converts as PyTorch's `to` does. The flags say what signless types do not."""
+        from_float, to_float = x.dtype in _FLOAT_FIELDS, dtype in _FLOAT_FIELDS
+        narrows = _bits(dtype) < _bits(x.dtype)
+        if x.dtype == dtype:
+            return x
+        if dtype == "i1":
+            compare = "arith.cmpf une," if from_float else "arith.cmpi ne,"
+            return self.test(compare, x, self.full(0, x))
+        if from_float and to_float:
+            if _bits(dtype) == _bits(x.dtype):
+                x, narrows = self.cast("arith.extf", x, "f32"), True
+            name = "truncf" if narrows else "extf"
+        elif to_float:
+            name = "uitofp" if from_unsigned else "sitofp"
+        elif not from_float:
+            name = "trunci" if narrows else "extui" if from_unsigned else "extsi"
+        elif dtype == "i64" or (dtype == "i32" and not to_unsigned):
+            name = "fptoui" if to_unsigned else "fptosi"
+        else:  # PyTorch wraps what a small integer cannot hold.
+            x, name = self.cast("arith.fptosi", x, "i64"), "trunci"
+        return self.cast(f"arith.{name}", x, dtype)
+
     def full(self, number: float, like: Value) -> Value:
-        literal = f"{number:.17e}" if "f" in like.dtype else f"{number}"
-        scalar = self._constant(literal, like.dtype)
-        sizes = self._dynamic_sizes(like, range(len(like.shape)))
-        operands = f"{scalar.name}[{sizes}]" if sizes else scalar.name
-        return self._emit(like, f"tensor.splat {operands} : {like.type}")
+        return self.splat(self.constant(number, like.dtype), self.sizes(like))
+
+    def constant(self, number: float, dtype: str) -> Value:
+        """A scalar."""
+        scalar = Value("", (), dtype, is_scalar=True)
+        return self._emit(scalar, f"arith.constant {_literal(number, dtype)} : {dtype}")
+
+    def index(self, number: int) -> Value:
+        return self.constant(number, "index")
+
+    def dim(self, x: Value, axis: int) -> Value:
+        index = self.index(axis)
+        return self._emit(index, f"tensor.dim {x.name}, {index.name} : {x.type}")
+
+    def size(self, x: Value, axis: int) -> Index:
+        return self.dim(x, axis) if (size := x.shape[axis]) is None else size
+
+    def sizes(self, x: Value) -> list[Index]:
+        return [self.size(x, axis) for axis in range(len(x.shape))]
+
+    def splat(self, scalar: Value, sizes: Sequence[Index]) -> Value:
+        result = Value("", _declared(sizes), scalar.dtype)
+        dynamic = [size for size in sizes if isinstance(size, Value)]
+        operands = scalar.name + (_listed(dynamic) if dynamic else "")
+        return self._emit(result, f"tensor.splat {operands} : {result.type}")
+
+    def declare(self, x: Value, shape: Iterable[int | None]) -> Value:
+        """`tensor.cast`; nothing if `x` has that shape."""
+        result = x._replace(shape=(*shape,))
+        if result == x:
+            return x
+        return self._emit(result, f"tensor.cast {x.name} : {x.type} to {result.type}")
+
+    def collapse(self, x: Value, counts: Sequence[int]) -> Value:
+        """Merges the first `counts[0]` axes, then the next `counts[1]`, and so on."""
+        groups = _groups(counts)
+        shape = tuple(_product(x.shape[group[0] : group[-1] + 1]) for group in groups)
+        result = x._replace(shape=shape)
+        text = f"tensor.collapse_shape {x.name} {groups} : {x.type} into {result.type}"
+        return self._emit(result, text)
+
+    def expand(self, x: Value, factors: Sequence[Sequence[Index]]) -> Value:
+        """Splits each axis into its list of `factors`."""
+        x = self.declare(x, [_product(_declared(part)) for part in factors])
+        sizes = [size for part in factors for size in part]
+        result = x._replace(shape=_declared(sizes))
+        return self._emit(
+            result,
+            f"tensor.expand_shape {x.name} {_groups([len(p) for p in factors])} "
+            f"output_shape {_listed(sizes)} : {x.type} into {result.type}",
+        )
+
+    def slice(
+        self,
+        x: Value,
+        offsets: Sequence[Index],
+        sizes: Sequence[Index],
+        strides: Sequence[Index],
+        dropped: Sequence[int] = (),
+    ) -> Value:
+        result = x._replace(shape=_without(_declared(sizes), dropped))
+        window = " ".join(map(_listed, [offsets, sizes, strides]))
+        text = f"tensor.extract_slice {x.name}{window} : {x.type} to {result.type}"
+        return self._emit(result, text)
 
     # Tenon's ops
 
@@ -119,9 +251,18 @@ class Builder:
     def broadcast(self, x: Value, axes: Sequence[int], like: Value) -> Value:
         """Places the axes of `x` at `axes`; the others are those of `like`."""
         new_axes = [axis for axis in range(len(like.shape)) if axis not in axes]
-        sizes = self._dynamic_sizes(like, new_axes)
-        text = f"broadcast {x.name} {list(axes)}" + (sizes and f" sizes({sizes})")
-        return self._tenon(text, [x], like.shape, x.dtype)
+        return self.repeat(x, {axis: self.size(like, axis) for axis in new_axes})
+
+    def repeat(self, x: Value, new_sizes: Mapping[int, Index]) -> Value:
+        """`broadcast`, given the size of each new axis by its position."""
+        shape, dynamic = list(x.shape), []
+        for axis, size in sorted(new_sizes.items()):
+            shape[axis:axis] = _declared([size])
+            if isinstance(size, Value):
+                dynamic.append(size)
+        axes = [axis for axis in range(len(shape)) if axis not in new_sizes]
+        sizes = f" sizes({_names(dynamic)})" if dynamic else ""
+        return self._tenon(f"broadcast {x.name} {axes}{sizes}", [x], (*shape,), x.dtype)
 
     def device_call(
         self, name: str, source: str, *operands: Value, dtype: str = ""
@@ -142,16 +283,3 @@ class Builder:
         result = Value("", shape, dtype)
         signature = f"({_types(operands)}) -> {result.type}"
         return self._emit(result, f"tenon.{text} : {signature}")
-
-    def _constant(self, literal: str, dtype: str) -> Value:
-        scalar = Value("", (), dtype, is_scalar=True)
-        return self._emit(scalar, f"arith.constant {literal} : {dtype}")
-
-    def _dynamic_sizes(self, x: Value, axes: Iterable[int]) -> str:
-        sizes = []
-        for axis in axes:
-            if x.shape[axis] is None:
-                index = self._constant(str(axis), "index")
-                text = f"tensor.dim {x.name}, {index.name} : {x.type}"
-                sizes.append(self._emit(index, text))
-        return _names(sizes)

@@ -1,9 +1,12 @@
 """Where memory is, and the device that runs kernels there."""
 
-import functools
+import os
+import sys
+import threading
+from pathlib import Path
 from typing import TypeAlias
 
-from tenon._native import Device
+from tenon._native import Device, add_package_folder
 
 Location: TypeAlias = tuple[int, int]
 """DLPack's device type, and an ordinal."""
@@ -17,7 +20,36 @@ def location_name(location: Location) -> str:
     return {CPU: "the host", CUDA: f"cuda:{ordinal}", HIP: f"hip:{ordinal}"}[kind]
 
 
-@functools.cache
-def device_at(location: Location) -> Device:
-    """The process's one device, and so its one kernel cache, for a location."""
-    return Device.open("sim" if location == HOST else location_name(location))
+class _Devices:
+    """The process's one device, and so its one kernel cache, for each location."""
+
+    def __init__(self) -> None:
+        self._opened: dict[Location, Device] = {}
+        self._allows_compiles = True
+        self._lock = threading.Lock()
+
+    def at(self, location: Location) -> Device:
+        if device := self._opened.get(location):
+            return device
+        device = Device.open("sim" if location == HOST else location_name(location))
+        with self._lock:
+            device.allow_compiles(self._allows_compiles)
+            return self._opened.setdefault(location, device)
+
+    def opened(self) -> list[Device]:
+        return [*self._opened.values()]
+
+    def allow_compiles(self, allow: bool) -> None:
+        with self._lock:
+            self._allows_compiles = allow
+            for device in self.opened():
+                device.allow_compiles(allow)
+
+
+DEVICES = _Devices()
+device_at = DEVICES.at
+
+# The vendors' wheels may be anywhere that Python imports from.
+for _entry in sys.path:
+    if isinstance(_entry, str) and Path(_entry).is_absolute():
+        add_package_folder(os.fsencode(_entry))

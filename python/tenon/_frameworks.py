@@ -2,19 +2,27 @@
 
 Arrays are read through their attributes rather than through DLPack, which may
 synchronise streams and so cannot be used during graph capture.
+
+Each library also tells the native code, by `add_library`, every fact that its
+`view` depends on. Calls that agree in all of them are not checked again.
 """
 
 import abc
 import functools
 import sys
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from operator import attrgetter
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from tenon._devices import CPU, CUDA, HIP, HOST, Location, device_at
-from tenon._dtypes import FROM_NUMPY, TO_NUMPY, DType
-from tenon._native import Tensor
+from tenon._dtypes import FROM_NUMPY, TO_NUMPY, UINT8, DType
+from tenon._native import Tensor, add_library
+from tenon._views import dense_strides
+
+Allocator: TypeAlias = Callable[[], Any]
 
 
 class Framework(abc.ABC):
@@ -28,16 +36,29 @@ class Framework(abc.ABC):
         """Describes `array`, without a copy, for use on `stream`."""
 
     @abc.abstractmethod
-    def empty(self, shape: Sequence[int], dtype: DType, location: Location) -> Any:
-        """Allocates a dense array on the current stream."""
+    def allocator(
+        self, shape: Sequence[int], dtype: DType, location: Location
+    ) -> Allocator:
+        """Makes dense arrays on the stream that is current at that time."""
+
+    def workspace(self, size: int, location: Location) -> Allocator:
+        """Makes memory that may be dropped once work is queued."""
+        return self.allocator([size], UINT8, location)
 
     @abc.abstractmethod
-    def workspace(self, size: int, location: Location) -> tuple[int, object]:
-        """An address and its owner, which may be dropped once work is queued."""
+    def address(self, workspace: Any) -> int: ...
 
-    @abc.abstractmethod
     def stream(self, location: Location) -> int:
-        """The current stream of a GPU."""
+        """The current stream."""
+        return 0
+
+    def mark_written(self, array: Any) -> None:
+        """Follows a launch that had `array` in `out=`."""
+        return None
+
+    def can_repeat(self) -> bool:
+        """Whether the facts given to `add_library` now decide all the checks."""
+        return True
 
 
 def _look_up_dtype(dtype: object, known: Mapping[Any, DType]) -> DType:
@@ -63,24 +84,28 @@ def view_ndarray(array: Any, address: int, location: Location, owner: object) ->
 class _NumPy(Framework):
     name = "NumPy"
 
+    def __init__(self) -> None:
+        facts = ["dtype.num", "dtype.isnative", "flags.writeable", "shape", "strides"]
+        add_library([np.ndarray], address=self.address, facts=[attrgetter(*facts)])
+
     def locate(self, array: Any) -> Location:
         return HOST
 
     def view(self, array: Any, stream: int = 0, *, writable: bool = False) -> Tensor:
         if writable and not (isinstance(array, np.ndarray) and array.flags.writeable):
             raise ValueError("the array is read-only")
+        if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray):
+            raise TypeError("Tenon would ignore the array's mask; call filled()")
         array = np.asarray(array)  # A NumPy scalar stands for an array of rank 0.
         return view_ndarray(array, array.ctypes.data, HOST, array)
 
-    def empty(self, shape: Sequence[int], dtype: DType, location: Location) -> Any:
-        return np.empty(shape, TO_NUMPY[dtype])
+    def allocator(
+        self, shape: Sequence[int], dtype: DType, location: Location
+    ) -> Allocator:
+        return partial(np.empty, shape, TO_NUMPY[dtype])
 
-    def workspace(self, size: int, location: Location) -> tuple[int, object]:
-        memory = np.empty(size, np.uint8)
-        return memory.ctypes.data, memory
-
-    def stream(self, location: Location) -> int:
-        return 0
+    def address(self, workspace: Any) -> int:
+        return int(workspace.ctypes.data)
 
 
 class _PyTorch(Framework):
@@ -93,6 +118,17 @@ class _PyTorch(Framework):
             dtype: getattr(torch, numpy.name) for dtype, numpy in TO_NUMPY.items()
         }
         self._from_torch = {theirs: ours for ours, theirs in self._to_torch.items()}
+        self._types = (torch.Tensor, torch.nn.Parameter)
+        self._forward_level = partial(
+            getattr, torch.autograd.forward_ad, "_current_level"
+        )
+        add_library(
+            self._types,
+            exchange=getattr(torch.Tensor, "__dlpack_c_exchange_api__", None),
+            facts=[torch.Tensor.is_neg, attrgetter("requires_grad")],
+            modes=[torch.is_grad_enabled, self._forward_level],
+            mark_written=torch.autograd.graph.increment_version,
+        )
 
     def locate(self, array: Any) -> Location:
         if array.is_cuda:
@@ -104,7 +140,7 @@ class _PyTorch(Framework):
     def view(self, array: Any, stream: int, *, writable: bool) -> Tensor:
         torch = self._torch
         # For these, the memory is not the whole truth about the values.
-        if type(array) not in (torch.Tensor, torch.nn.Parameter):
+        if type(array) not in self._types:
             raise TypeError(f"Tenon cannot read the subclass {type(array).__name__}")
         if array.layout != torch.strided or array.is_nested:
             raise TypeError("the tensor is sparse or nested, not strided")
@@ -118,27 +154,65 @@ class _PyTorch(Framework):
                 "the tensor requires a gradient, which Tenon does not compute; "
                 "call detach() or use torch.no_grad()"
             )
+        if not self.can_repeat() and self._tangent(array) is not None:
+            raise ValueError(
+                "the tensor has a forward-mode gradient, which Tenon does not "
+                "compute; call detach()"
+            )
         dtype = _look_up_dtype(array.dtype, self._from_torch)
-        if writable:
-            # Autograd must notice if it saved this tensor for a backward pass.
-            torch.autograd.graph.increment_version(array)
+        try:
+            address = array.data_ptr()
+        except RuntimeError:
+            raise TypeError(
+                "the tensor has no memory of its own, as under vmap or torch.func.grad"
+            ) from None
         location = self.locate(array)
-        return Tensor(
-            array.data_ptr(), location, dtype, array.shape, array.stride(), array
-        )
+        return Tensor(address, location, dtype, array.shape, array.stride(), array)
 
-    def empty(self, shape: Sequence[int], dtype: DType, location: Location) -> Any:
+    def _tangent(self, array: Any) -> Any:
+        return self._torch.autograd.forward_ad.unpack_dual(array).tangent
+
+    def allocator(
+        self, shape: Sequence[int], dtype: DType, location: Location
+    ) -> Allocator:
+        torch = self._torch
         kind, ordinal = location
-        device = "cpu" if kind == CPU else f"cuda:{ordinal}"
-        return self._torch.empty(shape, dtype=self._to_torch[dtype], device=device)
+        device = torch.device("cpu") if kind == CPU else torch.device("cuda", ordinal)
+        shape, element = tuple(shape), self._to_torch[dtype]
+        general = partial(torch.empty, shape, dtype=element, device=device)
 
-    def workspace(self, size: int, location: Location) -> tuple[int, object]:
-        # What is allocated during a capture stays reserved for the graph.
-        memory = self.empty([size], FROM_NUMPY[np.dtype(np.uint8)], location)
-        return memory.data_ptr(), memory
+        # Inductor's allocator takes a quarter of the time, but is private and
+        # knows only the current GPU. That of DLPack's exchange table is no faster,
+        # and hides its memory from record_stream and from CUDA graph trees.
+        quick = getattr(torch._C._dynamo.guards, f"_empty_strided_{device.type}", None)
+        if quick is None:
+            return general
+        here = partial(quick, shape, dense_strides(shape), element)
+        if kind == CPU or self._gpu_count == 1:
+            return here
+        current_gpu = torch._C._cuda_getDevice
+        return lambda: here() if current_gpu() == ordinal else general()
+
+    @functools.cached_property
+    def _gpu_count(self) -> int:
+        return int(self._torch.cuda.device_count())
+
+    def address(self, workspace: Any) -> int:
+        return int(workspace.data_ptr())
 
     def stream(self, location: Location) -> int:
+        if location == HOST:
+            return 0
         return int(self._torch.cuda.current_stream(location[1]).cuda_stream)
+
+    def mark_written(self, array: Any) -> None:
+        # Autograd must notice if it saved this tensor for a backward pass.
+        if isinstance(array, self._torch.Tensor):
+            self._torch.autograd.graph.increment_version(array)
+
+    def can_repeat(self) -> bool:
+        # Inside a dual level, any tensor may have a tangent.
+        return bool(self._forward_level() < 0)
 
 
 class _CuPy(Framework):
@@ -148,6 +222,12 @@ class _CuPy(Framework):
         self._cupy = cupy
         self._gpu = HIP if cupy.cuda.runtime.is_hip else CUDA
         self._captured: list[object] = []
+        self._has_one_gpu = cupy.cuda.runtime.getDeviceCount() == 1
+        add_library(
+            [cupy.ndarray],
+            address=attrgetter("data.ptr"),
+            facts=[attrgetter("data.device_id", "dtype.num", "shape", "strides")],
+        )
 
     def locate(self, array: Any) -> Location:
         return self._gpu, array.data.device_id
@@ -155,19 +235,34 @@ class _CuPy(Framework):
     def view(self, array: Any, stream: int, *, writable: bool) -> Tensor:
         return view_ndarray(array, array.data.ptr, self.locate(array), array)
 
-    def empty(self, shape: Sequence[int], dtype: DType, location: Location) -> Any:
-        with self._cupy.cuda.Device(location[1]):
-            return self._cupy.empty(tuple(shape), TO_NUMPY[dtype])
+    def allocator(
+        self, shape: Sequence[int], dtype: DType, location: Location
+    ) -> Allocator:
+        here = partial(self._cupy.ndarray, tuple(shape), TO_NUMPY[dtype])
 
-    def workspace(self, size: int, location: Location) -> tuple[int, object]:
-        cuda = self._cupy.cuda
-        with cuda.Device(location[1]):
-            memory = cuda.alloc(size)
+        def there() -> Any:
+            with self._cupy.cuda.Device(location[1]):
+                return here()
+
+        return here if self._has_one_gpu else there
+
+    def workspace(self, size: int, location: Location) -> Allocator:
+        allocate = self.allocator([size], UINT8, location)
+        current_stream = self._cupy.cuda.get_current_stream
+
+        def allocate_and_keep() -> Any:
+            memory = allocate()
             # CuPy's pool knows nothing of graphs, and would hand this out again.
-            # On ROCm it can neither capture nor ask.
-            if self._gpu == CUDA and cuda.get_current_stream().is_capturing():
-                self._captured.append(memory)
-        return memory.ptr, memory
+            with self._cupy.cuda.Device(location[1]):
+                if current_stream().is_capturing():
+                    self._captured.append(memory)
+            return memory
+
+        # On ROCm it can neither capture nor ask.
+        return allocate_and_keep if self._gpu == CUDA else allocate
+
+    def address(self, workspace: Any) -> int:
+        return int(workspace.data.ptr)
 
     def stream(self, location: Location) -> int:
         return int(self._cupy.cuda.get_current_stream(location[1]).ptr)
@@ -193,15 +288,21 @@ class _DLPack(Framework):
             capsule = array.__dlpack__(stream=handle)
         return Tensor.from_dlpack(capsule, writable)
 
-    def empty(self, shape: Sequence[int], dtype: DType, location: Location) -> Any:
+    def allocator(
+        self, shape: Sequence[int], dtype: DType, location: Location
+    ) -> Allocator:
         raise TypeError("Tenon cannot allocate arrays of this kind; pass out=")
 
-    def workspace(self, size: int, location: Location) -> tuple[int, object]:
+    def workspace(self, size: int, location: Location) -> Allocator:
         # Freeing the driver's memory waits for the work that is queued.
-        memory = device_at(location).allocate(size)
-        return memory.address, memory
+        return partial(device_at(location).allocate, size)
+
+    def address(self, workspace: Any) -> int:
+        return int(workspace.address)
 
     def stream(self, location: Location) -> int:
+        if location == HOST:
+            return 0
         raise TypeError("arrays of this kind have no current stream; pass stream=")
 
 

@@ -1,11 +1,15 @@
 """Programs as Python functions."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from tenon._arguments import Arguments, bind
 from tenon._devices import device_at
-from tenon._native import Plan, Program
+from tenon._launch import Results, launch
+from tenon._native import Plan, Program, WarmCalls
+
+# In the order of the C API's tenon_precision.
+Precision = Literal["default", "exact", "tf32"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Function:
     def __init__(self, program: Program, overlap: bool) -> None:
         self._program = program
         self._overlap = overlap
+        self._warm = WarmCalls(program)
 
     def __call__(self, *args: Any, out: Any = None, stream: int | None = None) -> Any:
         """Runs the program where its arrays are, without copying them.
@@ -45,7 +50,8 @@ class Function:
         Args:
             *args: An array for each tensor input, and a number for each scalar.
             out: The array, or a tuple of arrays, to write the results to. They
-                must not overlap each other or an input.
+                must not overlap each other or an input, except that one may be
+                an input that is read only at the index being written.
             stream: The handle of the stream to use if no array is from NumPy,
                 PyTorch or CuPy.
 
@@ -57,24 +63,30 @@ class Function:
             ValueError: Their sizes, element types or devices are.
             OverflowError: An integer does not fit its type.
             NotImplementedError: Tenon cannot run this on this host.
+            NotCachedError: It needs a new kernel, and compiles are forbidden.
             RuntimeError: The device is absent or has failed.
         """
-        results = self._unpack(out)
-        call = bind(self._program, args, results, stream)
+        given = () if out is None else self._unpack(out)
+        if stream is None and (returned := self._warm.run(args, given)) is not None:
+            return returned
+
+        call = bind(self._program, args, given, stream)
         plan = self._plan(call)
-        framework, location = call.framework, call.location
+        results = Results.of(call, given, plan.outputs)
+        return launch(
+            self._program, plan, call, results, self._warm, args, self._overlap
+        )
 
-        outputs = call.outputs
-        if not results:
-            results = tuple(
-                framework.empty(shape, dtype, location) for shape, dtype in plan.outputs
-            )
-            outputs = [framework.view(r, call.stream, writable=False) for r in results]
+    def warm_up(
+        self, *args: Any, out: Any = None, stream: int | None = None, tune: bool = False
+    ) -> None:
+        """Compiles and loads what this call would need, and touches no array.
 
-        size = plan.workspace_size
-        workspace, _owner = framework.workspace(size, location) if size else (0, None)
-        plan.launch(call.inputs, outputs, call.stream, workspace, self._overlap)
-        return results[0] if len(results) == 1 else results
+        With `tune`, it also times other schedules for each kernel, and caches the
+        fastest for all later calls. That takes seconds a kernel, needs an idle GPU,
+        and can be interrupted.
+        """
+        self._plan(bind(self._program, args, self._unpack(out), stream), bool(tune))
 
     def explain(self, *args: Any, out: Any = None, stream: int | None = None) -> str:
         """Says which rewrites fire and which kernels run for these arguments.
@@ -107,21 +119,24 @@ class Function:
             )
         return results
 
-    def _plan(self, call: Arguments) -> Plan:
+    def _plan(self, call: Arguments, tune: bool = False) -> Plan:
         device = device_at(call.location)
-        return Plan.create(device, self._program, call.inputs, call.outputs)
+        return Plan.create(device, self._program, call.inputs, call.outputs, tune)
 
 
 def compile(
     text: str | bytes,
     *,
-    precision: Literal["default", "exact", "tf32"] = "default",
+    entry: str | None = None,
+    precision: Precision = "default",
     overlap: bool = False,
 ) -> Function:
     """Parses and checks a program. Its kernels are generated when it is called.
 
     Args:
-        text: MLIR text, or bytecode, that holds one `func.func`.
+        text: MLIR text or bytecode.
+        entry: The name of the `func.func` to take. It is not needed if there is
+            only one, or only one public one.
         precision: By default an f16 or bf16 sum stays at accumulator width
             through the arithmetic that follows it. With "exact", it is rounded
             wherever the types say so. "tf32" is like the default, but lets a
@@ -130,15 +145,19 @@ def compile(
             the stream drains, on GPUs that can. Results do not change.
 
     Raises:
-        ValueError: The program does not parse or verify.
+        ValueError: The program does not parse or verify, or has no such entry.
         NotImplementedError: It has an op or a type that Tenon does not support.
     """
     if not isinstance(text, str | bytes):
         raise TypeError(f"expected a program's text, got {type(text).__name__}")
-    if precision not in ("default", "exact", "tf32"):
+    if precision not in get_args(Precision):
         raise ValueError(
             f"precision must be 'default', 'exact' or 'tf32', not {precision!r}"
         )
+    if entry is not None and not isinstance(entry, str):
+        raise TypeError(f"entry must be a str, not {type(entry).__name__}")
+    if entry and "\0" in entry:
+        raise ValueError(f"entry cannot hold a null character, as {entry!r} does")
     source = text.encode() if isinstance(text, str) else text
-    program = Program.parse(source, precision == "exact", precision == "tf32")
+    program = Program.parse(source, get_args(Precision).index(precision), entry)
     return Function(program, bool(overlap))

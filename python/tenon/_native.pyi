@@ -1,8 +1,15 @@
 from collections.abc import Callable, Sequence
+from typing import Any
 
 # DLPack's type code and a width in bits; its device type and an ordinal.
 _DType = tuple[int, int]
 _Location = tuple[int, int]
+
+version: str
+
+class NotCachedError(RuntimeError): ...
+
+def add_package_folder(folder: bytes, /) -> None: ...
 
 class Tensor:
     def __init__(
@@ -16,6 +23,14 @@ class Tensor:
     ) -> None: ...
     @staticmethod
     def from_dlpack(capsule: object, writable: bool) -> Tensor: ...
+    @property
+    def dtype(self) -> _DType: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def strides(self) -> tuple[int, ...]: ...
+    # Another view from the same first element.
+    def restride(self, shape: Sequence[int], strides: Sequence[int]) -> Tensor: ...
 
 class Buffer:
     @property
@@ -34,13 +49,18 @@ class Device:
     def location(self) -> _Location: ...
     @property
     def compile_count(self) -> int: ...
+    @property
+    def cache_counters(self) -> dict[str, int]: ...
+    @property
+    def first_disk_fault(self) -> str | None: ...
+    def allow_compiles(self, allow: bool, /) -> None: ...
     def allocate(self, size: int, /) -> Buffer: ...
     def copy(self, to: int, source: int, size: int, /) -> None: ...
     def time(self, enqueue: Callable[[int], None], /) -> float: ...
 
 class Program:
     @staticmethod
-    def parse(source: bytes, exact_precision: bool, allow_tf32: bool) -> Program: ...
+    def parse(source: bytes, precision: int, entry: str | None = None) -> Program: ...
     def override(self, schedule: str, wide_index: bool) -> Program: ...
     # An entry for each input: None for a tensor.
     @property
@@ -59,13 +79,14 @@ class Program:
     ) -> tuple[float, int]: ...
 
 class Plan:
+    # An output that starts where an input does is planned to replace it.
     @staticmethod
     def create(
         device: Device,
         program: Program,
         inputs: Sequence[Tensor],
         outputs: Sequence[Tensor],
-        /,
+        tune: bool = False,
     ) -> Plan: ...
     # The shape and type of each.
     @property
@@ -83,5 +104,48 @@ class Plan:
         outputs: Sequence[Tensor],
         stream: int,
         workspace: int,
+        overlap: bool,
+    ) -> None: ...
+
+# An int, or a tuple of facts.
+_Fact = int | tuple[Any, ...]
+
+def add_library(
+    # Exact types: subclasses are not included.
+    types: Sequence[type],
+    # A `__dlpack_c_exchange_api__`, which gives layouts, addresses and streams.
+    exchange: object = None,
+    # Otherwise this, with the layout among the `facts`. With neither, the
+    # library's calls are never remembered.
+    address: Callable[[Any], int] | None = None,
+    # What else the checks read of each array, and of the library's state.
+    facts: Sequence[Callable[[Any], _Fact]] = (),
+    modes: Sequence[Callable[[], _Fact]] = (),
+    # Is given each array of `out=` after a launch.
+    mark_written: Callable[[Any], object] | None = None,
+) -> None: ...
+
+class WarmCalls:
+    # With a `program`, its common kinds of scalar may vary between repeats.
+    def __init__(self, program: Program | None = None) -> None: ...
+    # The result, or a tuple of them; None if no such call is remembered.
+    def run(self, args: tuple[object, ...], out: tuple[object, ...], /) -> Any: ...
+    def remember(
+        self,
+        args: tuple[object, ...],
+        out: tuple[object, ...],
+        device: Device,
+        program: Program,
+        # A view that starts at each of `args`, and then any fixed scalars.
+        inputs: Sequence[Tensor],
+        # A view that starts at each result.
+        outputs: Sequence[Tensor],
+        # Make the results if `out` is empty.
+        allocators: Sequence[Callable[[], object]],
+        # Makes an array of `workspace_size` bytes.
+        workspace: Callable[[], object],
+        workspace_size: int,
+        # The current one, for a library that has no `exchange`.
+        stream: Callable[[], int],
         overlap: bool,
     ) -> None: ...

@@ -113,15 +113,21 @@ class StagedCall:
         self._function = function
         program = function._program
         results = function._unpack(out)
-        self._host_inputs = bind(program, args, results, None).inputs
+        # Fetching a result must not change what the reference reads.
+        kept = [x.copy() if any(x is y for y in results) else x for x in args]
+        self._host_inputs = bind(program, kept, results, None).inputs
 
+        # An array that is both an argument and in `out` is one array there too.
+        outputs = [_Mirror(device, result) for result in results]
+        shared = dict(zip(map(id, results), outputs, strict=True))
         self._inputs = [
-            view if scalar else _Mirror(device, np.asarray(value)).tensor
+            view
+            if scalar
+            else (shared.get(id(value)) or _Mirror(device, np.asarray(value))).tensor
             for value, view, scalar in zip(
                 args, self._host_inputs, program.scalar_types, strict=True
             )
         ]
-        outputs = [_Mirror(device, result) for result in results]
         self.plan = Plan.create(
             device, program, self._inputs, [output.tensor for output in outputs]
         )

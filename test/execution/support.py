@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 import zlib
 from pathlib import Path
 from typing import NamedTuple
@@ -201,6 +202,14 @@ def run(
     if kernels is not None:
         assert sum(kernel.schedule.startswith("#") for kernel in launched) == kernels
     return Outcome(call.results(), launched, call.plan.explanation)
+
+
+def find_tool(name):
+    """The path of a tool of this build or archive. Skips the test if there is none."""
+    top = Path(__file__).parents[2]
+    folders = [top / "build" / "bin", top / "bin", *os.get_exec_path()]
+    path = shutil.which(name, path=os.pathsep.join(map(str, folders)))
+    return path or pytest.skip(f"needs {name}")
 
 
 def skip_without_libdevice():

@@ -6,15 +6,15 @@ import pytest
 import tenon
 from support import integers, run
 from tenon import _testing
+from tenon._builder import Builder
 from test_ptx import open_target
-from view_builder import ViewBuilder
 
 either_shape = pytest.mark.parametrize("static", [False, True], ids=["?", "static"])
 
 
 def run_stacked(device, layer, depth, x, static, **options):
     """Applies `layer(builder, value, its index)` `depth` times to `x`."""
-    b = ViewBuilder()
+    b = Builder()
     value = b.tensor([n if static else None for n in x.shape], "i32")
     for index in range(depth):
         value = layer(b, value, index)
@@ -97,7 +97,7 @@ def count_parameters(text, *inputs):
 
 @pytest.mark.parametrize("reduces_first", [False, True])
 def test_more_inputs_than_a_kernel_takes(device, reduces_first):
-    b = ViewBuilder()
+    b = Builder()
     inputs = [integers((33,), "i32", seed) for seed in range(600)]
     total, *terms = (b.tensor([None], "i32") for _ in inputs)
     if reduces_first:
@@ -110,7 +110,7 @@ def test_more_inputs_than_a_kernel_takes(device, reduces_first):
 
 
 def test_more_results_than_a_kernel_takes(device):
-    b = ViewBuilder()
+    b = Builder()
     values = [b.tensor([None], "i32")]
     for _ in range(600):
         values.append(b.op("arith.addi", values[-1], values[0]))

@@ -10,9 +10,14 @@ import numpy as np
 import pytest
 
 import tenon
-from random_programs import generate, generate_product
+from random_programs import generate, generate_batch, generate_product
 from random_programs.choices import FILLER
-from random_programs.schedules import PRODUCT_FIELDS, first_legal, random_schedule
+from random_programs.schedules import (
+    BATCH_FIELDS,
+    PRODUCT_FIELDS,
+    first_legal,
+    random_schedule,
+)
 from support import run
 from tenon import _testing
 from test_code_objects import CHIPS
@@ -116,6 +121,31 @@ def test_values_of_products(device, seed):
     with_product_schedules(
         seed, lambda s: check_gaps(device, case, schedule=s, **options)
     )
+
+
+def with_a_batch_schedule(seed, action):
+    choices = random.Random(seed)
+    schedules = (random_schedule(choices, "batch", BATCH_FIELDS) for _ in range(40))
+    return first_legal(schedules, action)
+
+
+def test_values_of_batches_of_products(device, seed):
+    case, options = generate_batch(seed), product_options(seed)
+    show(case)
+    with_a_batch_schedule(
+        seed, lambda s: check_gaps(device, case, schedule=s, **options)
+    )
+
+
+@pytest.mark.parametrize("arch", ["sm_75", "sm_90", *CHIPS])
+def test_batches_reach(arch):
+    def compile_batch(seed):
+        case = generate_batch(seed)
+        return with_a_batch_schedule(
+            seed, lambda s: compile_for(arch, case, schedule=s)
+        )
+
+    assert sum(compile_batch(seed) is not None for seed in range(5)) >= 3
 
 
 def test_ptx(seed):

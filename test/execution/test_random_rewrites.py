@@ -3,17 +3,14 @@
 Both go to the reference evaluator, so no kernel takes part.
 """
 
-import os
-import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tenon
 from random_programs import generate
-from support import place
+from support import find_tool, place
 from tenon import _testing
 
 REWRITES = ["drop-unit-batch", "matmul-to-matvec", "any-to-or-reduce"]
@@ -29,9 +26,7 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(scope="module")
 def tenon_opt():
-    folders = [Path(__file__).parents[2] / "build" / "bin", *os.get_exec_path()]
-    path = shutil.which("tenon-opt", path=os.pathsep.join(map(str, folders)))
-    return path or pytest.skip("needs tenon-opt")
+    return find_tool("tenon-opt")
 
 
 def rewrite(tenon_opt, name, texts):

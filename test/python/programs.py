@@ -1,4 +1,13 @@
-"""The programs that the binding's tests call."""
+"""The programs that the binding's tests call, and other things they share."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import tenon
+
+ROOT = Path(__file__).parents[2]
 
 MATVEC = """
 func.func @matvec(%a: tensor<?x?xf32>, %x: tensor<?xf32>) -> tensor<?xf32> {
@@ -20,6 +29,13 @@ func.func @extremes(%x: tensor<?xf32>) -> (tensor<f32>, tensor<i64>) {
   %value = tenon.reduce max %x [0] : (tensor<?xf32>) -> tensor<f32>
   %index = tenon.arg_reduce min %x [0] : (tensor<?xf32>) -> tensor<i64>
   return %value, %index : tensor<f32>, tensor<i64>
+}"""
+
+# On a GPU this needs the vendor's math library.
+TANH = """
+func.func @tanh(%x: tensor<8xf32>) -> tensor<8xf32> {
+  %y = math.tanh %x : tensor<8xf32>
+  return %y : tensor<8xf32>
 }"""
 
 
@@ -46,3 +62,18 @@ class Foreign:
     def __init__(self, array):
         self.__dlpack__ = array.__dlpack__
         self.__dlpack_device__ = array.__dlpack_device__
+
+
+def run_python(*args, **variables):
+    """Runs another interpreter that imports this Tenon."""
+    path = str(Path(tenon.__file__).parents[1])
+    done = subprocess.run(
+        [sys.executable, *args],
+        cwd=ROOT,
+        env=os.environ | {"PYTHONPATH": path} | variables,
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert done.returncode == 0, done.stderr
+    return done

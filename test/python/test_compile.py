@@ -1,9 +1,6 @@
 """tenon.compile, and the package as a whole."""
 
-import os
 import re
-import subprocess
-import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -12,24 +9,8 @@ import numpy as np
 import pytest
 
 import tenon
-from programs import MATVEC
-
-ROOT = Path(__file__).parents[2]
-
-
-def run_python(*args):
-    path = str(Path(tenon.__file__).parents[1])
-    done = subprocess.run(
-        [sys.executable, *args],
-        cwd=ROOT,
-        env=os.environ | {"PYTHONPATH": path},
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
-    assert done.returncode == 0, done.stderr
-    return done
-
+from programs import CENTRE, MATVEC, ROOT, TANH, run_python
+from tenon import _testing
 
 CALL_MATVEC = f"""
 import numpy as np, tenon
@@ -65,12 +46,32 @@ def test_a_syntax_error_names_its_place():
 
 def test_bytes_that_are_no_text():
     with pytest.raises(ValueError, match="<program>:1"):
-        tenon.compile(b"\xff\xfe nonsense")
+        tenon.compile(b"\xc3\x28 nonsense")
 
 
 def test_no_function():
     with pytest.raises(NotImplementedError, match=r"one func\.func"):
         tenon.compile("")
+
+
+def test_an_entry():
+    x = np.ones(4096, np.float32)
+    assert (tenon.compile(MATVEC + CENTRE, entry="centre")(x) == -4095).all()
+    for entry in (None, "absent", "centre\0x"):
+        with pytest.raises(ValueError, match="centre"):
+            tenon.compile(MATVEC + CENTRE, entry=entry)
+
+
+def test_a_failed_compilation_has_a_reproducer(monkeypatch, tmp_path):
+    monkeypatch.setenv("TENON_LIBDEVICE", str(tmp_path / "absent.bc"))
+    target = _testing.Device.open_target("sm_90")
+    with pytest.raises(NotImplementedError, match="libdevice") as raised:
+        _testing.plan(tenon.compile(TANH), np.ones(8, np.float32), device=target)
+    assert "math.tanh" in raised.value.reproducer
+
+
+def test_the_version():
+    assert re.fullmatch(r"\d+\.\d+\.\d+", tenon.__version__)
 
 
 def test_an_unsupported_op():
@@ -120,14 +121,6 @@ def test_beside_another_llvm(other, tenon_first):
         pytest.skip(f"needs {other}")
     steps = [CALL_MATVEC + "call()", f"import {other}"]
     run_python("-c", "\n".join([*(steps if tenon_first else steps[::-1]), "call()"]))
-
-
-def test_the_example_in_the_manual():
-    manual = ROOT / "docs/python.md"
-    if not manual.exists():
-        pytest.skip("the archive has no manual")
-    (example,) = re.findall(r"```python\n(.*?)```", manual.read_text(), re.DOTALL)
-    exec(example, {})
 
 
 def test_the_demo():

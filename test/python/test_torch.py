@@ -7,13 +7,6 @@ import tenon
 from programs import CENTRE, EXTREMES, MATVEC, transpose
 
 
-@pytest.fixture
-def cuda(gpu, torch):
-    if not torch.cuda.is_available():
-        pytest.skip("needs a PyTorch that was built for this GPU")
-    return torch.device("cuda", gpu.location[1])  # On ROCm too.
-
-
 @pytest.fixture(params=["cpu", "cuda"])
 def where(request, torch):
     if request.param == "cuda":

@@ -23,6 +23,8 @@ using llvm::Expected;
 using llvm::StringRef;
 
 constexpr llvm::StringLiteral magic = "\x93NUMPY";
+/// As in numpy.load.
+constexpr uint32_t maxHeaderBytes = 10000;
 
 constexpr std::pair<llvm::StringLiteral, tenon_dtype> descriptors[] = {
     {"b1", {TENON_DTYPE_BOOL, 8, 1}},   {"i1", {TENON_DTYPE_INT, 8, 1}},
@@ -46,6 +48,8 @@ static Expected<StringRef> consumeHeader(StringRef &file) {
   if (cursor && (major < 1 || major > 3 || minor != 0))
     return fail(".npy version {0}.{1} is not supported", major, minor);
   uint32_t length = major == 1 ? data.getU16(cursor) : data.getU32(cursor);
+  if (cursor && length > maxHeaderBytes)
+    return fail("the header is longer than {0} bytes", maxHeaderBytes);
   StringRef header = data.getBytes(cursor, length);
   if (llvm::errorToBool(cursor.takeError()))
     return fail("the file ends inside its header");

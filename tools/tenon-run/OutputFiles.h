@@ -11,13 +11,15 @@
 namespace tenon::run {
 
 struct OutputFile {
-  std::string path; ///< "-" is standard output.
+  std::string path;
   std::string header;
   llvm::ArrayRef<char> body;
 };
 
+bool isStandardOutput(llvm::StringRef path);
+
 /// Writes each file under a temporary name, and renames them only when all are
-/// complete.
+/// complete. Fails at once if a report to standard output was lost.
 llvm::Error writeFiles(llvm::ArrayRef<OutputFile> files);
 
 } // namespace tenon::run

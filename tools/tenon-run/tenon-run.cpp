@@ -4,11 +4,18 @@
 #include "Inputs.h"
 #include "Npy.h"
 #include "OutputFiles.h"
+#include "Progress.h"
 #include "Support.h"
+
+#include "tenon/Plan/Limits.h"
 
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
+
+#include <fstream>
+#include <iostream>
 
 using namespace tenon::run;
 using llvm::Error;
@@ -17,7 +24,6 @@ namespace cl = llvm::cl;
 
 namespace {
 
-enum class Precision : uint8_t { Default, Exact, TF32 };
 /// For NVIDIA both are PTX, which is what its driver loads.
 enum class Emit : uint8_t { Nothing, Isa, Binary };
 
@@ -25,6 +31,9 @@ struct Options {
   cl::OptionCategory category{"Options"};
   cl::opt<std::string> program{cl::Positional, cl::Required,
                                cl::desc("PROGRAM.mlir"), cl::cat(category)};
+  cl::opt<std::string> entry{
+      "entry", cl::value_desc("NAME"), cl::cat(category),
+      cl::desc("The function to run, if the file has several")};
   cl::list<std::string> inputs{
       "input", cl::value_desc("a.npy|4x8xf32|0.5"), cl::cat(category),
       cl::desc("The next argument: a file, a shape to fill with random data, "
@@ -37,18 +46,26 @@ struct Options {
       cl::desc("Where to run"), cl::init("auto"), cl::cat(category)};
   cl::opt<bool> check{"check", cl::desc("Compare with the reference evaluator"),
                       cl::cat(category)};
+  cl::opt<std::string> against{
+      "against", cl::value_desc("OTHER.mlir"), cl::cat(category),
+      cl::desc("Compare the program's values with another's")};
   cl::opt<bool> explain{"explain", cl::desc("Show the rewrites and kernels"),
                         cl::cat(category)};
   cl::opt<bool> benchmark{"benchmark", cl::desc("Time the call on a GPU"),
                           cl::cat(category)};
-  cl::opt<Precision> precision{
+  cl::opt<bool> tune{
+      "tune", cl::cat(category),
+      cl::desc(
+          "Time other schedules on a GPU, and keep the best in the cache")};
+  cl::opt<tenon_precision> precision{
       "precision", cl::desc("Where to round"), cl::cat(category),
       cl::values(
-          clEnumValN(Precision::Default, "default",
+          clEnumValN(TENON_PRECISION_DEFAULT, "default",
                      "Once, after a sum and the arithmetic on it"),
-          clEnumValN(Precision::Exact, "exact", "Wherever the types say so"),
+          clEnumValN(TENON_PRECISION_EXACT, "exact",
+                     "Wherever the types say so"),
           clEnumValN(
-              Precision::TF32, "tf32",
+              TENON_PRECISION_TF32, "tf32",
               "Like default, and f32 factors to TF32 where that is faster"))};
   cl::opt<std::string> target{"target", cl::value_desc("ARCH"),
                               cl::desc("Only compile, for a chip like sm_90"),
@@ -70,30 +87,50 @@ static Error checkOptions(const Options &options) {
   if (options.emitPath.getNumOccurrences() != 0 &&
       options.emit == Emit::Nothing)
     return fail("-o needs --emit; results are saved with --output");
+  if (options.program == "-" && options.against == "-")
+    return fail("only one of the two programs can be standard input");
   if (!options.compilesOnly())
     return options.emit == Emit::Nothing ? Error::success()
                                          : fail("--emit needs --target");
   for (const cl::Option &option :
        std::initializer_list<std::reference_wrapper<const cl::Option>>{
-           options.outputs, options.device, options.check, options.benchmark})
+           options.outputs, options.device, options.check, options.against,
+           options.benchmark, options.tune})
     if (option.getNumOccurrences() != 0)
       return fail("--target only compiles, so it cannot go with --{0}",
                   option.ArgStr);
   return Error::success();
 }
 
-static Expected<Handle<tenon_program>> loadProgram(const Options &options) {
-  auto file = llvm::MemoryBuffer::getFileOrSTDIN(options.program);
-  if (!file)
-    return fail("cannot read '{0}': {1}", options.program.getValue(),
-                file.getError().message());
-  tenon_program_options parseOptions = {
-      .struct_size = sizeof parseOptions,
-      .source_name = options.program.c_str(),
-      .exact_precision = options.precision == Precision::Exact,
-      .allow_tf32 = options.precision == Precision::TF32};
-  return create<tenon_program>(tenon_program_parse, (*file)->getBufferStart(),
-                               (*file)->getBufferSize(), &parseOptions);
+/// Stops soon after the limit of a program's size, as a pipe may never end.
+static Expected<std::string> readProgram(const std::string &path) {
+  std::ifstream named;
+  if (path != "-")
+    named.open(path, std::ios::binary);
+  std::istream &file = path == "-" ? std::cin : named;
+  std::string source;
+  std::array<char, 1 << 14> chunk;
+  while (file && source.size() <= tenon::limits::programBytes) {
+    file.read(chunk.data(), chunk.size());
+    source.append(chunk.data(), file.gcount());
+  }
+  if (!file && !file.eof())
+    return fail("cannot read '{0}': {1}", path,
+                llvm::errnoAsErrorCode().message());
+  return source;
+}
+
+static Expected<Handle<tenon_program>> loadProgram(const std::string &path,
+                                                   const Options &options) {
+  Expected<std::string> source = readProgram(path);
+  if (!source)
+    return source.takeError();
+  tenon_program_options parseOptions = {.struct_size = sizeof parseOptions,
+                                        .source_name = path.c_str(),
+                                        .precision = options.precision,
+                                        .entry = options.entry.c_str()};
+  return create<tenon_program>(tenon_program_parse, source->data(),
+                               source->size(), &parseOptions);
 }
 
 static Expected<Handle<tenon_device>> openDevice(const Options &options) {
@@ -102,7 +139,8 @@ static Expected<Handle<tenon_device>> openDevice(const Options &options) {
                                     ? tenon_internal_open_assembly_target
                                     : tenon_internal_open_target,
                                 options.target.c_str());
-  auto device = create<tenon_device>(tenon_device_open, options.device.c_str());
+  auto device =
+      create<tenon_device>(tenon_device_open, options.device.c_str(), nullptr);
   if (device && options.device == "auto" &&
       tenon_device_get_location(device->get()).type == TENON_LOCATION_HOST)
     llvm::errs() << "tenon-run: no GPU found, so running on the simulator ("
@@ -110,16 +148,45 @@ static Expected<Handle<tenon_device>> openDevice(const Options &options) {
   return device;
 }
 
-static Expected<Handle<tenon_plan>> createPlan(tenon_device *device,
-                                               const tenon_program *program,
-                                               llvm::ArrayRef<Array> inputs) {
+/// Saves the reproducer of a fault in Tenon, and says where.
+static Error saveReproducer(const tenon_error *failure) {
+  if (!failure || tenon_error_get_code(failure) != TENON_ERROR_INTERNAL ||
+      !tenon_error_get_reproducer(failure))
+    return Error::success();
+  llvm::StringRef text = tenon_error_get_reproducer(failure);
+  llvm::SmallString<128> path;
+  if (std::error_code code =
+          llvm::sys::fs::createTemporaryFile("tenon", "mlir", path))
+    return fail("cannot save a reproducer: {0}", code.message());
+  if (Error error = writeFiles(OutputFile{path.str().str(), text.str()}))
+    return error;
+  return fail("`tenon-opt --run-reproducer` repeats this with {0}", path);
+}
+
+static Expected<Handle<tenon_plan>>
+createPlan(tenon_device *device, const tenon_program *program,
+           llvm::ArrayRef<Array> inputs, const tenon_plan_options &options) {
   // Tensors will be copied to aligned memory, which null data stands for.
   std::vector<tenon_tensor> views = getViews(inputs);
   for (auto [index, view] : llvm::enumerate(views))
     if (tenon_program_get_input(program, index)->kind == TENON_PARAMETER_TENSOR)
       view.data = nullptr;
-  return create<tenon_plan>(tenon_plan_create, device, program, views.data(),
-                            views.size(), nullptr, size_t{0});
+  tenon_plan *plan = nullptr;
+  tenon_error *failure = tenon_plan_create(
+      device, program, views.data(), views.size(), nullptr, 0, &options, &plan);
+  Error note = saveReproducer(failure);
+  if (Error error = llvm::joinErrors(toError(failure), std::move(note)))
+    return error;
+  return Handle<tenon_plan>(plan);
+}
+
+static Error warnOfCacheFault(const tenon_device *device) {
+  tenon_cache_stats stats = {.struct_size = sizeof stats};
+  if (Error error = toError(tenon_device_query_cache(device, &stats)))
+    return error;
+  if (stats.first_disk_fault)
+    llvm::errs() << "tenon-run: warning: " << stats.first_disk_fault << "\n";
+  return Error::success();
 }
 
 /// Each kernel is a module of its own: k.ptx, then k.1.ptx and so on.
@@ -130,7 +197,7 @@ static Error emitKernels(const tenon_plan *plan, llvm::StringRef firstPath) {
   std::vector<OutputFile> files;
   for (size_t index = 0; index < count; ++index) {
     llvm::SmallString<128> path = firstPath;
-    if (index != 0 && path != "-")
+    if (index != 0 && !isStandardOutput(path))
       llvm::sys::path::replace_extension(
           path, llvm::Twine(index) + llvm::sys::path::extension(firstPath));
     tenon_internal_kernel kernel = tenon_internal_get_kernel(plan, index);
@@ -164,20 +231,41 @@ static Error runOnce(const Job &job) {
   return call->download();
 }
 
-static Error check(const Job &job, llvm::raw_ostream &report) {
+/// Reports the outcome of `compare`, a call of the reference evaluator.
+static Error
+judge(llvm::StringRef what, llvm::raw_ostream &report,
+      llvm::function_ref<tenon_error *(double *, int64_t *)> compare) {
   double maxError = 0;
   int64_t undetermined = 0;
-  if (Error error = toError(
-          tenon_internal_check(job.program, getViews(job.inputs).data(),
-                               job.inputs.size(), getViews(job.outputs).data(),
-                               job.outputs.size(), &maxError, &undetermined)))
-    return fail("check failed: {0}", llvm::toString(std::move(error)));
-  report << llvm::formatv("check: passed, largest error {0:e2}", maxError);
+  if (Error error = toError(compare(&maxError, &undetermined)))
+    return fail("{0} failed: {1}", what, llvm::toString(std::move(error)));
+  report << llvm::formatv("{0}: passed, largest error {1:e2}", what, maxError);
   if (undetermined != 0)
     report << "; the program leaves " << undetermined
            << " element(s) undetermined";
   report << "\n";
   return Error::success();
+}
+
+static Error check(const Job &job, llvm::raw_ostream &report) {
+  return judge("check", report, [&](double *maxError, int64_t *undetermined) {
+    return tenon_internal_check(job.program, getViews(job.inputs).data(),
+                                job.inputs.size(), getViews(job.outputs).data(),
+                                job.outputs.size(), maxError, undetermined);
+  });
+}
+
+static Error compare(const Job &job, const Options &options,
+                     llvm::raw_ostream &report) {
+  Handle<tenon_program> other;
+  if (Error error = loadProgram(options.against, options).moveInto(other))
+    return error;
+  return judge("comparison", report,
+               [&](double *maxError, int64_t *undetermined) {
+                 return tenon_internal_compare(
+                     job.program, other.get(), getViews(job.inputs).data(),
+                     job.inputs.size(), maxError, undetermined);
+               });
 }
 
 static Error execute(const Job &job, const Options &options,
@@ -188,6 +276,9 @@ static Error execute(const Job &job, const Options &options,
     report << "output " << index << ": " << output.summarize() << "\n";
   if (options.check)
     if (Error error = check(job, report))
+      return error;
+  if (options.against.getNumOccurrences() != 0)
+    if (Error error = compare(job, options, report))
       return error;
   if (options.benchmark) {
     Expected<std::string> figures = benchmark(job);
@@ -204,8 +295,9 @@ static Error execute(const Job &job, const Options &options,
 
 /// Standard output, unless a file is written there.
 static llvm::raw_ostream &getReportStream(const Options &options) {
-  bool isTaken = llvm::is_contained(options.outputs, "-") ||
-                 (options.emit != Emit::Nothing && options.emitPath == "-");
+  bool isTaken =
+      llvm::any_of(options.outputs, isStandardOutput) ||
+      (options.emit != Emit::Nothing && isStandardOutput(options.emitPath));
   llvm::outs().SetUnbuffered();
   return isTaken ? llvm::errs() : llvm::outs();
 }
@@ -214,7 +306,7 @@ static Error run(const Options &options) {
   if (Error error = checkOptions(options))
     return error;
   Handle<tenon_program> program;
-  if (Error error = loadProgram(options).moveInto(program))
+  if (Error error = loadProgram(options.program, options).moveInto(program))
     return error;
   size_t resultCount = tenon_program_get_output_count(program.get());
   if (!options.outputs.empty() && options.outputs.size() != resultCount)
@@ -229,16 +321,27 @@ static Error run(const Options &options) {
   if (Error error = openDevice(options).moveInto(device))
     return error;
   Handle<tenon_plan> plan;
-  if (Error error =
-          createPlan(device.get(), program.get(), inputs).moveInto(plan))
+  TuningProgress progress;
+  Error planning = createPlan(device.get(), program.get(), inputs,
+                              {.struct_size = sizeof(tenon_plan_options),
+                               .tune = options.tune,
+                               .on_tuning_progress = TuningProgress::update,
+                               .tuning_context = &progress})
+                       .moveInto(plan);
+  std::string tuningOutcome = progress.finish();
+  if (planning)
+    return planning;
+  if (Error error = warnOfCacheFault(device.get()))
     return error;
 
   llvm::raw_ostream &report = getReportStream(options);
+  if (options.tune)
+    report << "tune: " << tuningOutcome << "\n";
   if (options.explain)
     report << tenon_plan_get_explanation(plan.get());
   if (options.compilesOnly())
     return options.emit == Emit::Nothing
-               ? Error::success()
+               ? writeFiles({})
                : emitKernels(plan.get(), options.emitPath);
 
   // With no true element, no early exit can flatter a time.

@@ -22,6 +22,7 @@ struct Program {
   Signature signature;
   std::string bytecode;
   std::vector<std::string> rewrites; ///< Those that fired so far.
+  bool hasDeviceFunctions = false;
 };
 
 enum class Precision : uint8_t {
@@ -32,10 +33,11 @@ enum class Precision : uint8_t {
 
 struct ParseOptions {
   std::string sourceName; ///< What diagnostics call the source.
+  std::string entry; ///< The function; empty if the source leaves no doubt.
   Precision precision = Precision::Default;
 };
 
-/// Parses and checks MLIR text or bytecode that holds one function.
+/// Parses MLIR text or bytecode, and checks one of its functions.
 llvm::Expected<Program> parseProgram(llvm::StringRef source,
                                      const ParseOptions &options);
 
@@ -54,9 +56,26 @@ using BinaryCache =
         llvm::StringRef key,
         llvm::function_ref<llvm::Expected<Binary>()> build)>;
 
-llvm::Expected<Recipe>
-compile(const Program &program, const Specialization &specialization,
-        const Target &target, const CompileOptions &options, BinaryCache cache);
+/// The schedule that timing has found for the kernel of that name. If it is
+/// empty or illegal, the model chooses.
+using Tunings = llvm::function_ref<std::string(llvm::StringRef kernel)>;
+
+llvm::Expected<Recipe> compile(const Program &program,
+                               const Specialization &specialization,
+                               const Target &target,
+                               const CompileOptions &options, Tunings tunings,
+                               BinaryCache cache);
+
+/// The schedule that `compile` gives a kernel that it asks `tunings` about,
+/// then legal ones that are a step from it.
+llvm::Expected<std::vector<std::string>>
+listSchedules(const Program &program, const Specialization &specialization,
+              const Target &target, const CompileOptions &options,
+              Tunings tunings, llvm::StringRef kernel);
+
+/// Bytes that change with whatever `compile` takes from the host: the vendor's
+/// math library and run-time compiler or, for a simulator, the processor.
+std::string identifyLibraries(const Program &program, const Target &target);
 
 /// Sums over the kernels of one launch. The counts saturate.
 struct Estimate {

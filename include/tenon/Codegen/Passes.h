@@ -25,10 +25,14 @@ std::unique_ptr<mlir::Pass> createLowerPass(const Target &target);
 void addProgramPasses(mlir::OpPassManager &passes, Precision precision);
 
 /// Adds the stages from `specialize`, which knows the launch, to
-/// --tenon-schedule.
+/// --tenon-schedule. A function that is specialised already needs none.
 void addLaunchPasses(mlir::OpPassManager &passes,
                      std::unique_ptr<mlir::Pass> specialize,
                      const Target &target, const CompileOptions &options);
+
+/// Adds the stages from scheduled kernels to their binaries.
+void addBinaryPasses(mlir::OpPassManager &passes, const Target &target,
+                     const CompileOptions &options);
 
 /// Makes the passes of Passes.td, and --tenon-pipeline, available to command
 /// lines and pipeline text.

@@ -19,6 +19,7 @@ enum class ErrorKind : uint8_t {
   Unsupported,     ///< Valid, but outside what Tenon or this host can do.
   Device,          ///< The device is absent, or its driver failed.
   Internal,        ///< A fault in Tenon.
+  NotCached,       ///< The call needs a compile, which the caller forbade.
 };
 
 /// The payload of every llvm::Error that Tenon makes.

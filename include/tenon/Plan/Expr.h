@@ -46,6 +46,16 @@ public:
     llvm::SmallVector<std::optional<int64_t>, 32> values;
   };
 
+  struct Node {
+    Op op;
+    Expr lhs{}, rhs{};
+    int64_t payload = 0; ///< The constant, or the variable's index.
+  };
+
+  ExprTable() = default;
+  explicit ExprTable(std::vector<Node> nodes) : nodes(std::move(nodes)) {}
+  llvm::ArrayRef<Node> getNodes() const { return nodes; }
+
   Expr constant(int64_t value);
   Expr variable(unsigned index);
   Expr binary(Op op, Expr lhs, Expr rhs);
@@ -53,12 +63,6 @@ public:
   Values evaluate(llvm::ArrayRef<int64_t> variables) const;
 
 private:
-  struct Node {
-    Op op;
-    Expr lhs{}, rhs{};
-    int64_t payload = 0; ///< The constant, or the variable's index.
-  };
-
   Expr append(Node node);
 
   std::vector<Node> nodes;

@@ -79,6 +79,13 @@ struct WorkspaceBuffer {
   Lifetime lifetime;
 };
 
+/// A result that takes the place of an input in memory.
+struct InPlace {
+  unsigned result, input;
+
+  bool operator==(const InPlace &) const = default;
+};
+
 /// How to run a program for one class of launches. The variables of its
 /// expressions are the specialisation's symbols, by id.
 struct Recipe {
@@ -91,6 +98,8 @@ struct Recipe {
   std::vector<std::string> rewrites;
   /// Where fusion was declined and why, likewise.
   std::vector<std::string> declined;
+  /// The results that a kernel could store over an input that it also reads.
+  std::vector<InPlace> inPlace;
 };
 
 } // namespace tenon

@@ -8,6 +8,7 @@
 #include "Target/Sim/Sim.h"
 #include "TargetPass.h"
 
+#include "tenon/Codegen/Compiler.h"
 #include "tenon/Dialect/KernelOps.h"
 #include "tenon/Plan/MatrixInstruction.h"
 
@@ -75,6 +76,20 @@ llvm::Expected<std::string> tenon::serializeKernel(gpu::GPUModuleOp module,
     return serializeSim(module, target);
   case Backend::ROCDL:
     return serializeROCDL(module, target);
+  }
+  llvm_unreachable("unknown backend");
+}
+
+std::string tenon::identifyLibraries(const Program &program,
+                                     const Target &target) {
+  switch (target.backend) {
+  case Backend::NVVM:
+    return identifyNVVMLibraries(program.hasDeviceFunctions);
+  case Backend::Sim:
+  case Backend::CheckedSim:
+    return identifySimHost();
+  case Backend::ROCDL:
+    return identifyROCDLLibraries(program.hasDeviceFunctions);
   }
   llvm_unreachable("unknown backend");
 }

@@ -10,7 +10,9 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/SourceMgr.h"
+#include "llvm/Support/xxhash.h"
 #include "llvm/Transforms/IPO/Internalize.h"
 
 using namespace mlir;
@@ -143,4 +145,11 @@ llvm::Error tenon::linkMathLibrary(llvm::Module &module,
   if (const auto *missing = findUndefinedFunction(module, library.prefix))
     return fail(missing, "does not define it");
   return llvm::Error::success();
+}
+
+std::string tenon::identifyMathLibrary(const std::string &path) {
+  if (!llvm::sys::fs::is_regular_file(path))
+    return "";
+  auto file = llvm::MemoryBuffer::getFile(path);
+  return file ? std::to_string(llvm::xxh3_64bits((*file)->getBuffer())) : "";
 }

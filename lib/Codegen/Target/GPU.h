@@ -17,8 +17,8 @@ void populateMemoryPatterns(mlir::RewritePatternSet &patterns,
 /// Generators have unrolled and vectorised, so cleaning up is all that is left
 /// to do, unless there are library functions to inline.
 constexpr llvm::StringLiteral cleanUpPasses =
-    "function(lower-expect,early-cse,simplifycfg,instcombine<no-verify-"
-    "fixpoint>,"
+    "function(lower-expect,early-cse,simplifycfg,"
+    "instcombine<no-verify-fixpoint>,"
     "loop-mssa(loop-rotate,licm),simplifycfg,adce)";
 constexpr llvm::StringLiteral inliningPasses = "default<O2>";
 
@@ -41,6 +41,9 @@ struct MathLibrary {
 /// Links the functions of `library` that `module` calls. The file is read only
 /// if there are any.
 llvm::Error linkMathLibrary(llvm::Module &module, const MathLibrary &library);
+
+/// A hash of the math library at `path`. Empty if there is none.
+std::string identifyMathLibrary(const std::string &path);
 
 } // namespace tenon
 

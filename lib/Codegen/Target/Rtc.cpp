@@ -8,6 +8,7 @@
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 
@@ -53,7 +54,15 @@ std::string Library::getFolder() const {
   return sys::path::parent_path(getPath()).str();
 }
 
-static Expected<Library> load(const Vendor &vendor) {
+std::string Library::identify() const {
+  sys::fs::file_status file;
+  if (sys::fs::status(getPath(), file))
+    return getPath().str(); // It was deleted after it was loaded.
+  return formatv(" {0} {1} {2}", getPath(), file.getSize(),
+                 file.getLastModificationTime().time_since_epoch().count());
+}
+
+Expected<Library> rtc::load(const Vendor &vendor) {
   std::string file = sys::Process::GetEnv(vendor.fileVariable).value_or("");
   Expected<Library> library = file.empty()
                                   ? Library::open(vendor.files, vendor.folders)
@@ -142,6 +151,7 @@ static Expected<std::string> run(const Vendor &vendor, const Library &library,
 Expected<std::string> rtc::compile(const Vendor &vendor, StringRef chip,
                                    const std::string &source,
                                    ArrayRef<std::string> options) {
+  constexpr unsigned maxResults = 256;
   static std::mutex mutex;
   static StringMap<std::string> results;
   std::lock_guard lock(mutex);
@@ -155,6 +165,8 @@ Expected<std::string> rtc::compile(const Vendor &vendor, StringRef chip,
   if (Error error = checkChip(vendor, *library, chip))
     return error;
   Expected<std::string> result = run(vendor, *library, source, options);
+  if (results.size() == maxResults)
+    results.clear();
   if (result)
     results[key] = *result;
   return result;

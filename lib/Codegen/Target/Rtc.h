@@ -28,6 +28,8 @@ public:
 
   llvm::StringRef getPath() const;
   std::string getFolder() const;
+  /// Its path, size and time of modification: it is too large to hash.
+  std::string identify() const;
 
 private:
   explicit Library(void *handle) : handle(handle) {}
@@ -47,6 +49,8 @@ struct Vendor {
   /// Loads what the library needs, and lists the chips that it compiles for.
   llvm::Expected<std::vector<std::string>> (*setUp)(const Library &);
 };
+
+llvm::Expected<Library> load(const Vendor &vendor);
 
 /// Compiles `source` with `options`, which name `chip`. Results are kept, since
 /// one function ends up in the kernels of many classes of launches.

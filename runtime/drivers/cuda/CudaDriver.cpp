@@ -17,11 +17,10 @@ public:
       : GpuDriver("cuda:" + std::to_string(ordinal), std::move(target),
                   {TENON_LOCATION_CUDA, ordinal}, context) {}
 
-  llvm::Error launch(const Call &call) override;
-
 private:
   llvm::Error loadInto(Kernel &kernel, const Binary &binary) override;
-  llvm::Error enqueue(const Dispatch &dispatch, CUstream stream, bool overlap);
+  llvm::Error enqueue(const Dispatch &dispatch, CUstream stream,
+                      bool overlap) override;
 };
 } // namespace
 
@@ -50,7 +49,7 @@ llvm::Error CudaDriver::loadInto(Kernel &kernel, const Binary &binary) {
 }
 
 static llvm::Error encode(CUtensorMap &encoded, const PlannedTensorMap &planned,
-                          llvm::ArrayRef<uint64_t> arguments) {
+                          uint64_t address) {
   // Elements are only moved, so their size is all that matters.
   constexpr std::array types = {
       CU_TENSOR_MAP_DATA_TYPE_UINT8, CU_TENSOR_MAP_DATA_TYPE_UINT16,
@@ -59,38 +58,43 @@ static llvm::Error encode(CUtensorMap &encoded, const PlannedTensorMap &planned,
   const TensorMap &map = *planned.map;
   return api.cuTensorMapEncodeTiled(
       &encoded, types[llvm::Log2_32(map.elementBytes)], map.box.size(),
-      std::bit_cast<void *>(arguments[map.argument] + planned.offsetBytes),
+      std::bit_cast<void *>(address + planned.offsetBytes),
       planned.sizes.data(), planned.strideBytes.data(), map.box.data(),
       everyElement.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
       CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
       CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 
-llvm::Error CudaDriver::launch(const Call &call) {
-  return context.run([&]() -> llvm::Error {
-    auto *stream = static_cast<CUstream>(call.stream);
-    bool overlap = call.overlapPrevious;
-    for (const Dispatch &dispatch : call.dispatches) {
-      if (auto error = enqueue(dispatch, stream, overlap))
-        return error;
-      overlap = true;
-    }
-    return llvm::Error::success();
-  });
+/// The same addresses come back call after call, so each thread keeps the maps
+/// that it encoded last.
+static llvm::Error recallOrEncode(CUtensorMap &encoded,
+                                  const PlannedTensorMap &planned,
+                                  uint64_t address) {
+  constexpr size_t count = 256;
+  using Key = std::array<uint64_t, 2>;
+  thread_local std::array<Key, count> keys;
+  thread_local std::array<CUtensorMap, count> maps;
+
+  Key key = {planned.serial, address};
+  size_t slot = gpu::scatter(address / 16 + planned.serial, count);
+  if (keys[slot] != key) {
+    if (auto error = encode(encoded, planned, address))
+      return error;
+    keys[slot] = key;
+    maps[slot] = encoded;
+  }
+  encoded = maps[slot];
+  return llvm::Error::success();
 }
 
 llvm::Error CudaDriver::enqueue(const Dispatch &dispatch, CUstream stream,
                                 bool overlap) {
-  llvm::Expected<bool> followsMemset = prepareMailbox(dispatch, stream);
-  if (!followsMemset)
-    return followsMemset.takeError();
-  if (*followsMemset)
-    overlap = false; // Only a kernel can be overlapped.
-
   llvm::SmallVector<void *, 32> parameters = getParameters(dispatch);
-  llvm::SmallVector<CUtensorMap, 4> maps(dispatch.tensorMaps.size());
+  llvm::SmallVector<CUtensorMap, 4> maps;
+  maps.resize_for_overwrite(dispatch.tensorMaps.size());
   for (auto [map, planned] : llvm::zip_equal(maps, dispatch.tensorMaps)) {
-    if (auto error = encode(map, planned, dispatch.arguments))
+    if (auto error = recallOrEncode(map, planned,
+                                    dispatch.arguments[planned.map->argument]))
       return error;
     parameters.push_back(&map);
   }

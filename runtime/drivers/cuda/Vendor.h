@@ -8,6 +8,7 @@
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/ADT/ScopeExit.h"
 
+#include <bit>
 #include <optional>
 
 namespace tenon::cuda {
@@ -80,6 +81,17 @@ struct Vendor {
     if (auto error = api.cuStreamGetId(stream, &id))
       return error;
     return id;
+  }
+
+  /// Whether the vendor allocated or registered the memory at `address`.
+  static llvm::Expected<bool> knowsAddress(const void *address) {
+    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+    unsigned memoryType = 0;
+    void *answer = &memoryType;
+    if (auto error = api.cuPointerGetAttributes(
+            1, &attribute, &answer, std::bit_cast<CUdeviceptr>(address)))
+      return error;
+    return memoryType != 0;
   }
 
   /// Whether a user object lasts until a graph's executables are gone too.

@@ -3,6 +3,7 @@
 #ifndef TENON_RUNTIME_DRIVERS_GPU_CONTEXT_H
 #define TENON_RUNTIME_DRIVERS_GPU_CONTEXT_H
 
+#include "drivers/gpu/KnownPages.h"
 #include "drivers/gpu/MailboxPool.h"
 
 #include "llvm/ADT/STLFunctionalExtras.h"
@@ -22,7 +23,6 @@ public:
   /// The context of `device`, for a new handle.
   static llvm::Expected<Context &> open(int device) {
     llvm::Expected<Context &> context = getOrCreate(device);
-    // Only closed devices retire modules, so they cannot pile up between opens.
     if (context)
       if (auto error = context->unloadRetired())
         return error;
@@ -48,11 +48,40 @@ public:
   }
 
   /// Leaves `module` to be unloaded later. The last user of a module may be a
-  /// graph's destructor, which must not call the vendor, or a plan that is
-  /// dropped during a capture.
+  /// graph's destructor, which must not call the vendor, or a plan whose
+  /// release should not wait for the GPU.
   void retire(Vendor::Module module) {
     std::lock_guard lock(mutex);
     retired.push_back(module);
+  }
+
+  /// Called before each load, so that modules cannot pile up. Their launches
+  /// may still be queued: CUDA waits for those, and in HIP each holds its
+  /// kernel. Synchronising here instead would invalidate other threads'
+  /// captures.
+  llvm::Error unloadRetired() {
+    std::vector<typename Vendor::Module> modules;
+    {
+      std::lock_guard lock(mutex);
+      modules.swap(retired);
+    }
+    return runBesideCapture([&] {
+      llvm::Error errors = llvm::Error::success();
+      for (typename Vendor::Module module : modules)
+        errors = llvm::joinErrors(std::move(errors), Vendor::unload(module));
+      return errors;
+    });
+  }
+
+  /// Whether `address` is in device, managed or pinned memory. This GPU must be
+  /// current.
+  llvm::Expected<bool> canReach(const void *address) {
+    if (knownPages.contains(address))
+      return true;
+    llvm::Expected<bool> isKnown = Vendor::knowsAddress(address);
+    if (isKnown && *isKnown)
+      knownPages.insert(address);
+    return isKnown;
   }
 
   MailboxPool<Vendor> &getMailboxes() { return mailboxes; }
@@ -76,22 +105,9 @@ private:
     return *entry;
   }
 
-  llvm::Error unloadRetired() {
-    std::vector<typename Vendor::Module> modules;
-    {
-      std::lock_guard lock(mutex);
-      modules.swap(retired);
-    }
-    return runBesideCapture([&]() -> llvm::Error {
-      for (typename Vendor::Module module : modules)
-        if (auto error = Vendor::unload(module))
-          return error;
-      return llvm::Error::success();
-    });
-  }
-
   Vendor::Gpu gpu{};
   MailboxPool<Vendor> mailboxes;
+  KnownPages knownPages;
 
   std::mutex mutex;
   std::vector<typename Vendor::Module> retired;

@@ -2,7 +2,7 @@
 //
 // HIP mirrors CUDA call for call, so the code in this folder is written once,
 // over a `Vendor` that gives each call a neutral name. cuda/Vendor.h documents
-// its members. A driver adds loading and launching.
+// its members. A driver adds how to load a kernel and how to queue one.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,11 +22,17 @@ class GpuDriver : public Driver {
 public:
   llvm::Expected<std::shared_ptr<const LoadedKernel>>
   load(const Binary &binary) final {
+    if (auto error = context.unloadRetired())
+      return error;
     auto kernel = std::make_shared<Kernel>(context);
     if (auto error =
             context.runBesideCapture([&] { return loadInto(*kernel, binary); }))
       return error;
     return kernel;
+  }
+
+  llvm::Error launch(const Call &call) override {
+    return context.run([&] { return enqueueAll(call); });
   }
 
   llvm::Expected<void *> allocate(size_t bytes) final {
@@ -63,6 +69,7 @@ public:
   }
 
 protected:
+  using Stream = Vendor::Stream;
   using Address = Vendor::Address; ///< An integer in CUDA, a pointer in HIP.
 
   struct Kernel final : LoadedKernel {
@@ -82,26 +89,11 @@ protected:
       : Driver(std::move(name), std::move(target), location), context(context) {
   }
 
-  /// Called with the context current.
+  // Both are called with the context current.
   virtual llvm::Error loadInto(Kernel &kernel, const Binary &binary) = 0;
-
-  /// Gives `dispatch` a zeroed mailbox, if it needs one. Returns whether that
-  /// queued work on `stream`.
-  llvm::Expected<bool> prepareMailbox(const Dispatch &dispatch,
-                                      Vendor::Stream stream) {
-    llvm::Expected<uint64_t> slot =
-        context.getMailboxes().claim(stream, dispatch);
-    if (!slot)
-      return slot.takeError();
-    if (*slot)
-      *dispatch.mailboxArgument = *slot;
-    if (*slot || dispatch.mailbox.empty())
-      return false;
-    if (auto error = Vendor::setWords(toAddress(dispatch.mailbox.data()), 0,
-                                      dispatch.mailbox.size() / 4, stream))
-      return error;
-    return true;
-  }
+  /// With `overlap`, the kernel may start before the stream's last has ended.
+  virtual llvm::Error enqueue(const Dispatch &dispatch, Stream stream,
+                              bool overlap) = 0;
 
   static Vendor::Entry getEntry(const Dispatch &dispatch) {
     return static_cast<const Kernel *>(dispatch.kernel)->entry;
@@ -115,12 +107,81 @@ protected:
     return parameters;
   }
 
-  Context<Vendor> &context;
-
 private:
+  using Capture = MailboxPool<Vendor>::Capture;
+
   static Address toAddress(const void *pointer) {
     return std::bit_cast<Address>(std::bit_cast<uintptr_t>(pointer));
   }
+
+  /// A kernel that touched such an address would spoil the context for the
+  /// whole process.
+  llvm::Error checkAddress(const void *address, llvm::StringRef name) {
+    llvm::Expected<bool> isReachable = context.canReach(address);
+    if (!isReachable)
+      return isReachable.takeError();
+    if (!*isReachable)
+      return invalid("{0} is not in memory that {1} can reach: its address, "
+                     "{2}, is neither device, managed nor pinned memory",
+                     name, getName(), address);
+    return llvm::Error::success();
+  }
+
+  llvm::Error checkAddresses(const Call &call) {
+    for (llvm::ArrayRef<TensorView> tensors : {call.inputs, call.outputs})
+      for (const TensorView &tensor : tensors)
+        if (!llvm::is_contained(tensor.sizes, 0))
+          if (auto error = checkAddress(tensor.data, tensor.name))
+            return error;
+    if (call.workspace.empty())
+      return llvm::Error::success();
+    return checkAddress(call.workspace.data(), "the workspace");
+  }
+
+  /// Gives `dispatch` a zeroed mailbox, if it needs one. Returns whether that
+  /// queued work on `stream`.
+  llvm::Expected<bool> prepareMailbox(const Dispatch &dispatch, Stream stream,
+                                      Capture *capture) {
+    llvm::Expected<uint64_t> slot =
+        context.getMailboxes().claim(stream, capture, dispatch);
+    if (!slot)
+      return slot.takeError();
+    if (*slot)
+      *dispatch.mailboxArgument = *slot;
+    if (*slot || dispatch.mailbox.empty())
+      return false;
+    if (auto error = Vendor::setWords(toAddress(dispatch.mailbox.data()), 0,
+                                      dispatch.mailbox.size() / 4, stream))
+      return error;
+    return true;
+  }
+
+  llvm::Error enqueueAll(const Call &call) {
+    auto *stream = static_cast<Stream>(call.stream);
+    llvm::Expected<Capture *> capture =
+        context.getMailboxes().findCapture(stream);
+    if (!capture)
+      return capture.takeError();
+    // Memory that a graph allocates is not mapped until the graph runs.
+    if (!*capture)
+      if (auto error = checkAddresses(call))
+        return error;
+
+    bool overlap = call.overlapPrevious;
+    for (const Dispatch &dispatch : call.dispatches) {
+      llvm::Expected<bool> followsMemset =
+          prepareMailbox(dispatch, stream, *capture);
+      if (!followsMemset)
+        return followsMemset.takeError();
+      // Only a kernel can be overlapped.
+      if (auto error = enqueue(dispatch, stream, overlap && !*followsMemset))
+        return error;
+      overlap = true;
+    }
+    return llvm::Error::success();
+  }
+
+  Context<Vendor> &context;
 };
 
 } // namespace tenon::gpu

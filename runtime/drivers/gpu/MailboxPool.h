@@ -30,11 +30,25 @@ public:
   /// Allocates and zeroes the slots on the current GPU.
   llvm::Error allocate();
 
-  /// Readies `dispatch` to be launched on `stream`. Returns the address of the
-  /// slot for its mailbox, or 0 if it has none or no slot can take it. If the
-  /// stream is being captured, the graph holds the slot and the kernel for as
-  /// long as it lives.
-  llvm::Expected<uint64_t> claim(Stream stream, const Dispatch &dispatch);
+  /// A capture's id, and a stream that takes part in it.
+  using CaptureKey = std::pair<uint64_t, Stream>;
+
+  /// What a graph holds for as long as it lives, through a user object.
+  struct Capture {
+    MailboxPool *pool;
+    CaptureKey key;
+    uint64_t slot = 0;
+    std::set<std::shared_ptr<const LoadedKernel>> kernels;
+  };
+
+  /// Null unless `stream` is being captured.
+  llvm::Expected<Capture *> findCapture(Stream stream);
+
+  /// Readies `dispatch` to be launched on `stream`, as part of any `capture`.
+  /// Returns the address of the slot for its mailbox, or 0 if it has none or no
+  /// slot can take it.
+  llvm::Expected<uint64_t> claim(Stream stream, Capture *capture,
+                                 const Dispatch &dispatch);
 
 private:
   static constexpr size_t slotBytes = mailboxSlotBytes;
@@ -43,19 +57,7 @@ private:
   /// other slots are kept for graphs.
   static constexpr size_t maxStreams = slotCount / 2;
 
-  /// A capture's id, and a stream that takes part in it.
-  using CaptureKey = std::pair<uint64_t, Stream>;
-
-  /// What a graph holds, through a user object.
-  struct Capture {
-    MailboxPool *pool;
-    CaptureKey key;
-    uint64_t slot = 0;
-    std::set<std::shared_ptr<const LoadedKernel>> kernels;
-  };
-
   llvm::Expected<uint64_t> claimForStream(Stream stream);
-  llvm::Expected<Capture &> getCapture(CaptureKey key, Vendor::Graph graph);
   static void releaseCapture(void *opaque);
 
   /// Returns 0 if none is free. The caller holds `mutex`.
@@ -93,22 +95,13 @@ llvm::Error MailboxPool<Vendor>::allocate() {
 
 template <typename Vendor>
 llvm::Expected<uint64_t> MailboxPool<Vendor>::claim(Stream stream,
+                                                    Capture *capture,
                                                     const Dispatch &dispatch) {
-  auto status = Vendor::notCapturing;
-  typename Vendor::CaptureId captureId = 0;
-  typename Vendor::Graph graph = nullptr;
-  if (auto error = Vendor::getCaptureInfo(stream, &status, &captureId, &graph,
-                                          nullptr, nullptr))
-    return error;
-
   bool wantsSlot =
       dispatch.mailboxArgument && dispatch.mailbox.size() <= slotBytes;
-  if (status != Vendor::capturing)
+  if (!capture)
     return wantsSlot ? claimForStream(stream) : uint64_t{0};
 
-  llvm::Expected<Capture &> capture = getCapture({captureId, stream}, graph);
-  if (!capture)
-    return capture.takeError();
   std::lock_guard lock(mutex);
   capture->kernels.insert(dispatch.kernel->shared_from_this());
   if (!wantsSlot)
@@ -135,15 +128,25 @@ llvm::Expected<uint64_t> MailboxPool<Vendor>::claimForStream(Stream stream) {
 }
 
 template <typename Vendor>
-auto MailboxPool<Vendor>::getCapture(CaptureKey key, Vendor::Graph graph)
-    -> llvm::Expected<Capture &> {
+auto MailboxPool<Vendor>::findCapture(Stream stream)
+    -> llvm::Expected<Capture *> {
+  auto status = Vendor::notCapturing;
+  typename Vendor::CaptureId captureId = 0;
+  typename Vendor::Graph graph = nullptr;
+  if (auto error = Vendor::getCaptureInfo(stream, &status, &captureId, &graph,
+                                          nullptr, nullptr))
+    return error;
+  if (status != Vendor::capturing)
+    return nullptr;
+
+  CaptureKey key{captureId, stream};
   std::unique_lock lock(mutex);
   auto [entry, isNew] = captures.try_emplace(key, Capture{this, key});
   Capture &capture = entry->second;
   lock.unlock();
   // Where nothing reports the end of a graph, it holds all this for good.
   if (!isNew || !Vendor::reportsEndOfGraph())
-    return capture;
+    return &capture;
 
   typename Vendor::UserObject object = nullptr;
   if (auto error = Vendor::createUserObject(&object, &capture, releaseCapture,
@@ -155,7 +158,7 @@ auto MailboxPool<Vendor>::getCapture(CaptureKey key, Vendor::Graph graph)
           Vendor::retainUserObject(graph, object, 1, Vendor::moveUserObject))
     return llvm::joinErrors(std::move(error),
                             Vendor::releaseUserObject(object, 1));
-  return capture;
+  return &capture;
 }
 
 /// Runs, maybe on a thread of the vendor's, once the graph, its copies and

@@ -2,7 +2,7 @@
 
 #include "drivers/hip/Api.h"
 
-#include "llvm/Support/Process.h"
+#include "tenon/Plan/VendorFiles.h"
 
 #include <array>
 
@@ -29,10 +29,11 @@ static llvm::Expected<void *> openLibrary() {
     if (void *library = dlopen(name, RTLD_NOW | RTLD_NOLOAD))
       return library;
 
-  std::string root =
-      llvm::sys::Process::GetEnv("ROCM_PATH").value_or("/opt/rocm");
+  std::vector<std::string> prefixes = {""};
+  for (const std::string &folder : getRocmLibraryFolders())
+    prefixes.push_back(folder + "/");
   std::string reasons;
-  for (const std::string &folder : {std::string(), root + "/lib/"}) {
+  for (const std::string &folder : prefixes) {
     for (const char *name : names) {
       if (void *library =
               dlopen((folder + name).c_str(), RTLD_NOW | RTLD_LOCAL))

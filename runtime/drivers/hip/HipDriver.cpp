@@ -21,7 +21,8 @@ public:
 
 private:
   llvm::Error loadInto(Kernel &kernel, const Binary &binary) override;
-  llvm::Error enqueue(const Dispatch &dispatch, hipStream_t stream);
+  llvm::Error enqueue(const Dispatch &dispatch, hipStream_t stream,
+                      bool overlap) override;
 };
 } // namespace
 
@@ -51,17 +52,11 @@ llvm::Error HipDriver::launch(const Call &call) {
   for (const Dispatch &dispatch : call.dispatches)
     if (auto error = checkGrid(dispatch))
       return error;
-  return context.run([&]() -> llvm::Error {
-    for (const Dispatch &dispatch : call.dispatches)
-      if (auto error = enqueue(dispatch, static_cast<hipStream_t>(call.stream)))
-        return error;
-    return llvm::Error::success();
-  });
+  return GpuDriver::launch(call);
 }
 
-llvm::Error HipDriver::enqueue(const Dispatch &dispatch, hipStream_t stream) {
-  if (auto error = prepareMailbox(dispatch, stream).takeError())
-    return error;
+llvm::Error HipDriver::enqueue(const Dispatch &dispatch, hipStream_t stream,
+                               bool /*overlap*/) {
   return api.hipModuleLaunchKernel(getEntry(dispatch), dispatch.grid[0],
                                    dispatch.grid[1], 1, dispatch.threads, 1, 1,
                                    dispatch.sharedBytes, stream,
@@ -73,8 +68,10 @@ static llvm::Expected<Target> describe(int device) {
   if (auto error = api.hipGetDevicePropertiesR0600(&properties, device))
     return error;
   llvm::Expected<Target> target = lookUpTarget(properties.gcnArchName);
-  if (target)
-    target->computeUnits = properties.multiProcessorCount;
+  // The name is the card's, so it is no mistake of the caller's.
+  if (!target)
+    return makeError(ErrorKind::Unsupported, toString(target.takeError()));
+  target->computeUnits = properties.multiProcessorCount;
   return target;
 }
 

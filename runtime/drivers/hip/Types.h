@@ -33,6 +33,8 @@ enum hipError_t : int {
 
 enum hipMemcpyKind : int { hipMemcpyDefault = 4 };
 
+enum hipMemoryType : int { hipMemoryTypeUnregistered = 0 };
+
 enum hipStreamCaptureStatus : int {
   hipStreamCaptureStatusNone = 0,
   hipStreamCaptureStatusActive = 1,
@@ -49,6 +51,11 @@ constexpr unsigned hipGraphUserObjectMove = 1;
 // Macros in HIP's header, and so named differently here.
 constexpr unsigned streamNonBlocking = 1;
 constexpr uintptr_t streamPerThread = 2;
+
+struct alignas(8) hipPointerAttribute_t {
+  hipMemoryType type;
+  std::byte after[28];
+};
 
 /// The layout since ROCm 6.0.
 struct alignas(8) hipDeviceProp_tR0600 {

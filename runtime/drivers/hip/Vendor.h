@@ -88,6 +88,13 @@ struct Vendor {
     return handle;
   }
 
+  static llvm::Expected<bool> knowsAddress(const void *address) {
+    hipPointerAttribute_t attributes{};
+    if (auto error = api.hipPointerGetAttributes(&attributes, address))
+      return error;
+    return attributes.type != hipMemoryTypeUnregistered;
+  }
+
   /// Before ROCm 6.2, an executable does not hold its graph's user objects.
   static bool reportsEndOfGraph() {
     constexpr int rocm62 = 60'200'000;

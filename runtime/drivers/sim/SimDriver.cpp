@@ -11,7 +11,7 @@ namespace {
 class SimDriver final : public Driver {
 public:
   SimDriver(const Target &target, sim::Loader loader)
-      : Driver("sim:" + target.arch, target), loader(std::move(loader)) {}
+      : Driver(target.getName(), target), loader(std::move(loader)) {}
 
   llvm::Expected<std::shared_ptr<const LoadedKernel>>
   load(const Binary &binary) override {

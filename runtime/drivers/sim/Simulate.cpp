@@ -47,6 +47,19 @@ static std::vector<std::byte> gather(const TensorView &tensor) {
   return bytes;
 }
 
+static void scatter(ArrayRef<std::byte> bytes, const TensorView &tensor) {
+  forEachElement(tensor, [&](Region element) {
+    llvm::copy(bytes.take_front(element.size()), element.begin());
+    bytes = bytes.drop_front(element.size());
+  });
+}
+
+static bool isInPlace(const Call &call, const TensorView &output) {
+  return llvm::any_of(call.inputs, [&](const TensorView &input) {
+    return input.data == output.data && input.sizes == output.sizes;
+  });
+}
+
 static bool isFilledWith(ArrayRef<std::byte> bytes, std::byte value) {
   return llvm::all_of(bytes, [&](std::byte byte) { return byte == value; });
 }
@@ -80,7 +93,8 @@ static Error runPoisoned(const Call &call, int subgroupSize,
     std::ranges::fill(bytes, conditions.poison);
   };
   for (const TensorView &output : call.outputs)
-    forEachElement(output, poison);
+    if (!isInPlace(call, output))
+      forEachElement(output, poison);
   for (auto [launch, dispatch] : llvm::enumerate(call.dispatches)) {
     // Until now a new buffer's bytes may have belonged to another.
     for (const BufferView &buffer : call.buffers)
@@ -121,9 +135,16 @@ Error sim::simulate(const Call &call, const Target &target) {
   if (target.backend != Backend::CheckedSim)
     return runUnchecked(call, target.subgroupSize);
 
+  auto replaced =
+      llvm::filter_to_vector(call.outputs, [&](const TensorView &out) {
+        return isInPlace(call, out);
+      });
+  auto originals = llvm::map_to_vector(replaced, gather);
   if (Error error = runPoisoned(call, target.subgroupSize, forwards))
     return error;
   auto firstOutputs = llvm::map_to_vector(call.outputs, gather);
+  for (auto [original, output] : llvm::zip_equal(originals, replaced))
+    scatter(original, output);
   if (Error error = runPoisoned(call, target.subgroupSize, backwards))
     return error;
   for (auto [index, first] : llvm::enumerate(firstOutputs))

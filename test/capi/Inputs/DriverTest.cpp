@@ -11,7 +11,11 @@
 #include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <string>
 #include <string_view>
+#include <sys/wait.h>
+#include <thread>
+#include <unistd.h>
 #include <vector>
 
 using namespace tenon::mock;
@@ -32,6 +36,14 @@ func.func @cube(%x: !square) -> !square {
   return %z : !square
 })";
 
+/// On Hopper, one kernel that takes tensor maps.
+constexpr std::string_view halves = R"(
+!square = tensor<1024x1024xf16>
+func.func @square(%x: !square) -> !square {
+  %y = tenon.matmul %x, %x : (!square, !square) -> !square
+  return %y : !square
+})";
+
 /// More than 2^32 threads.
 constexpr std::string_view spread = R"(
 !huge = tensor<1048576x1024x1024xf32>
@@ -39,6 +51,22 @@ func.func @spread(%x: tensor<1024x1024xf32>) -> !huge {
   %y = tenon.broadcast %x [1, 2] : (tensor<1024x1024xf32>) -> !huge
   return %y : !huge
 })";
+
+static thread_local int allocationCount = 0;
+
+extern "C" {
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+[[gnu::visibility("default")]] void __sanitizer_malloc_hook(void *, size_t) {
+  ++allocationCount;
+}
+#else
+void *__libc_malloc(size_t);
+[[gnu::visibility("default")]] void *malloc(size_t bytes) noexcept {
+  ++allocationCount;
+  return __libc_malloc(bytes);
+}
+#endif
+}
 
 static void report(tenon_error *error) {
   std::puts(error ? tenon_error_get_message(error) : "no error");
@@ -52,39 +80,73 @@ static void must(tenon_error *error) {
   std::exit(1);
 }
 
-/// Stands for all device memory, which the mock never touches.
-static void *const memory = allocate(1 << 20);
+/// The mock never touches device memory, so an output may run past its end.
+constexpr size_t spacing = 16 << 20;
+static char *const memory = static_cast<char *>(allocate(3 * spacing));
 constexpr std::array<int64_t, 2> shape = {1024, 1024};
-const tenon_tensor input = {.data = memory,
-                            .location = firstGpu,
-                            .ndim = 2,
-                            .dtype = {TENON_DTYPE_FLOAT, 32, 1},
-                            .shape = shape.data()};
+
+/// The tensors of a call, in the order of their addresses.
+struct Call {
+  tenon_tensor input = {.data = memory,
+                        .location = firstGpu,
+                        .ndim = 2,
+                        .dtype = {TENON_DTYPE_FLOAT, 32, 1},
+                        .shape = shape.data()};
+  void *workspace = memory + spacing;
+  void *output = memory + 2 * spacing;
+};
+
+static tenon_device *open(const char *name = "auto", uint64_t cacheBytes = 0) {
+  tenon_device_options options = {.struct_size = sizeof options,
+                                  .memory_cache_bytes = cacheBytes};
+  tenon_device *device = nullptr;
+  must(tenon_device_open(name, &options, &device));
+  return device;
+}
+
+static tenon_program *parse(std::string_view source) {
+  tenon_program *program = nullptr;
+  must(tenon_program_parse(source.data(), source.size(), nullptr, &program));
+  return program;
+}
+
+static tenon_plan *createPlan(tenon_device *device,
+                              const tenon_program *program,
+                              const Call &call = {}) {
+  tenon_plan *plan = nullptr;
+  must(tenon_plan_create(device, program, &call.input, 1, nullptr, 0, nullptr,
+                         &plan));
+  return plan;
+}
+
+static tenon_plan *createPlan(tenon_device *device, std::string_view source,
+                              const Call &call = {}) {
+  tenon_program *program = parse(source);
+  tenon_plan *plan = createPlan(device, program, call);
+  tenon_program_release(program);
+  return plan;
+}
 
 /// A plan that alone keeps its device open.
-static tenon_plan *createPlan(std::string_view source) {
-  tenon_device *device = nullptr;
-  tenon_program *program = nullptr;
-  tenon_plan *plan = nullptr;
-  must(tenon_device_open("auto", &device));
-  must(tenon_program_parse(source.data(), source.size(), nullptr, &program));
-  must(tenon_plan_create(device, program, &input, 1, nullptr, 0, &plan));
-  tenon_program_release(program);
+static tenon_plan *createPlan(std::string_view source, const Call &call = {}) {
+  tenon_device *device = open();
+  tenon_plan *plan = createPlan(device, source, call);
   tenon_device_release(device);
   return plan;
 }
 
 static tenon_error *tryLaunch(const tenon_plan *plan, void *stream,
-                              bool overlap = false) {
+                              const Call &call = {}, bool overlap = false) {
   tenon_tensor output = *tenon_plan_get_output(plan, 0);
-  output.data = memory;
-  tenon_launch_options options = {sizeof options, stream, memory,
+  output.data = call.output;
+  tenon_launch_options options = {sizeof options, stream, call.workspace,
                                   tenon_plan_get_workspace_size(plan), overlap};
-  return tenon_plan_launch(plan, &input, 1, &output, 1, &options);
+  return tenon_plan_launch(plan, &call.input, 1, &output, 1, &options);
 }
 
-static void launch(const tenon_plan *plan, void *stream, bool overlap = false) {
-  must(tryLaunch(plan, stream, overlap));
+static void launch(const tenon_plan *plan, void *stream, const Call &call = {},
+                   bool overlap = false) {
+  must(tryLaunch(plan, stream, call, overlap));
 }
 
 template <typename Body>
@@ -97,10 +159,25 @@ static void *capture(Body body) {
   return graph;
 }
 
-static void reopenDevice() {
-  tenon_device *device = nullptr;
-  must(tenon_device_open("auto", &device));
-  tenon_device_release(device);
+static void reopenDevice() { tenon_device_release(open()); }
+
+static void testForkBeforeFirstUse() {
+  std::puts("== a child of a process that has compiled, but used no GPU");
+  tenon_device *simulator = open("sim");
+  Call onHost;
+  onHost.input.location = tenon_device_get_location(simulator);
+  tenon_plan_release(createPlan(simulator, sum, onHost));
+  tenon_device_release(simulator);
+
+  std::fflush(stdout);
+  if (fork() == 0) {
+    launch(createPlan(sum), nullptr);
+    std::fflush(stdout);
+    _exit(0);
+  }
+  int status = 0;
+  wait(&status);
+  std::printf("the child's status is %d\n", status);
 }
 
 static void testWholeLifeInsideCapture() {
@@ -146,7 +223,7 @@ static void testOverlap() {
   tenon_plan *plan = createPlan(cube);
   std::puts("== overlap");
   launch(plan, nullptr);
-  launch(plan, nullptr, /*overlap=*/true);
+  launch(plan, nullptr, {}, /*overlap=*/true);
   tenon_plan_release(plan);
 }
 
@@ -157,13 +234,141 @@ static void testHugeGrid() {
   tenon_plan_release(plan);
 }
 
-int main() {
+static void testEviction() {
+  reopenDevice();
+  std::puts("== a graph outlives its plan's place in the caches");
+  tenon_device *device = open("auto", /*cacheBytes=*/1);
+  tenon_plan *plan = createPlan(device, sum);
+  void *graph = capture([&](void *stream) { launch(plan, stream); });
+  tenon_plan_release(plan);
+
+  auto evictWith = [&](const char *kind) {
+    std::string source(sum);
+    source.replace(source.find("add"), 3, kind);
+    tenon_plan_release(createPlan(device, source));
+  };
+  evictWith("max");
+  evictWith("min");
+  std::puts("== its graph dies");
+  destroyGraph(graph);
+  evictWith("mul");
+  tenon_device_release(device);
+}
+
+static void testHostMemory() {
+  tenon_plan *plan = createPlan(sum);
+  std::puts("== host memory with the label of a GPU");
+  std::vector<float> onHost(1024 * 1024);
+  Call input, output{.output = onHost.data()},
+      workspace{.workspace = onHost.data()};
+  input.input.data = onHost.data();
+  for (const Call &call : {input, output, workspace})
+    report(tryLaunch(plan, nullptr, call));
+  tenon_plan_release(plan);
+}
+
+static void testTensorMaps() {
+  Call first;
+  first.input.dtype.bits = 16;
+  Call second = first;
+  second.input.byte_offset = 4096;
+  tenon_plan *plan = createPlan(halves, first);
+  std::puts("== tensor maps");
+  for (const Call &call : {first, second, first}) {
+    tensorMapCount = 0;
+    launch(plan, nullptr, call);
+    std::printf("%d encoded\n", tensorMapCount.load());
+  }
+  tenon_plan_release(plan);
+}
+
+static void testWarmCalls() {
+  isQuiet = true;
+  tenon_device *device = open();
+  for (std::string_view source : {sum, cube, halves}) {
+    tenon_program *program = parse(source);
+    Call call;
+    call.input.dtype = tenon_program_get_input(program, 0)->dtype;
+    auto planAndLaunch = [&] {
+      tenon_plan *plan = createPlan(device, program, call);
+      launch(plan, nullptr, call);
+      tenon_plan_release(plan);
+    };
+    allocationCount = 0;
+    planAndLaunch();
+    bool coldAllocates = allocationCount > 0;
+    allocationCount = addressQueryCount = 0;
+    planAndLaunch();
+    std::printf("a cold call allocates: %d; a warm one: %d, and asks about %d "
+                "addresses\n",
+                coldAllocates, allocationCount, addressQueryCount.load());
+    tenon_program_release(program);
+  }
+  tenon_device_release(device);
+}
+
+/// The mock refuses a kernel unless its GPU is the thread's current one.
+static void testThreadsAndDevices() {
+  isQuiet = true;
+  launchCount = 0;
+  std::array devices = {open(), open(secondGpu)};
+  tenon_program *program = parse(sum);
+  std::atomic<int> restored = 0;
+  std::vector<std::jthread> threads;
+  for (int first = 0; first < 8; ++first)
+    threads.emplace_back([&, first] {
+      std::array streams = {createStream(), createStream()};
+      for (int turn = first; turn < first + 100; ++turn) {
+        Call call;
+        call.input.location = tenon_device_get_location(devices[turn % 2]);
+        tenon_plan *plan = createPlan(devices[turn % 2], program, call);
+        launch(plan, streams[turn % 2], call);
+        tenon_plan_release(plan);
+      }
+      for (void *stream : streams)
+        destroyStream(stream);
+      restored += isThreadRestored();
+    });
+  threads.clear();
+  std::printf("%d launches, and %d new threads are as they were\n",
+              launchCount.load(), restored.load());
+
+  tenon_plan *plan = createPlan(devices[0], program);
+  Call elsewhere;
+  elsewhere.input.location = tenon_device_get_location(devices[1]);
+  report(tryLaunch(plan, nullptr, elsewhere));
+  tenon_plan_release(plan);
+  tenon_program_release(program);
+  for (tenon_device *device : devices)
+    tenon_device_release(device);
+}
+
+static bool isGpuUnsupported() {
+  tenon_device *device = nullptr;
+  tenon_error *error = tenon_device_open("auto", nullptr, &device);
+  bool isUnsupported =
+      error && tenon_error_get_code(error) == TENON_ERROR_UNSUPPORTED;
+  report(error);
+  return isUnsupported;
+}
+
+int main(int argc, char **argv) {
+  if (argc > 1 && std::string_view(argv[1]) == "--unsupported")
+    return isGpuUnsupported() ? 0 : 1;
+
+  testForkBeforeFirstUse();
   testWholeLifeInsideCapture();
   testSlots();
   testOverlap();
   testHugeGrid();
+  testEviction();
+  testHostMemory();
+  if (firstGpu.type == TENON_LOCATION_CUDA)
+    testTensorMaps();
+  testWarmCalls();
+  testThreadsAndDevices();
 
   std::puts(isThreadRestored() ? "the thread is as it was" : "it has changed");
   tenon_device *device = nullptr;
-  report(tenon_device_open(absentGpu, &device));
+  report(tenon_device_open(absentGpu, nullptr, &device));
 }

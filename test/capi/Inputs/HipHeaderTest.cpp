@@ -18,6 +18,7 @@ SAME_VALUE(hipSuccess);
 SAME_VALUE(hipErrorNoDevice);
 SAME_VALUE(hipErrorInvalidDevice);
 SAME_VALUE(hipMemcpyDefault);
+SAME_VALUE(hipMemoryTypeUnregistered);
 SAME_VALUE(hipStreamCaptureStatusNone);
 SAME_VALUE(hipStreamCaptureStatusActive);
 SAME_VALUE(hipStreamCaptureModeThreadLocal);
@@ -40,6 +41,9 @@ SAME_LAYOUT(hipError_t);
 SAME_LAYOUT(hipMemcpyKind);
 SAME_LAYOUT(hipStreamCaptureStatus);
 SAME_LAYOUT(hipStreamCaptureMode);
+
+SAME_LAYOUT(hipPointerAttribute_t);
+SAME_FIELD(hipPointerAttribute_t, type);
 
 SAME_LAYOUT(hipDeviceProp_tR0600);
 SAME_FIELD(hipDeviceProp_tR0600, multiProcessorCount);

@@ -2,8 +2,13 @@
 
 #include "Mock.h"
 
+#include <array>
+#include <cstdarg>
+#include <cstdio>
 #include <cstdlib>
 #include <map>
+#include <mutex>
+#include <unistd.h>
 #include <utility>
 #include <vector>
 
@@ -25,10 +30,33 @@ struct Stream {
 } // namespace
 
 static Stream defaultStream;
-static int activeCaptures = 0;
-static uint64_t nextId = 1;
+static std::atomic<int> activeCaptures = 0;
+static std::atomic<uint64_t> nextId = 1;
+
+static std::mutex allocationsMutex;
 /// The end of each allocation, by its start.
 static std::map<uint64_t, uint64_t, std::greater<>> allocations;
+
+/// The start and size of each GPU's pool.
+static std::array<std::pair<uint64_t, uint64_t>, 2> pools;
+
+bool mock::isQuiet = std::getenv("MOCK_QUIET");
+std::atomic<int> mock::launchCount, mock::addressQueryCount,
+    mock::tensorMapCount;
+
+void mock::print(const char *format, ...) {
+  if (isQuiet)
+    return;
+  std::va_list values;
+  va_start(values, format);
+  std::vprintf(format, values);
+  va_end(values);
+}
+
+bool mock::wasUsedByParent() {
+  static const pid_t firstUser = getpid();
+  return firstUser != getpid();
+}
 
 static Stream &get(void *stream) {
   return stream ? *static_cast<Stream *>(stream) : defaultStream;
@@ -76,16 +104,36 @@ void mock::destroyGraph(void *handle) {
 void *mock::allocate(size_t bytes) {
   void *memory = std::calloc(bytes, 1);
   auto start = reinterpret_cast<uint64_t>(memory);
+  std::lock_guard lock(allocationsMutex);
   allocations[start] = start + bytes;
   return memory;
 }
 
+void *mock::allocateOn(int gpu, size_t bytes) {
+  print("allocate\n");
+  void *memory = allocate(bytes);
+  if (pools[gpu].second == 0)
+    pools[gpu] = {reinterpret_cast<uint64_t>(memory), bytes};
+  return memory;
+}
+
 void mock::free(void *memory) {
+  std::lock_guard lock(allocationsMutex);
   allocations.erase(reinterpret_cast<uint64_t>(memory));
   std::free(memory);
 }
 
-bool mock::isAllocated(uint64_t address) {
+std::optional<uint64_t> mock::findOffset(uint64_t address) {
+  std::lock_guard lock(allocationsMutex);
   auto allocation = allocations.lower_bound(address);
-  return allocation != allocations.end() && address <= allocation->second;
+  if (allocation == allocations.end() || address > allocation->second)
+    return std::nullopt;
+  return address - allocation->first;
+}
+
+std::optional<uint64_t> mock::findSlot(int gpu, uint64_t address) {
+  auto [start, bytes] = pools[gpu];
+  if (address - start >= bytes)
+    return std::nullopt;
+  return address - start;
 }

@@ -1,6 +1,7 @@
 //===- Mock.h - What the mocks of CUDA and HIP share ------------*- C++ -*-===//
 //
-// A mock runs nothing, serves one thread, and prints what it is asked.
+// A mock has two GPUs, runs nothing, and prints what it is asked unless it is
+// quiet, which MOCK_QUIET in the environment makes it from the start.
 //
 //===----------------------------------------------------------------------===//
 
@@ -9,11 +10,22 @@
 
 #include "tenon/tenon.h"
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #pragma GCC visibility push(default)
 namespace tenon::mock {
+
+extern bool isQuiet;
+[[gnu::format(printf, 1, 2)]] void print(const char *format, ...);
+
+extern std::atomic<int> launchCount, addressQueryCount, tensorMapCount;
+
+/// Whether the library was first used before this process was forked. Neither
+/// vendor's works then.
+bool wasUsedByParent();
 
 // Streams, graphs and user objects. The vendors' handles point at the same
 // objects, and a null stream is the default one.
@@ -36,14 +48,19 @@ void destroyGraph(void *graph);
 // Device memory, which is the host's.
 
 void *allocate(size_t bytes);
+/// For the library under test, whose first request on each GPU is for its pool
+/// of mailboxes.
+void *allocateOn(int gpu, size_t bytes);
 void free(void *memory);
-/// Whether `address` is in an allocation, or at its end.
-bool isAllocated(uint64_t address);
+/// Where `address` is in an allocation, if it is in one or at its end.
+std::optional<uint64_t> findOffset(uint64_t address);
+/// Likewise, in the pool of `gpu`.
+std::optional<uint64_t> findSlot(int gpu, uint64_t address);
 
 // Each mock defines these.
 
 extern const tenon_location firstGpu;
-extern const char *const absentGpu;
+extern const char *const secondGpu, *const absentGpu;
 /// Whether the thread has the same GPU current as at the start.
 bool isThreadRestored();
 

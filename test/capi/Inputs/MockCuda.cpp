@@ -3,34 +3,37 @@
 #include "MockCuda.h"
 #include "Mock.h"
 
-#include <cstdio>
+#include <array>
+#include <cinttypes>
 #include <map>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 // NOLINTBEGIN(readability-identifier-naming): cuda.h's names.
 namespace tenon::cuda {
 
-struct CUctx_st {};
+struct CUctx_st {
+  int gpu;
+};
 struct CUfunc_st {
+  CUcontext context;
   int parameters = 0;
 };
 struct CUmod_st {
   CUfunc_st function;
 };
 
-constexpr CUresult invalidContext{201}, notWhileCapturing{900};
-/// The first allocation, which is the pool of mailboxes.
-constexpr CUdeviceptr poolAddress = 1ULL << 40;
+constexpr CUresult notInitialized{3}, invalidContext{201},
+    notWhileCapturing{900};
 
-static CUctx_st primary;
-static std::vector<CUcontext> contextStack;
-static CUstreamCaptureMode captureMode = CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
-static size_t poolBytes = 0;
+static std::array<CUctx_st, 2> primaries = {{{0}, {1}}};
+/// A thread starts with the null context at the bottom.
+static thread_local std::array<CUcontext, 4> contextStack;
+static thread_local int depth = 0;
+static thread_local auto captureMode = CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
 
 static CUresult checkUnsafeCall() {
-  if (contextStack.empty())
+  if (depth == 0)
     return invalidContext;
   bool isAllowed = !mock::isAnyStreamCapturing() ||
                    captureMode == CU_STREAM_CAPTURE_MODE_RELAXED;
@@ -47,7 +50,13 @@ CUresult cuGetErrorString(CUresult, const char **text) {
   return give(text, "refused by the mock");
 }
 
-CUresult cuDeviceGetCount(int *count) { return give(count, 1); }
+CUresult cuDeviceGetCount(int *count) {
+  return mock::wasUsedByParent() ? notInitialized : give(count, 2);
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal) {
+  return give(device, ordinal);
+}
 
 /// A compute capability that has no record of its own.
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute name, CUdevice) {
@@ -60,32 +69,30 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute name, CUdevice) {
   return give(value, attributes.at(name));
 }
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice) {
-  return give(context, &primary);
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+  return give(context, &primaries.at(device));
 }
 
 CUresult cuCtxGetCurrent(CUcontext *context) {
-  return give(context, contextStack.empty() ? nullptr : contextStack.back());
+  return give(context, contextStack[depth]);
 }
 
 CUresult cuCtxPushCurrent_v2(CUcontext context) {
-  contextStack.push_back(context);
+  contextStack.at(++depth) = context;
   return CUDA_SUCCESS;
 }
 
 CUresult cuCtxPopCurrent_v2(CUcontext *context) {
-  cuCtxGetCurrent(context);
-  contextStack.pop_back();
-  return CUDA_SUCCESS;
+  return give(context, contextStack[depth--]);
 }
 
 CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned,
                             CUjit_option *, void **) {
   std::string_view ptx = static_cast<const char *>(image);
-  std::printf("load for %.5s\n", &ptx[ptx.find(".target sm_") + 8]);
+  mock::print("load for %.5s\n", &ptx[ptx.find(".target sm_") + 8]);
   ptx.remove_prefix(ptx.find(".entry"));
   ptx = ptx.substr(0, ptx.find(')'));
-  *module = new CUmod_st;
+  *module = new CUmod_st{{contextStack[depth]}};
   for (size_t at = 0; (at = ptx.find(".param", at + 1)) != ptx.npos;)
     ++(*module)->function.parameters;
   return checkUnsafeCall();
@@ -98,33 +105,64 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module,
 }
 
 CUresult cuModuleUnload(CUmodule module) {
-  std::puts("unload");
+  mock::print("unload\n");
+  bool isOwn = module->function.context == contextStack[depth];
   delete module;
-  return checkUnsafeCall();
+  return isOwn ? checkUnsafeCall() : invalidContext;
+}
+
+/// A map starts with the complement of its address, to tell it from a pointer.
+CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType, uint32_t,
+                                void *address, const uint64_t *,
+                                const uint64_t *, const uint32_t *,
+                                const uint32_t *, CUtensorMapInterleave,
+                                CUtensorMapSwizzle, CUtensorMapL2promotion,
+                                CUtensorMapFloatOOBfill) {
+  ++mock::tensorMapCount;
+  return give(map->opaque, ~reinterpret_cast<uint64_t>(address));
+}
+
+static void printLaunch(const CUlaunchConfig &config, CUfunction function,
+                        void **parameters) {
+  mock::print("launch%s", config.numAttrs != 0 ? " overlapping" : "");
+  for (int i = 0; i < function->parameters; ++i) {
+    uint64_t word = *static_cast<uint64_t *>(parameters[i]);
+    if (auto slot = mock::findSlot(function->context->gpu, word))
+      mock::print(" with slot %" PRIu64, *slot);
+    if (auto offset = mock::findOffset(~word))
+      mock::print(" with a map at %" PRIu64, *offset);
+  }
+  mock::print("\n");
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function,
                           void **parameters, void **) {
-  std::printf("launch%s", config->numAttrs != 0 ? " overlapping" : "");
-  for (int i = 0; i < function->parameters; ++i) {
-    CUdeviceptr word = *static_cast<CUdeviceptr *>(parameters[i]);
-    if (word >= poolAddress && word < poolAddress + poolBytes)
-      std::printf(" with slot %llu", word - poolAddress);
-  }
-  std::puts("");
-  return contextStack.empty() ? invalidContext : CUDA_SUCCESS;
+  ++mock::launchCount;
+  if (!mock::isQuiet)
+    printLaunch(*config, function, parameters);
+  return function->context == contextStack[depth] ? CUDA_SUCCESS
+                                                  : invalidContext;
 }
 
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) {
-  std::puts("allocate");
-  poolBytes = bytes;
-  *address = poolAddress;
-  return checkUnsafeCall();
+  if (CUresult refusal = checkUnsafeCall())
+    return refusal;
+  void *memory = mock::allocateOn(contextStack[depth]->gpu, bytes);
+  return give(address, reinterpret_cast<uintptr_t>(memory));
 }
 
 CUresult cuMemsetD32Async(CUdeviceptr address, unsigned, size_t, CUstream) {
-  std::puts(address == poolAddress ? "zero the pool" : "zero the workspace");
+  bool isPool = mock::findSlot(contextStack[depth]->gpu, address).has_value();
+  mock::print("zero the %s\n", isPool ? "pool" : "workspace");
   return CUDA_SUCCESS;
+}
+
+CUresult cuPointerGetAttributes(unsigned, CUpointer_attribute *, void **answers,
+                                CUdeviceptr address) {
+  constexpr unsigned deviceMemory = 2;
+  ++mock::addressQueryCount;
+  return give(static_cast<unsigned *>(*answers),
+              mock::findOffset(address) ? deviceMemory : 0);
 }
 
 CUresult cuStreamCreate(CUstream *stream, unsigned) {
@@ -137,7 +175,7 @@ CUresult cuStreamDestroy_v2(CUstream stream) {
 }
 
 CUresult cuStreamSynchronize(CUstream) {
-  std::puts("synchronize");
+  mock::print("synchronize\n");
   return checkUnsafeCall();
 }
 
@@ -176,6 +214,7 @@ CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned,
 // NOLINTEND(readability-identifier-naming)
 
 const tenon_location tenon::mock::firstGpu = {TENON_LOCATION_CUDA, 0};
-const char *const tenon::mock::absentGpu = "cuda:1";
+const char *const tenon::mock::secondGpu = "cuda:1";
+const char *const tenon::mock::absentGpu = "cuda:2";
 
-bool tenon::mock::isThreadRestored() { return cuda::contextStack.empty(); }
+bool tenon::mock::isThreadRestored() { return cuda::depth == 0; }

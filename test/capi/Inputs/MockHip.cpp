@@ -1,6 +1,6 @@
 //===- MockHip.cpp - A libamdhip64 that checks what it is asked -----------===//
 //
-// It has two GPUs, and the thread starts on the second. It prints calls on
+// A thread starts on the second GPU. It prints calls on
 // stdout, and each launch's arguments on stderr. The environment may set:
 //
 //   MOCK_HIP_CHIP           the chip
@@ -35,12 +35,10 @@ struct ihipModule_t {
 constexpr hipError_t refused{1};
 constexpr int firstDevice = 1;
 
-static int currentDevice = firstDevice;
-static hipStreamCaptureMode captureMode = hipStreamCaptureModeThreadLocal;
-static std::string refusal;
-static hipError_t lastError = hipSuccess;
-/// The first allocation, which is the pool of mailboxes.
-static uint64_t poolAddress = 0, poolBytes = 0;
+static thread_local int currentDevice = firstDevice;
+static thread_local auto captureMode = hipStreamCaptureModeThreadLocal;
+static thread_local std::string refusal;
+static thread_local hipError_t lastError = hipSuccess;
 
 static const char *getSetting(const char *name, const char *fallback) {
   const char *value = std::getenv(name);
@@ -74,9 +72,12 @@ static hipError_t give(T *result, Value value) {
 
 const char *hipGetErrorString(hipError_t) { return refusal.c_str(); }
 hipError_t hipGetLastError() { return std::exchange(lastError, hipSuccess); }
-hipError_t hipGetDeviceCount(int *count) { return give(count, 2); }
 hipError_t hipGetDevice(int *device) { return give(device, currentDevice); }
 hipError_t hipSetDevice(int device) { return give(&currentDevice, device); }
+
+hipError_t hipGetDeviceCount(int *count) {
+  return mock::wasUsedByParent() ? refuse("forked") : give(count, 2);
+}
 
 hipError_t hipRuntimeGetVersion(int *version) {
   return give(version, std::atoi(getSetting("MOCK_HIP_VERSION", "60200000")));
@@ -96,7 +97,7 @@ hipError_t hipModuleLoadData(hipModule_t *module, const void *image) {
   auto kernels = mock::readCodeObject(image, chip);
   if (!kernels)
     return refuse(llvm::toString(kernels.takeError()));
-  std::printf("load for %s\n", chip.data());
+  mock::print("load for %s\n", chip.data());
   *module = new ihipModule_t;
   for (const mock::KernelInfo &kernel : *kernels)
     (*module)->kernels.push_back({kernel, currentDevice});
@@ -112,7 +113,7 @@ hipError_t hipModuleGetFunction(hipFunction_t *function, hipModule_t module,
 }
 
 hipError_t hipModuleUnload(hipModule_t module) {
-  std::puts("unload");
+  mock::print("unload\n");
   delete module;
   return checkUnsafeCall();
 }
@@ -129,11 +130,11 @@ static hipError_t checkArguments(const mock::KernelInfo &kernel,
       std::fprintf(stderr, " 0x%0*" PRIx64, static_cast<int>(2 * size), value);
       continue;
     }
-    if (!mock::isAllocated(value))
+    if (!mock::findOffset(value))
       return refuse("a buffer argument is not device memory");
     std::fprintf(stderr, " buffer");
-    if (value - poolAddress < poolBytes)
-      std::printf(" with slot %" PRIu64, value - poolAddress);
+    if (auto slot = mock::findSlot(currentDevice, value))
+      std::printf(" with slot %" PRIu64, *slot);
   }
   std::fprintf(stderr, "\n");
   std::puts("");
@@ -159,7 +160,8 @@ hipError_t hipModuleLaunchKernel(hipFunction_t kernel, unsigned gridX,
     return refuse("too much shared memory");
   if (!parameters || extra)
     return refuse("expected an array of parameters");
-  return checkArguments(*kernel, parameters);
+  ++mock::launchCount;
+  return mock::isQuiet ? hipSuccess : checkArguments(*kernel, parameters);
 }
 
 //===----------------------------------------------------------------------===//
@@ -167,12 +169,7 @@ hipError_t hipModuleLaunchKernel(hipFunction_t kernel, unsigned gridX,
 //===----------------------------------------------------------------------===//
 
 hipError_t hipMalloc(void **memory, size_t bytes) {
-  std::puts("allocate");
-  *memory = mock::allocate(bytes);
-  if (poolBytes == 0) {
-    poolAddress = reinterpret_cast<uint64_t>(*memory);
-    poolBytes = bytes;
-  }
+  *memory = mock::allocateOn(currentDevice, bytes);
   return checkUnsafeCall();
 }
 
@@ -188,9 +185,20 @@ hipError_t hipMemcpy(void *to, const void *from, size_t bytes, hipMemcpyKind) {
 
 hipError_t hipMemsetD32Async(void *memory, int, size_t words, hipStream_t) {
   auto address = reinterpret_cast<uint64_t>(memory);
-  std::puts(address == poolAddress ? "zero the pool" : "zero the workspace");
-  return mock::isAllocated(address + 4 * words) ? hipSuccess
-                                                : refuse("out of bounds");
+  mock::print("zero the %s\n",
+              mock::findSlot(currentDevice, address) ? "pool" : "workspace");
+  return mock::findOffset(address + 4 * words) ? hipSuccess
+                                               : refuse("out of bounds");
+}
+
+hipError_t hipPointerGetAttributes(hipPointerAttribute_t *attributes,
+                                   const void *address) {
+  constexpr hipMemoryType deviceMemory{2};
+  ++mock::addressQueryCount;
+  bool isKnown =
+      mock::findOffset(reinterpret_cast<uint64_t>(address)).has_value();
+  return give(&attributes->type,
+              isKnown ? deviceMemory : hipMemoryTypeUnregistered);
 }
 
 //===----------------------------------------------------------------------===//
@@ -207,7 +215,7 @@ hipError_t hipStreamDestroy(hipStream_t stream) {
 }
 
 hipError_t hipStreamSynchronize(hipStream_t) {
-  std::puts("synchronize");
+  mock::print("synchronize\n");
   return checkUnsafeCall();
 }
 
@@ -277,6 +285,7 @@ hipError_t hipEventElapsedTime(float *milliseconds, hipEvent_t, hipEvent_t) {
 // NOLINTEND(readability-identifier-naming)
 
 const tenon_location tenon::mock::firstGpu = {TENON_LOCATION_HIP, 0};
+const char *const tenon::mock::secondGpu = "hip:1";
 const char *const tenon::mock::absentGpu = "hip:2";
 
 bool tenon::mock::isThreadRestored() {

@@ -1,5 +1,5 @@
 /* Tests the C API on the device that the argument names. The internal header
- * serves only to get device memory and to count compiles. */
+ * serves only to get device memory. */
 
 #include "tenon/tenon.h"
 #include "tenon_internal.h"
@@ -37,6 +37,12 @@ static tenon_device *device;
 static const tenon_dtype f32 = {TENON_DTYPE_FLOAT, 32, 1};
 static const tenon_dtype i64 = {TENON_DTYPE_INT, 64, 1};
 static const tenon_location host = {TENON_LOCATION_HOST, 0};
+
+static uint64_t countCompiles(void) {
+  tenon_cache_stats stats = {sizeof stats};
+  MUST(tenon_device_query_cache(device, &stats));
+  return stats.kernels_compiled;
+}
 
 static tenon_program *parse(const char *source) {
   tenon_program *program = NULL;
@@ -117,7 +123,7 @@ static void freeCall(Call call) {
 static tenon_plan *planCall(Call call) {
   tenon_program *program = parse(scaledMatvec);
   tenon_plan *plan = NULL;
-  MUST(tenon_plan_create(device, program, call.inputs, 4, &call.output, 1,
+  MUST(tenon_plan_create(device, program, call.inputs, 4, &call.output, 1, NULL,
                          &plan));
   tenon_program_release(program);
   return plan;
@@ -140,7 +146,8 @@ static void testQueries(void) {
 
   Call call = uploadCall();
   tenon_plan *plan = NULL;
-  MUST(tenon_plan_create(device, program, call.inputs, 4, NULL, 0, &plan));
+  MUST(
+      tenon_plan_create(device, program, call.inputs, 4, NULL, 0, NULL, &plan));
   const tenon_tensor *y = tenon_plan_get_output(plan, 0);
   EXPECT(y->ndim == 1 && y->shape[0] == 2 && y->strides[0] == 1 && !y->data);
   EXPECT(!tenon_plan_get_output(plan, 1));
@@ -153,13 +160,13 @@ static void testQueries(void) {
 static void testEstimate(void) {
   tenon_program *program = parse(scaledMatvec);
   Call call = uploadCall();
-  size_t compiles = tenon_internal_get_compile_count(device);
+  size_t compiles = countCompiles();
   tenon_estimate cost = {.struct_size = sizeof cost};
   MUST(tenon_program_estimate(device, program, call.inputs, 4, NULL, 0, &cost));
   EXPECT(cost.kernel_count == 1 && cost.flops == 2 * 2 * 3);
   EXPECT(cost.bytes_moved == (6 + 3 + 2) * sizeof(float));
   EXPECT(cost.microseconds > 0 && cost.struct_size == sizeof cost);
-  EXPECT(tenon_internal_get_compile_count(device) == compiles);
+  EXPECT(countCompiles() == compiles);
 
   cost = (tenon_estimate){.struct_size = sizeof cost};
   call.inputs[3].data = &(int64_t){2};
@@ -185,12 +192,12 @@ static void testScalarsCompileNothing(void) {
   EXPECT(holds(call.output, (float[]){1308, 1974, -7, -7}, sizeof untouched));
   tenon_plan_release(plan);
 
-  size_t compiles = tenon_internal_get_compile_count(device);
+  size_t compiles = countCompiles();
   plan = planCall(call);
   call.inputs[2].data = &(float){-1};
   MUST(launchCall(plan, call));
   EXPECT(holds(call.output, (float[]){-654, -987, -7, -7}, sizeof untouched));
-  EXPECT(compiles > 0 && tenon_internal_get_compile_count(device) == compiles);
+  EXPECT(compiles > 0 && countCompiles() == compiles);
   tenon_plan_release(plan);
   freeCall(call);
 }
@@ -222,7 +229,11 @@ static void testMismatchesWriteNothing(void) {
   tenon_plan *plan = planCall(call);
   MISMATCH(inputs[0].shape = taller,
            "input 0 (%a) has shape [4, 3], but the plan is for [3, 3]");
-  MISMATCH(inputs[0].ndim = 1, "has shape [3]");
+  MISMATCH(inputs[0].ndim = 1, "has rank 1, but the program needs rank 2");
+  MISMATCH(inputs[0].ndim = INT32_MAX, "has rank 2147483647");
+  MISMATCH(inputs[0].byte_offset = UINT64_MAX, "out of the address space");
+  MISMATCH(inputs[0].data = (void *)(UINTPTR_MAX - 15),
+           "outside the address space");
   MISMATCH(inputs[0].ndim = -1, "negative rank");
   MISMATCH(inputs[0].shape = NULL, "null shape");
   MISMATCH(inputs[0].strides = transposed, "has stride 3 on axis 1");
@@ -255,27 +266,164 @@ static void testPlanningErrors(void) {
   tenon_plan *plan = NULL;
   Call call = uploadCall();
   call.inputs[3].data = &(int64_t){2};
-  REFUSED(tenon_plan_create(device, program, call.inputs, 4, NULL, 0, &plan),
-          TENON_ERROR_INVALID_ARGUMENT, "program:3:");
+  REFUSED(
+      tenon_plan_create(device, program, call.inputs, 4, NULL, 0, NULL, &plan),
+      TENON_ERROR_INVALID_ARGUMENT, "program:3:");
   call.inputs[3].data = NULL;
-  REFUSED(tenon_plan_create(device, program, call.inputs, 4, NULL, 0, &plan),
-          TENON_ERROR_INVALID_ARGUMENT, "planning needs its value");
-  REFUSED(tenon_plan_create(NULL, program, call.inputs, 4, NULL, 0, &plan),
-          TENON_ERROR_INVALID_ARGUMENT, "'device' is null");
+  REFUSED(
+      tenon_plan_create(device, program, call.inputs, 4, NULL, 0, NULL, &plan),
+      TENON_ERROR_INVALID_ARGUMENT, "planning needs its value");
+  REFUSED(
+      tenon_plan_create(NULL, program, call.inputs, 4, NULL, 0, NULL, &plan),
+      TENON_ERROR_INVALID_ARGUMENT, "'device' is null");
   EXPECT(!plan);
   tenon_program_release(program);
   freeCall(call);
 
-  tenon_program_options options = {sizeof options, "broken.mlir", true, true};
+  tenon_program_options options = {sizeof options, "broken.mlir", 3};
   REFUSED(tenon_program_parse("", 0, &options, &program),
-          TENON_ERROR_INVALID_ARGUMENT, "exclude each other");
-  options.exact_precision = false;
+          TENON_ERROR_INVALID_ARGUMENT, "precision is 3");
+  options.precision = TENON_PRECISION_TF32;
   REFUSED(tenon_program_parse("func.func @", 11, &options, &program),
           TENON_ERROR_INVALID_PROGRAM, "broken.mlir:1:");
   tenon_device *absent = NULL;
-  REFUSED(tenon_device_open("cuda:99", &absent), TENON_ERROR_DEVICE, "cuda:99");
-  REFUSED(tenon_device_open("tpu", &absent), TENON_ERROR_INVALID_ARGUMENT,
+  REFUSED(tenon_device_open("cuda:99", NULL, &absent), TENON_ERROR_DEVICE,
+          "cuda:99");
+  REFUSED(tenon_device_open("tpu", NULL, &absent), TENON_ERROR_INVALID_ARGUMENT,
           "expected auto");
+}
+
+/* After a call has been planned, one that differs must not get its plan. */
+#define REPLANNED(change, code, text)                                          \
+  do {                                                                         \
+    Call wrong = call;                                                         \
+    wrong.change;                                                              \
+    REFUSED(tenon_plan_create(device, program, wrong.inputs, 4, &wrong.output, \
+                              1, NULL, &other),                                \
+            TENON_ERROR_##code, text);                                         \
+  } while (0)
+
+static void testCachedPlans(void) {
+  const int64_t tall[] = {INT64_C(1) << 46, 3}, taller[] = {INT64_MAX, 3};
+  const int64_t far[] = {INT64_C(1) << 45, 1}, farther[] = {INT64_MIN, 1};
+  const int64_t none[] = {0};
+  int64_t two = 2;
+  tenon_program *program = parse(scaledMatvec);
+  Call call = uploadCall();
+  tenon_plan *plan = NULL, *other = NULL;
+  MUST(tenon_plan_create(device, program, call.inputs, 4, &call.output, 1, NULL,
+                         &plan));
+  call.inputs[2].data = &(float){1};
+  MUST(tenon_plan_create(device, program, call.inputs, 4, &call.output, 1, NULL,
+                         &other));
+  EXPECT(other == plan);
+  tenon_plan_release(other);
+
+  REPLANNED(inputs[0].ndim = INT32_MAX, INVALID_ARGUMENT, "has rank");
+  REPLANNED(inputs[0].shape = NULL, INVALID_ARGUMENT, "null shape");
+  REPLANNED(inputs[0].byte_offset = 2, INVALID_ARGUMENT, "element size");
+  REPLANNED(inputs[0].shape = tall, UNSUPPORTED, "limit of 2^48 bytes");
+  REPLANNED(inputs[0].shape = taller, UNSUPPORTED, "too large: with shape");
+  REPLANNED(inputs[0].strides = far, UNSUPPORTED, "limit of 2^48 bytes");
+  REPLANNED(inputs[0].strides = farther, UNSUPPORTED, "with strides");
+  REPLANNED(inputs[1].dtype = i64, INVALID_ARGUMENT, "has type i64");
+  REPLANNED(inputs[1].location.type = 99, INVALID_ARGUMENT, "must be on");
+  REPLANNED(inputs[3].data = &two, INVALID_ARGUMENT, "program:3:");
+  REPLANNED(inputs[3].data = NULL, INVALID_ARGUMENT, "needs its value");
+  REPLANNED(output.strides = none, INVALID_ARGUMENT, "elements overlap");
+
+  /* Far more plans than the device keeps push this one out. */
+  for (int64_t rows = 4097; rows < 16384; rows += 2) {
+    int64_t shape[] = {rows, 3};
+    Call longer = call;
+    longer.inputs[0].shape = shape;
+    MUST(tenon_plan_create(device, program, longer.inputs, 4, NULL, 0, NULL,
+                           &other));
+    tenon_plan_release(other);
+  }
+  MUST(tenon_plan_create(device, program, call.inputs, 4, &call.output, 1, NULL,
+                         &other));
+  EXPECT(other != plan);
+  MUST(launchCall(plan, call));
+  EXPECT(holds(call.output, (float[]){654, 987, -7, -7}, sizeof untouched));
+  tenon_plan_release(other);
+  tenon_plan_release(plan);
+  tenon_program_release(program);
+  freeCall(call);
+}
+
+/*===-- Views of one buffer -----------------------------------------------===*/
+
+static const char sumAndSquare[] =
+    "!t = tensor<2x2xf32>\n"
+    "func.func @f(%x: !t, %y: !t) -> (!t, !t) {\n"
+    "  %sum = arith.addf %x, %y : !t\n"
+    "  %square = tenon.matmul %x, %x : (!t, !t) -> !t\n"
+    "  return %sum, %square : !t, !t\n"
+    "}";
+static const float counting[16] = {0, 1, 2,  3,  4,  5,  6,  7,
+                                   8, 9, 10, 11, 12, 13, 14, 15};
+
+/* Runs it on views of `buffer` that start at these elements: x, y, the sum and
+ * the square. */
+static tenon_error *runOnViews(tenon_tensor buffer, const int64_t *strides,
+                               const int *starts, const tenon_in_place *pair) {
+  tenon_tensor views[4];
+  for (int i = 0; i < 4; ++i) {
+    views[i] = buffer;
+    views[i].strides = strides;
+    views[i].byte_offset = starts[i] * sizeof(float);
+  }
+  tenon_program *program = parse(sumAndSquare);
+  tenon_plan_options options = {sizeof options, pair, pair ? 1 : 0};
+  tenon_plan *plan = NULL;
+  tenon_error *error = tenon_plan_create(device, program, views, 2, views + 2,
+                                         2, &options, &plan);
+  if (!error)
+    error = tenon_plan_launch(plan, views, 2, views + 2, 2, NULL);
+  tenon_plan_release(plan);
+  tenon_program_release(program);
+  return error;
+}
+
+static void testOverlaps(void) {
+  const int64_t shape[] = {2, 2}, blocks[] = {4, 1}, spread[] = {8, 4};
+  const tenon_in_place sumOnY = {0, 1}, squareOnX = {1, 0}, absent = {0, 2};
+  const tenon_error_code invalid = TENON_ERROR_INVALID_ARGUMENT;
+  tenon_tensor buffer = upload(counting, sizeof counting, 2, shape);
+
+  REFUSED(runOnViews(buffer, (int64_t[]){1, 1}, (int[]){0, 4, 8, 12}, NULL),
+          invalid, "strides [1, 1], so its elements overlap");
+  REFUSED(runOnViews(buffer, blocks, (int[]){0, 2, 4, 10}, NULL), invalid,
+          "output 0 overlaps input 0 (%x)");
+  REFUSED(runOnViews(buffer, blocks, (int[]){0, 2, 8, 9}, NULL), invalid,
+          "output 1 overlaps output 0");
+  REFUSED(runOnViews(buffer, blocks, (int[]){0, 2, 2, 8}, NULL), invalid,
+          "output 0 overlaps input 1 (%y) in memory, and was not planned");
+  REFUSED(runOnViews(buffer, blocks, (int[]){0, 2, 6, 8}, &sumOnY), invalid,
+          "output 0 overlaps input 1 (%y)");
+  REFUSED(runOnViews(buffer, blocks, (int[]){0, 0, 0, 8}, &sumOnY), invalid,
+          "output 0 overlaps input 0 (%x)");
+  REFUSED(runOnViews(buffer, blocks, (int[]){0, 2, 8, 0}, &squareOnX), invalid,
+          "output 1 cannot replace input 0 (%x) in place");
+  REFUSED(runOnViews(buffer, blocks, (int[]){0, 2, 8, 10}, &absent), invalid,
+          "replace input 2, but the program has 2 output(s) and 2 input(s)");
+  EXPECT(holds(buffer, counting, sizeof counting));
+
+  /* The quarters of a matrix, with the sum in place. */
+  MUST(runOnViews(buffer, blocks, (int[]){0, 2, 2, 8}, &sumOnY));
+  EXPECT(holds(
+      buffer, (float[]){0, 1, 2, 4, 4, 5, 10, 12, 4, 5, 10, 11, 20, 29, 14, 15},
+      sizeof counting));
+
+  /* Every fourth element. A declared output may also lie elsewhere. */
+  MUST(tenon_internal_copy(device, buffer.data, counting, sizeof counting));
+  MUST(runOnViews(buffer, spread, (int[]){0, 1, 2, 3}, &sumOnY));
+  EXPECT(
+      holds(buffer,
+            (float[]){0, 1, 1, 32, 4, 5, 9, 48, 8, 9, 17, 96, 12, 13, 25, 176},
+            sizeof counting));
+  tenon_internal_free(device, buffer.data);
 }
 
 /*===-- A long sum, which several blocks share ----------------------------===*/
@@ -290,7 +438,7 @@ static const char longSum[] =
 static void *sumOnes(void *ones) {
   tenon_program *program = parse(longSum);
   tenon_plan *plan = NULL;
-  MUST(tenon_plan_create(device, program, ones, 1, NULL, 0, &plan));
+  MUST(tenon_plan_create(device, program, ones, 1, NULL, 0, NULL, &plan));
   tenon_tensor sum = upload(untouched, sizeof(float), 0, NULL);
   tenon_launch_options options = allocateWorkspace(plan), wrong = options;
 
@@ -302,6 +450,16 @@ static void *sumOnes(void *ones) {
   wrong.workspace = (char *)wrong.workspace + 4;
   REFUSED(tenon_plan_launch(plan, ones, 1, &sum, 1, &wrong),
           TENON_ERROR_INVALID_ARGUMENT, "not 16-byte aligned");
+  wrong.workspace = NULL;
+  REFUSED(tenon_plan_launch(plan, ones, 1, &sum, 1, &wrong),
+          TENON_ERROR_INVALID_ARGUMENT, "the workspace has 0 bytes");
+  wrong.workspace = ((tenon_tensor *)ones)->data;
+  REFUSED(tenon_plan_launch(plan, ones, 1, &sum, 1, &wrong),
+          TENON_ERROR_INVALID_ARGUMENT, "the workspace overlaps input 0 (%x)");
+  tenon_tensor inWorkspace = sum;
+  inWorkspace.data = options.workspace;
+  REFUSED(tenon_plan_launch(plan, ones, 1, &inWorkspace, 1, &options),
+          TENON_ERROR_INVALID_ARGUMENT, "the workspace overlaps output 0");
   EXPECT(holds(sum, untouched, sizeof(float)));
 
   for (int round = 0; round < 3; ++round) {
@@ -323,25 +481,28 @@ static void testThreadsShareOneCompile(void) {
     values[i] = 1;
   tenon_tensor ones = upload(values, sizeof values, 1, (int64_t[]){SumLength});
 
-  size_t compiles = tenon_internal_get_compile_count(device);
+  size_t compiles = countCompiles();
   pthread_t threads[ThreadCount];
   for (int i = 0; i < ThreadCount; ++i)
     EXPECT(pthread_create(&threads[i], NULL, sumOnes, &ones) == 0);
   for (int i = 0; i < ThreadCount; ++i)
     pthread_join(threads[i], NULL);
-  EXPECT(tenon_internal_get_compile_count(device) == compiles + 1);
+  EXPECT(countCompiles() == compiles + 1);
   tenon_internal_free(device, ones.data);
 }
 
 int main(int argc, char **argv) {
   EXPECT(argc == 2);
-  MUST(tenon_device_open(argv[1], &device));
+  tenon_device_options options = {sizeof options, .cache_dir = "off"};
+  MUST(tenon_device_open(argv[1], &options, &device));
   testEstimate();
   testQueries();
   testScalarsCompileNothing();
   testStrides();
   testMismatchesWriteNothing();
   testPlanningErrors();
+  testCachedPlans();
+  testOverlaps();
   testThreadsShareOneCompile();
   printf("passed on %s\n", tenon_device_get_name(device));
   tenon_device_release(device);

@@ -57,10 +57,15 @@ class Generator(Patterns):
             self.tensors.append(step(x))
         return self.finish(self.choice([0, 0, 1, 1, 3]))
 
-    def product_case(self):
+    def batch_case(self):
+        """Several products whose sizes are in their types."""
+        self.dynamic_share = 0
+        return self.product_case(are_small=True)
+
+    def product_case(self, are_small=False):
         """Mostly one kernel, since a forced schedule must suit them all."""
         self.empty_share = 0
-        x = self.matrix_product()
+        x = self.matrix_product(are_small)
         epilogues = [self.arithmetic, self.selection, self.conversion, self.transpose]
         for step in self.choices(epilogues, k=self.choice([0, 0, 1, 1, 2, 3])):
             self.tensors.append(x)
@@ -83,3 +88,7 @@ def generate(seed):
 
 def generate_product(seed):
     return Generator(seed).product_case()
+
+
+def generate_batch(seed):
+    return Generator(seed).batch_case()

@@ -124,12 +124,14 @@ class Patterns(Steps):
             x = self.combined(x, self.operand(sizes, x.dtype))
         return self.converted(x, total) if self.chance(0.15) else x
 
-    def matrix_product(self):
+    def matrix_product(self, are_small=False):
         """Large enough for matrix instructions, and mostly of their types."""
         stored, totals = self.choice(PRODUCT_TYPES)
         total = self.choice(totals)
         m, n, k = self.choice(SIDES), self.choice(SIDES), self.choice(DEPTHS)
         batch = (self.choice([2, 3]),) if self.chance(0.2) else ()
+        if are_small:
+            *batch, m, n, k = (self.randint(2, most) for most in (13, 20, 20, 40))
         lhs = self.factor((*batch, m, k), stored, total)
 
         def product():

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from random_programs.builder import ProgramBuilder
 from random_programs.choices import Choices, count
 from support import FLOATS, INTEGERS
 from tenon._builder import Value
-from view_builder import ViewBuilder
 
 
 class Tensor(NamedTuple):
@@ -33,7 +33,7 @@ def width(dtype):
 class Values(Choices):
     def __init__(self, seed):
         super().__init__(seed)
-        self.builder = ViewBuilder()
+        self.builder = ProgramBuilder()
         self.inputs = []
         self.tensors = []
         self.side_results = []

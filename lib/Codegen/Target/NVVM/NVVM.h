@@ -19,6 +19,9 @@ mlir::LogicalResult lowerToNVVM(mlir::gpu::GPUModuleOp module);
 llvm::Expected<std::string> serializeNVVM(mlir::gpu::GPUModuleOp module,
                                           const Target &target);
 
+/// Tells one libdevice from another and, if asked, one NVRTC.
+std::string identifyNVVMLibraries(bool withNvrtc);
+
 } // namespace tenon
 
 #endif // TENON_CODEGEN_TARGET_NVVM_NVVM_H

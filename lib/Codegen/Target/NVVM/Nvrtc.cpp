@@ -20,6 +20,7 @@
 #include "Target/Rtc.h"
 
 #include "tenon/Plan/Error.h"
+#include "tenon/Plan/VendorFiles.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -67,17 +68,25 @@ static Expected<std::vector<std::string>> setUp(const rtc::Library &nvrtc) {
   return chips;
 }
 
-static Expected<std::string> compile(const std::string &source, StringRef arch,
-                                     const std::string &toolkit) {
-  rtc::Vendor nvrtc = {.name = "NVRTC",
-                       .prefix = "nvrtc",
-                       .output = "PTX",
-                       .files = {"libnvrtc.so.13", "libnvrtc.so.12"},
-                       .folders = {toolkit + "/lib64", toolkit + "/lib"},
-                       .fileVariable = "TENON_NVRTC",
-                       .rootVariable = "CUDA_HOME",
-                       .setUp = setUp};
-  return rtc::compile(nvrtc, arch, source,
+static rtc::Vendor describeNvrtc() {
+  return {.name = "NVRTC",
+          .prefix = "nvrtc",
+          .output = "PTX",
+          .files = {"libnvrtc.so.13", "libnvrtc.so.12"},
+          .folders = getCudaLibraryFolders(),
+          .fileVariable = "TENON_NVRTC",
+          .rootVariable = "CUDA_HOME",
+          .setUp = setUp};
+}
+
+std::string tenon::identifyNvrtc() {
+  auto nvrtc = expectedToOptional(rtc::load(describeNvrtc()));
+  return nvrtc ? nvrtc->identify() : "";
+}
+
+static Expected<std::string> compile(const std::string &source,
+                                     StringRef arch) {
+  return rtc::compile(describeNvrtc(), arch, source,
                       {"--gpu-architecture=compute_" + arch.substr(3).str(),
                        "--std=c++17", "--device-as-default-execution-space"});
 }
@@ -196,9 +205,9 @@ static InlineAsm *createInlineAsm(const Function &function, StringRef body) {
 }
 
 Error tenon::inlineCudaFunction(Function &declaration, StringRef source,
-                                StringRef arch, const std::string &toolkit) {
+                                StringRef arch) {
   Expected<std::string> ptx =
-      compile(source.str() + writeKernel(declaration), arch, toolkit);
+      compile(source.str() + writeKernel(declaration), arch);
   if (!ptx)
     return ptx.takeError();
   StringRef contents =

@@ -8,11 +8,13 @@
 
 namespace tenon {
 
-/// Replaces each call of `declaration` by the PTX that the NVRTC of the loader,
-/// or else of `toolkit`, makes of `source`, and erases the declaration.
+/// Replaces each call of `declaration` by the PTX that NVRTC makes of `source`,
+/// and erases the declaration.
 llvm::Error inlineCudaFunction(llvm::Function &declaration,
-                               llvm::StringRef source, llvm::StringRef arch,
-                               const std::string &toolkit);
+                               llvm::StringRef source, llvm::StringRef arch);
+
+/// Tells that NVRTC from others. Empty if there is none.
+std::string identifyNvrtc();
 
 } // namespace tenon
 

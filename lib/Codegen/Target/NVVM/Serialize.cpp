@@ -6,9 +6,10 @@
 #include "Target/NVVM/NVVM.h"
 #include "Target/NVVM/Nvrtc.h"
 
+#include "tenon/Plan/VendorFiles.h"
+
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/MC/TargetRegistry.h"
-#include "llvm/Support/Process.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -62,17 +63,6 @@ static void passTensorMapsByValue(Module &module) {
         parameter.addAttrs(byValue);
 }
 
-static std::string findToolkit() {
-  return sys::Process::GetEnv("CUDA_HOME")
-      .value_or(sys::Process::GetEnv("CUDA_PATH").value_or("/usr/local/cuda"));
-}
-
-static std::string findLibdevice() {
-  if (std::optional<std::string> path = sys::Process::GetEnv("TENON_LIBDEVICE"))
-    return *path;
-  return findToolkit() + "/nvvm/libdevice/libdevice.10.bc";
-}
-
 Expected<std::string> tenon::serializeNVVM(mlir::gpu::GPUModuleOp module,
                                            const tenon::Target &target) {
   LLVMContext context;
@@ -82,8 +72,7 @@ Expected<std::string> tenon::serializeNVVM(mlir::gpu::GPUModuleOp module,
   passTensorMapsByValue(**ir);
   if (Error error = defineDeviceFunctions(
           module, **ir, [&](Function &function, StringRef source) {
-            return inlineCudaFunction(function, source, target.arch,
-                                      findToolkit());
+            return inlineCudaFunction(function, source, target.arch);
           }))
     return error;
 
@@ -91,9 +80,14 @@ Expected<std::string> tenon::serializeNVVM(mlir::gpu::GPUModuleOp module,
       findUndefinedFunction(**ir) ? inliningPasses : cleanUpPasses;
   if (Error error = linkMathLibrary(
           **ir, {"NVIDIA", "libdevice", "__nv_", findLibdevice(),
-                 "set CUDA_HOME to a CUDA toolkit, or TENON_LIBDEVICE to its "
-                 "libdevice.10.bc"}))
+                 "install the Python package nvidia-nvvm, or set CUDA_HOME to "
+                 "a CUDA toolkit, or TENON_LIBDEVICE to its libdevice.10.bc"}))
     return error;
   return runBackend(**ir, *createMachine(getVariant(module, target.arch)),
                     passes, CodeGenFileType::AssemblyFile);
+}
+
+std::string tenon::identifyNVVMLibraries(bool withNvrtc) {
+  return identifyMathLibrary(findLibdevice()) +
+         (withNvrtc ? identifyNvrtc() : "");
 }

@@ -7,18 +7,22 @@
 #include "Target/Rtc.h"
 
 #include "tenon/Plan/Error.h"
+#include "tenon/Plan/VendorFiles.h"
 
 #include "llvm/Bitcode/BitcodeReader.h"
 
 using namespace llvm;
 using namespace tenon;
 
+static Expected<rtc::Library> openComgr(const rtc::Library &hiprtc) {
+  std::string file = hiprtc.getFolder() + "/libamd_comgr.so";
+  return rtc::Library::open({file + ".3", file + ".2", file}, {});
+}
+
 /// hipRTC cannot say which chips it knows, but the library that it compiles
 /// with can.
 static Expected<std::vector<std::string>> setUp(const rtc::Library &hiprtc) {
-  std::string file = hiprtc.getFolder() + "/libamd_comgr.so";
-  Expected<rtc::Library> comgr =
-      rtc::Library::open({file + ".3", file + ".2", file}, {});
+  Expected<rtc::Library> comgr = openComgr(hiprtc);
   if (!comgr)
     return makeError(ErrorKind::Unsupported,
                      "hipRTC needs libamd_comgr beside it; " +
@@ -39,21 +43,29 @@ static Expected<std::vector<std::string>> setUp(const rtc::Library &hiprtc) {
   return chips;
 }
 
-static Expected<std::string> compile(StringRef source, StringRef chip,
-                                     const std::string &rocm) {
-  rtc::Vendor hiprtc = {.name = "hipRTC",
-                        .prefix = "hiprtc",
-                        .output = "Bitcode",
-                        .files = {"libhiprtc.so.7", "libhiprtc.so.6"},
-                        .folders = {rocm + "/lib"},
-                        .fileVariable = "TENON_HIPRTC",
-                        .rootVariable = "ROCM_PATH",
-                        .setUp = setUp};
+static rtc::Vendor describeHiprtc() {
+  return {.name = "hipRTC",
+          .prefix = "hiprtc",
+          .output = "Bitcode",
+          .files = {"libhiprtc.so.7", "libhiprtc.so.6"},
+          .folders = getRocmLibraryFolders(),
+          .fileVariable = "TENON_HIPRTC",
+          .rootVariable = "ROCM_PATH",
+          .setUp = setUp};
+}
+
+std::string tenon::identifyHiprtc() {
+  auto hiprtc = expectedToOptional(rtc::load(describeHiprtc()));
+  auto comgr = hiprtc ? expectedToOptional(openComgr(*hiprtc)) : std::nullopt;
+  return comgr ? hiprtc->identify() + comgr->identify() : "";
+}
+
+static Expected<std::string> compile(StringRef source, StringRef chip) {
   // As with NVRTC, a function need not be marked __device__.
   std::string text = formatv("#pragma clang force_cuda_host_device begin\n{0}"
                              "#pragma clang force_cuda_host_device end\n",
                              source);
-  return rtc::compile(hiprtc, chip, text,
+  return rtc::compile(describeHiprtc(), chip, text,
                       {"--offload-arch=" + chip.str(), "-std=c++17", "-O3",
                        "-fgpu-rdc", "-mcode-object-version=5"});
 }
@@ -81,8 +93,8 @@ static Error isolate(Module &library, StringRef entry) {
 }
 
 Error tenon::linkHipFunction(Function &declaration, StringRef source,
-                             StringRef chip, const std::string &rocm) {
-  Expected<std::string> bitcode = compile(source, chip, rocm);
+                             StringRef chip) {
+  Expected<std::string> bitcode = compile(source, chip);
   if (!bitcode)
     return bitcode.takeError();
   Expected<std::unique_ptr<Module>> library = parseBitcodeFile(

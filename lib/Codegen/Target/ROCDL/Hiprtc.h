@@ -8,10 +8,12 @@
 
 namespace tenon {
 
-/// Defines `declaration` by the bitcode that the hipRTC of the loader, or else
-/// of `rocm`, makes of `source`.
+/// Defines `declaration` by the bitcode that hipRTC makes of `source`.
 llvm::Error linkHipFunction(llvm::Function &declaration, llvm::StringRef source,
-                            llvm::StringRef chip, const std::string &rocm);
+                            llvm::StringRef chip);
+
+/// Tells that hipRTC, with its compiler, from others. Empty if there is none.
+std::string identifyHiprtc();
 
 } // namespace tenon
 

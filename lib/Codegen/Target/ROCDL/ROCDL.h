@@ -20,6 +20,9 @@ mlir::LogicalResult lowerToROCDL(mlir::gpu::GPUModuleOp module,
 llvm::Expected<std::string> serializeROCDL(mlir::gpu::GPUModuleOp module,
                                            const Target &target);
 
+/// Tells one ocml from another and, if asked, one hipRTC.
+std::string identifyROCDLLibraries(bool withHiprtc);
+
 } // namespace tenon
 
 #endif // TENON_CODEGEN_TARGET_ROCDL_ROCDL_H

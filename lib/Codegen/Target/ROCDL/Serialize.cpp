@@ -7,11 +7,11 @@
 #include "Target/ROCDL/Link.h"
 #include "Target/ROCDL/ROCDL.h"
 
+#include "tenon/Plan/VendorFiles.h"
+
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/MC/TargetRegistry.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Process.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/TargetParser.h"
@@ -39,6 +39,9 @@ static std::unique_ptr<TargetMachine> createMachine(StringRef targetId) {
   SmallVector<std::string> features;
   for (StringRef suffix : drop_begin(parts))
     features.push_back((suffix.take_back() + suffix.drop_back()).str());
+  // Given registers of 16 bits, LLVM 22 may read the low half of a scalar
+  // register in place of the high one.
+  features.emplace_back("-real-true16");
 
   TargetOptions options;
   options.AllowFPOpFusion = FPOpFusion::Strict;
@@ -51,23 +54,10 @@ static std::unique_ptr<TargetMachine> createMachine(StringRef targetId) {
                                 options, Reloc::PIC_));
 }
 
-static std::string findRocm() {
-  return sys::Process::GetEnv("ROCM_PATH").value_or("/opt/rocm");
-}
-
-static std::string findOcml() {
-  if (std::optional<std::string> path = sys::Process::GetEnv("TENON_OCML"))
-    return *path;
-  std::string root = findRocm();
-  std::string inConda = root + "/lib/amdgcn/bitcode/ocml.bc";
-  return sys::fs::exists(inConda) ? inConda : root + "/amdgcn/bitcode/ocml.bc";
-}
-
 /// Defines the constants by which AMD's libraries choose their code. ROCm has
 /// a file for each value, but none for chips newer than itself.
 static void configureLibraries(Module &module, const tenon::Target &target) {
-  AMDGPU::IsaVersion isa =
-      AMDGPU::getIsaVersion(StringRef(target.arch).split(':').first);
+  AMDGPU::IsaVersion isa = AMDGPU::getIsaVersion(target.getChip());
   const std::pair<StringRef, unsigned> settings[] = {
       {"__oclc_ABI_version", abiVersion},
       {"__oclc_ISA_version", isa.Major * 1000 + isa.Minor * 100 + isa.Stepping},
@@ -116,9 +106,7 @@ Expected<std::string> tenon::serializeROCDL(mlir::gpu::GPUModuleOp module,
                            : cleanUpPasses.str() + ",amdgpu-attributor";
   if (Error error = defineDeviceFunctions(
           module, **ir, [&](Function &function, StringRef source) {
-            return linkHipFunction(function, source,
-                                   StringRef(target.arch).split(':').first,
-                                   findRocm());
+            return linkHipFunction(function, source, target.getChip());
           }))
     return error;
   if (Error error = linkOcml(**ir, target))
@@ -133,4 +121,8 @@ Expected<std::string> tenon::serializeROCDL(mlir::gpu::GPUModuleOp module,
   if (!object)
     return object.takeError();
   return linkCodeObject(*object);
+}
+
+std::string tenon::identifyROCDLLibraries(bool withHiprtc) {
+  return identifyMathLibrary(findOcml()) + (withHiprtc ? identifyHiprtc() : "");
 }

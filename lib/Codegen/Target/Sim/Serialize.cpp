@@ -5,6 +5,7 @@
 #include "Target/Sim/ThreadFunction.h"
 #include "tenon/Plan/Error.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/AsmParser/Parser.h"
 #include "llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h"
 #include "llvm/IR/InstIterator.h"
@@ -68,6 +69,18 @@ static Error addBFloatRoundings(Function &kernel) {
   return Error::success();
 }
 
+/// Not all that the host has: its bf16 instructions flush denormals to zero.
+static std::vector<std::string> getHostFeatures() {
+  static const StringMap<bool> features = sys::getHostCPUFeatures();
+  std::vector<std::string> used;
+  for (const char *feature : {"f16c", "fma"})
+    if (features.lookup(feature))
+      used.emplace_back(feature);
+  return used;
+}
+
+std::string tenon::identifySimHost() { return join(getHostFeatures(), ","); }
+
 /// A kernel runs once or twice, so compiling it costs more than running it.
 static Expected<std::unique_ptr<TargetMachine>> createHostMachine() {
   static const bool isMissing =
@@ -79,12 +92,8 @@ static Expected<std::unique_ptr<TargetMachine>> createHostMachine() {
   orc::JITTargetMachineBuilder host{Triple(sys::getProcessTriple())};
   host.setCodeGenOptLevel(CodeGenOptLevel::None)
       .setRelocationModel(Reloc::PIC_)
-      .setCodeModel(CodeModel::Small);
-  // Not all that the host has: its bf16 instructions flush denormals to zero.
-  static const StringMap<bool> features = sys::getHostCPUFeatures();
-  for (StringRef feature : {"f16c", "fma"})
-    if (features.lookup(feature))
-      host.getFeatures().AddFeature(feature);
+      .setCodeModel(CodeModel::Small)
+      .addFeatures(getHostFeatures());
   return host.createTargetMachine();
 }
 

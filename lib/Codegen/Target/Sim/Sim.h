@@ -19,6 +19,9 @@ mlir::LogicalResult lowerToSim(mlir::gpu::GPUModuleOp module,
 llvm::Expected<std::string> serializeSim(mlir::gpu::GPUModuleOp module,
                                          const Target &target);
 
+/// The features of this host's processor that kernels use.
+std::string identifySimHost();
+
 } // namespace tenon
 
 #endif // TENON_CODEGEN_TARGET_SIM_SIM_H

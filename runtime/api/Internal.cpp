@@ -1,10 +1,12 @@
-//===- InternalApi.cpp - The functions of tenon_internal.h ----------------===//
+//===- Internal.cpp - The functions of tenon_internal.h -------------------===//
 
 #include "tenon_internal.h"
 
 #include "Handles.h"
+#include "tuning/RiggedDriver.h"
 
 #include "tenon/Plan/Error.h"
+#include "tenon/Plan/VendorFiles.h"
 #include "tenon/Reference/Evaluator.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -13,6 +15,15 @@
 using namespace tenon;
 using llvm::Error;
 using llvm::Expected;
+
+const char *tenon_internal_get_version() { return TENON_VERSION; }
+
+tenon_error *tenon_internal_add_package_folder(const char *folder) {
+  return guard([&]() -> Error {
+    addPackageFolder(folder);
+    return Error::success();
+  });
+}
 
 //===----------------------------------------------------------------------===//
 // Devices
@@ -38,8 +49,16 @@ tenon_error *tenon_internal_open_assembly_target(const char *arch,
   });
 }
 
-size_t tenon_internal_get_compile_count(const tenon_device *device) {
-  return device->device->getCompileCount();
+tenon_error *tenon_internal_open_rigged(tenon_internal_rig rig,
+                                        tenon_device **device) {
+  return guard([&]() -> Error {
+    auto simulator = openDriver("sim", /*checked=*/false);
+    if (!simulator)
+      return simulator.takeError();
+    return wrapDriver(
+        std::make_unique<tuning::RiggedDriver>(std::move(*simulator), rig),
+        device);
+  });
 }
 
 tenon_error *tenon_internal_allocate(tenon_device *device, size_t bytes,
@@ -133,6 +152,30 @@ tenon_error *tenon_internal_evaluate(const tenon_program *program,
   });
 }
 
+/// Adds the comparison of one output to `total`, if it passed.
+static Error add(reference::Comparison &total,
+                 const reference::Comparison &comparison,
+                 const llvm::Twine &difference) {
+  if (!comparison.passed())
+    return makeError(ErrorKind::Internal,
+                     llvm::formatv("{0} in {1} element(s), first {2}",
+                                   difference, comparison.mismatches,
+                                   comparison.firstMismatch));
+  total.maxError = std::max(total.maxError, comparison.maxError);
+  total.undetermined += comparison.undetermined;
+  return Error::success();
+}
+
+static Error report(Expected<reference::Comparison> total, double *maxError,
+                    int64_t *undetermined) {
+  if (!total)
+    return total.takeError();
+  *maxError = total->maxError;
+  if (undetermined)
+    *undetermined = total->undetermined;
+  return Error::success();
+}
+
 /// The comparison over all outputs, if each is within tolerance.
 static Expected<reference::Comparison> check(const Program &program,
                                              Tensors tensors) {
@@ -148,18 +191,10 @@ static Expected<reference::Comparison> check(const Program &program,
 
   reference::Comparison total;
   for (auto [output, want, got] :
-       llvm::zip_equal(call->outputs, *expected, *outputs)) {
-    reference::Comparison comparison = reference::compare(want, got);
-    if (!comparison.passed())
-      return makeError(
-          ErrorKind::Internal,
-          llvm::formatv("{0} differs from the reference in {1} element(s), "
-                        "first {2}",
-                        output.name, comparison.mismatches,
-                        comparison.firstMismatch));
-    total.maxError = std::max(total.maxError, comparison.maxError);
-    total.undetermined += comparison.undetermined;
-  }
+       llvm::zip_equal(call->outputs, *expected, *outputs))
+    if (Error error = add(total, reference::compare(want, got),
+                          output.name + " differs from the reference"))
+      return error;
   return total;
 }
 
@@ -168,16 +203,60 @@ tenon_error *tenon_internal_check(const tenon_program *program,
                                   const tenon_tensor *outputs,
                                   size_t outputCount, double *maxError,
                                   int64_t *undetermined) {
-  return guard([&]() -> Error {
-    Expected<reference::Comparison> total =
-        check(program->source.program,
-              {{inputs, inputCount}, {outputs, outputCount}});
-    if (!total)
-      return total.takeError();
-    *maxError = total->maxError;
-    if (undetermined)
-      *undetermined = total->undetermined;
-    return Error::success();
+  return guard([&] {
+    return report(check(program->source.program,
+                        {{inputs, inputCount}, {outputs, outputCount}}),
+                  maxError, undetermined);
+  });
+}
+
+/// "2x3xf32".
+static std::string describeType(const reference::HostTensor &tensor) {
+  std::string text;
+  for (int64_t size : tensor.sizes)
+    text += std::to_string(size) + "x";
+  return text + getName(tensor.type).str();
+}
+
+static Expected<reference::Comparison>
+compare(const Program &program, const Program &other, Tensors tensors) {
+  using Results = std::vector<reference::HostTensor>;
+  auto run = [&](const Program &either) -> Expected<Results> {
+    Expected<CheckedCall> call = checkCall(either.signature, tensors, host);
+    if (!call)
+      return call.takeError();
+    return evaluate(either, *call, tensors);
+  };
+  Results expected, actual;
+  if (Error error = run(other).moveInto(expected))
+    return error;
+  if (Error error = run(program).moveInto(actual))
+    return error;
+  if (actual.size() != expected.size())
+    return invalid("the program has {0} result(s), but the other has {1}",
+                   actual.size(), expected.size());
+
+  reference::Comparison total;
+  for (auto [index, want, got] : llvm::enumerate(expected, actual)) {
+    if (got.type != want.type || got.sizes != want.sizes)
+      return invalid("output {0} is {1}, but the other program's is {2}", index,
+                     describeType(got), describeType(want));
+    if (Error error = add(total, reference::compare(std::move(want), got),
+                          "output " + llvm::Twine(index) + " differs"))
+      return error;
+  }
+  return total;
+}
+
+tenon_error *tenon_internal_compare(const tenon_program *program,
+                                    const tenon_program *other,
+                                    const tenon_tensor *inputs,
+                                    size_t inputCount, double *maxError,
+                                    int64_t *undetermined) {
+  return guard([&] {
+    return report(compare(program->source.program, other->source.program,
+                          {.inputs = {inputs, inputCount}}),
+                  maxError, undetermined);
   });
 }
 

@@ -1,0 +1,76 @@
+//===- InPlace.cpp - Results that a kernel can store over inputs ----------===//
+
+#include "Fusion/InPlace.h"
+
+#include "Fusion/Fusion.h"
+
+#include "llvm/ADT/ScopeExit.h"
+
+using namespace mlir;
+using namespace tenon;
+
+/// Equal strides of two tensors may be different symbols. If all are dense,
+/// equal offsets mean equal indices.
+static std::optional<Fusion> analyzeAsIfDense(KernelOp kernel) {
+  ArrayAttr layouts = kernel.getLayouts();
+  llvm::scope_exit restore([&] { kernel.setLayoutsAttr(layouts); });
+  SmallVector<Attribute> dense;
+  for (auto layout : layouts.getAsRange<LayoutAttr>())
+    dense.push_back(LayoutAttr::get(kernel.getContext(), layout.getSizes(),
+                                    denseStrides(layout.getSizes()),
+                                    layout.getAlignment()));
+  kernel.setLayoutsAttr(ArrayAttr::get(kernel.getContext(), dense));
+  return llvm::expectedToOptional(Fusion::tryAnalyze(kernel));
+}
+
+/// The inputs of the function that `kernel` could overwrite with `store`.
+static SmallVector<unsigned> findReplaceableInputs(KernelOp kernel,
+                                                   const Fusion &fusion,
+                                                   const Store &store) {
+  // All the threads of a row read these, but just one stores the row's output.
+  SmallVector<NodeId> alongRows;
+  if (store.per == Per::Output && fusion.getReducedSize() != 1) {
+    SmallVector<NodeId> roots = fusion.getReducedNodes();
+    roots.append(fusion.getStoredNodes(Per::Element));
+    alongRows = fusion.getLoads(roots);
+  }
+
+  SmallVector<unsigned> inputs, readElsewhere;
+  for (auto [id, node] : llvm::enumerate(fusion.nodes)) {
+    auto inner = dyn_cast<BlockArgument>(node.value);
+    if (node.kind != Node::Kind::Load || !inner)
+      continue;
+    auto input =
+        dyn_cast<BlockArgument>(kernel.getInputs()[inner.getArgNumber()]);
+    if (!input)
+      continue;
+    bool isOwn = node.access.offset == store.access.offset &&
+                 !llvm::is_contained(alongRows, id);
+    (isOwn ? inputs : readElsewhere).push_back(input.getArgNumber());
+  }
+  llvm::erase_if(inputs, [&](unsigned input) {
+    return llvm::is_contained(readElsewhere, input);
+  });
+  return inputs;
+}
+
+std::vector<InPlace> tenon::findInPlacePairs(func::FuncOp function) {
+  std::vector<InPlace> pairs;
+  DenseMap<Operation *, std::optional<Fusion>> fusions;
+  for (OpOperand &use : function.front().getTerminator()->getOpOperands()) {
+    auto kernel = use.get().getDefiningOp<KernelOp>();
+    if (!kernel)
+      continue;
+    auto [entry, isNew] = fusions.try_emplace(kernel);
+    std::optional<Fusion> &fusion = entry->second;
+    if (isNew)
+      fusion = analyzeAsIfDense(kernel);
+    if (!fusion)
+      continue;
+    const Store &store =
+        fusion->stores[cast<OpResult>(use.get()).getResultNumber()];
+    for (unsigned input : findReplaceableInputs(kernel, *fusion, store))
+      pairs.push_back({use.getOperandNumber(), input});
+  }
+  return pairs;
+}

@@ -1,0 +1,166 @@
+"""What the direct calls share: from arrays and options to a program's launch.
+
+A direct call is a *lowering*: a function that checks its operands in the caller's
+terms, asks for its result, and answers with a program and the views to run it on.
+Whatever strides can express (broadcasting, `keepdim`, transposition) is done on the
+views, so there are few programs, and all their sizes are `?`.
+"""
+
+import functools
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
+
+from tenon._arguments import bind_arrays
+from tenon._builder import Builder, Value
+from tenon._devices import device_at
+from tenon._dtypes import TO_NUMPY, DType, ir_name, is_float, is_unsigned, make_scalar
+from tenon._frameworks import DLPACK, NUMPY, framework_of
+from tenon._function import compile
+from tenon._launch import Results, launch
+from tenon._native import Plan, Program, Tensor, WarmCalls
+
+_P = ParamSpec("_P")
+_MAX_RANK = 16
+
+
+class _Shaped(Protocol):
+    @property
+    def shape(self) -> tuple[Any, ...]: ...
+
+
+Array = TypeVar("Array", bound=_Shaped)
+"""A PyTorch tensor, or a CuPy or NumPy array."""
+
+
+class Lowered(NamedTuple):
+    program: Program
+    inputs: Sequence[Tensor]
+    """A view of each operand, in order, and then any scalars."""
+    result: Tensor
+
+
+class Call:
+    """The operands of a direct call, as its lowering sees them."""
+
+    def __init__(
+        self, names: Sequence[str], args: tuple[object, ...], out: tuple[object, ...]
+    ) -> None:
+        for name, value in zip(names, args, strict=True):
+            if hasattr(value, "__dlpack__") and framework_of(value) is DLPACK:
+                raise TypeError(
+                    f"{name}: expected an array of PyTorch, CuPy or NumPy, got "
+                    f"{type(value).__name__}; their from_dlpack makes one"
+                )
+        self._names, self._args, self._out = names, args, out
+        inputs = dict(zip(names, args, strict=True))
+        self._bound = bind_arrays(inputs, {"out": out[0]} if out else {}, None)
+        self.operands = dict(zip(names, self._bound.inputs, strict=True))
+        for name, operand in self.operands.items():
+            if (rank := len(operand.shape)) > _MAX_RANK:
+                raise NotImplementedError(
+                    f"{name} has {rank} axes, but Tenon takes at most {_MAX_RANK}"
+                )
+        self.is_pytorch = self._bound.framework.name == "PyTorch"
+
+    def result(self, shape: Sequence[int], dtype: DType) -> Tensor:
+        """Checks `out`, or else allocates."""
+        self._results = Results.of(self._bound, self._out, [(shape, dtype)])
+        (view,) = self._results.views
+        if view.dtype != dtype:
+            raise TypeError(
+                f"out is {TO_NUMPY[view.dtype]}, but the result is {TO_NUMPY[dtype]}"
+            )
+        if view.shape != tuple(shape):
+            raise ValueError(
+                f"out has shape {view.shape}, but the result has {tuple(shape)}"
+            )
+        return view
+
+    def run(self, lowered: Lowered, warm: WarmCalls) -> Any:
+        program, inputs, outputs = lowered.program, [*lowered.inputs], [lowered.result]
+        call = self._bound._replace(inputs=inputs)
+        results = self._results._replace(views=outputs)
+        try:
+            plan = Plan.create(device_at(call.location), program, inputs, outputs)
+            # A dependent launch changes no result, and costs the host less.
+            return launch(program, plan, call, results, warm, self._args, overlap=True)
+        except ValueError as error:
+            raise ValueError(self._rename(str(error))) from None
+
+    def _rename(self, message: str) -> str:
+        """The runtime's complaints about memory name a program's parameters."""
+        for index, name in enumerate(self._names):
+            message = re.sub(rf"input {index}( \(%\w+\))?", name, message)
+        return message.replace("output 0", "out")
+
+
+@functools.lru_cache(maxsize=256, typed=True)
+def operation(
+    lower: Callable[..., Lowered], names: str, *options: object
+) -> Callable[[tuple[object, ...], object], Any]:
+    """`lower(call, *options)` as a function of the operands `names`, and of `out`."""
+    warm = WarmCalls()
+    repeat = warm.run
+
+    def run(args: tuple[object, ...], out: object) -> Any:
+        given = () if out is None else (out,)
+        if (result := repeat(args, given)) is not None:
+            return result
+        call = Call(names.split(), args, given)
+        return call.run(lower(call, *options), warm)
+
+    return run
+
+
+def cached_program(write: Callable[_P, str]) -> Callable[_P, Program]:
+    """Parses what `write` returns, once for equal arguments."""
+
+    def parse(*args: _P.args, **kwargs: _P.kwargs) -> Program:
+        return compile(write(*args, **kwargs))._program
+
+    cached: Any = functools.lru_cache(maxsize=256)(parse)
+    return cached  # type: ignore[no-any-return]
+
+
+def scalar(number: float, dtype: DType) -> Tensor:
+    return NUMPY.view(make_scalar(number, dtype))
+
+
+def require_float(name: str, dtype: DType, advice: str = "") -> None:
+    if not is_float(dtype):
+        raise TypeError(f"{name} must be floating-point, not {TO_NUMPY[dtype]}{advice}")
+
+
+class Graph(Builder):
+    """A builder that knows signed from unsigned, as the IR's types do not."""
+
+    def operand(self, rank: int, dtype: DType, to: DType | None = None) -> Value:
+        """Adds a tensor argument whose sizes are `?`, and converts it."""
+        return self.to(self.tensor([None] * rank, ir_name(dtype)), dtype, to or dtype)
+
+    def to(self, x: Value, source: DType, target: DType) -> Value:
+        return self.convert(
+            x,
+            ir_name(target),
+            from_unsigned=is_unsigned(source),
+            to_unsigned=is_unsigned(target),
+        )
+
+    def apply(self, op: str, x: Value, number: Value) -> Value:
+        """An elementwise op between a tensor and a scalar."""
+        return self.op(op, x, self.splat(number, self.sizes(x)))
+
+    def spread(self, reduced: Value, axes: Sequence[int], like: Value) -> Value:
+        """Repeats a reduction of `like` along the axes that it removed."""
+        kept = [axis for axis in range(len(like.shape)) if axis not in axes]
+        return self.broadcast(reduced, kept, like)
+
+    def mean(self, x: Value, axes: Sequence[int], count: Value) -> Value:
+        return self.apply("arith.divf", self.reduce("add", x, axes), count)
+
+    def centre(self, x: Value, axes: Sequence[int], count: Value) -> Value:
+        return self.op("arith.subf", x, self.spread(self.mean(x, axes, count), axes, x))
+
+    def mean_square(self, x: Value, axes: Sequence[int], count: Value) -> Value:
+        return self.mean(self.op("arith.mulf", x, x), axes, count)

@@ -1,0 +1,5 @@
+add_executable(tenon-cache-test Inputs/CacheTest.cpp)
+target_link_libraries(tenon-cache-test PRIVATE tenon pthread)
+
+add_executable(tenon-tune-test Inputs/TuneTest.cpp)
+target_link_libraries(tenon-tune-test PRIVATE tenon)
