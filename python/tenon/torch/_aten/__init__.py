@@ -1,0 +1,14 @@
+"""The ATen ops that Tenon can take, as Inductor's decompositions leave them."""
+
+from tenon.torch._aten import attention, pointwise, products, reductions, views
+from tenon.torch._aten.table import LOWERINGS, Kind
+
+__all__ = [
+    "LOWERINGS",
+    "Kind",
+    "attention",
+    "pointwise",
+    "products",
+    "reductions",
+    "views",
+]

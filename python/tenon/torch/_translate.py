@@ -1,0 +1,118 @@
+"""Writes nodes of an FX graph as a program, or says why one cannot be written."""
+
+import functools
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import torch
+from torch._inductor import config
+from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols
+
+from tenon._devices import CUDA, HIP, device_at
+from tenon.torch._aten import LOWERINGS
+from tenon.torch._program import (
+    ELEMENT_TYPES,
+    Program,
+    Tensor,
+    UnsupportedError,
+    as_size,
+)
+
+Node: TypeAlias = Any
+
+
+def fake(node: Node) -> Any:
+    """What the node gives: a tensor without data, a tuple of them, or a SymInt."""
+    return node.meta.get("val")
+
+
+def is_tensor(node: Node) -> bool:
+    return isinstance(fake(node), torch.Tensor)
+
+
+def is_item(node: Node) -> bool:
+    """Whether the node picks one result of an op that has several."""
+    return node.target is operator.getitem
+
+
+def tensor_inputs(nodes: Sequence[Node]) -> list[Node]:
+    """The tensors that the nodes read from elsewhere."""
+    inside = set(nodes)
+    read = dict.fromkeys(source for node in nodes for source in node.all_input_nodes)
+    return [node for node in read if node not in inside and is_tensor(node)]
+
+
+def translate(program: Program, nodes: Sequence[Node]) -> dict[Node, Any]:
+    """Gives each node's `Tensor`, or tuple of them. `nodes` are in graph order."""
+    values: dict[Node, Any] = {
+        node: program.argument(fake(node)) for node in tensor_inputs(nodes)
+    }
+
+    def look_up(node: Node) -> Tensor | Any:
+        if node in values:
+            return values[node]
+        if not isinstance(fake(node), torch.SymInt | int):
+            raise UnsupportedError("it takes a number that is known only at run time")
+        return as_size(fake(node))
+
+    for node in nodes:
+        args, kwargs = torch.fx.map_arg((node.args, node.kwargs), look_up)
+        if not is_item(node):
+            write = LOWERINGS[node.target].write
+            values[node] = write(program, fake(node), *args, **kwargs)
+        elif args[1] < len(args[0]):
+            values[node] = args[0][args[1]]
+        else:
+            raise UnsupportedError(f"its result {args[1]} is needed")
+    return values
+
+
+@functools.cache
+def _why_closed(gpu: int) -> str | None:
+    """PyTorch runs on chips that Tenon does not know."""
+    try:
+        device_at((HIP if torch.version.hip else CUDA, gpu))
+    except RuntimeError as error:
+        return str(error)
+    return None
+
+
+def _check_tensors(tensors: Iterable[Any], simulate: bool) -> None:
+    devices = set()
+    for tensor in tensors:
+        devices.add(tensor.device)
+        if tensor.dtype not in ELEMENT_TYPES:
+            raise UnsupportedError(f"Tenon has no element type for {tensor.dtype}")
+        if tensor.layout != torch.strided or tensor.is_neg():
+            raise UnsupportedError("a tensor is sparse, or negated lazily")
+        if has_free_unbacked_symbols(tensor):
+            raise UnsupportedError("a size depends on data")
+        if 0 in map(as_size, tensor.shape):
+            raise UnsupportedError("a tensor is empty")
+    if len(devices) > 1:
+        raise UnsupportedError("its tensors are on several devices")
+    for device in devices:
+        if device.type == "cuda":
+            if reason := _why_closed(device.index or 0):
+                raise UnsupportedError(reason)
+        elif not (simulate and device.type == "cpu"):
+            raise UnsupportedError(f"its tensors are on the device '{device}'")
+
+
+def why_unsupported(node: Node, simulate: bool) -> str | None:
+    """Finds out by writing the op into a program that is thrown away."""
+    if node.target not in LOWERINGS:
+        return "Tenon lacks it"
+    if config.cpp_wrapper:
+        return "Inductor's C++ wrapper cannot call Tenon"
+    nodes = [node, *filter(is_item, node.users)]
+    try:
+        if any(fake(other) is None for other in nodes + node.all_input_nodes):
+            raise UnsupportedError("an earlier pass has left a type unknown")
+        tensors = [*tensor_inputs(nodes), *filter(is_tensor, nodes)]
+        _check_tensors(map(fake, tensors), simulate)
+        translate(Program(exact=False), nodes)
+    except UnsupportedError as reason:
+        return str(reason)
+    return None

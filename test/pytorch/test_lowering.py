@@ -1,0 +1,158 @@
+"""The elementwise ops, views and attention that join a region, against eager."""
+
+import functools
+import itertools
+
+import pytest
+import torch
+from torch._subclasses import FakeTensorMode
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.nn.functional import scaled_dot_product_attention
+from torch.testing import assert_close, make_tensor
+
+from backend_support import count_products, run_whole
+from tenon.torch import _op
+from tenon.torch._aten import LOWERINGS, Kind
+from tenon.torch._pass import take_regions
+from tenon.torch._program import ELEMENT_TYPES, Program, UnsupportedError
+from tenon.torch._translate import fake, tensor_inputs, translate
+
+aten = torch.ops.aten
+
+
+def run_alone(function, *tensors):
+    """The whole of a function as one program, with no reduction needed."""
+    module = make_fx(function)(*tensors)
+    nodes = [node for node in module.graph.nodes if node.op == "call_function"]
+    program = Program(exact=False)
+    text = program.builder.finish(translate(program, nodes)[nodes[-1]].value)
+    given = dict(zip(module.graph.find_nodes(op="placeholder"), tensors, strict=True))
+    call = _op.Call(text, "default", 0, []).encode()
+    (result,) = _op.region(call, [given[node] for node in tensor_inputs(nodes)], [])
+    return result.view(fake(nodes[-1]).dtype)
+
+
+def operand(dtype, place, shape=(3, 17)):
+    x = make_tensor(shape, dtype=dtype, device=place)
+    if dtype.is_floating_point and x.numel() > 5:
+        x.view(-1)[:5] = torch.tensor([0, -0.0, torch.inf, -torch.inf, torch.nan])
+    return x
+
+
+def is_plain(op):
+    return LOWERINGS[op].kind is Kind.POINTWISE and op.namespace == "aten"
+
+
+@pytest.mark.parametrize("op", sorted(filter(is_plain, LOWERINGS), key=str), ids=str)
+def test_pointwise(op, place):
+    """The first operand has each class of type, and the others broadcast."""
+    parameters = [p for p in op._schema.arguments if not p.kwarg_only]
+    checked = 0
+    for dtype, other in [
+        (torch.bfloat16, torch.bfloat16),
+        (torch.float32, torch.int16),
+        (torch.int32, torch.uint8),
+        (torch.uint8, torch.uint8),
+        (torch.bool, torch.bool),
+    ]:
+        number = 0.3 if dtype.is_floating_point else 3
+        tensors = [
+            operand(other, place, (17,)) if index else operand(dtype, place)
+            for index, parameter in enumerate(parameters)
+            if str(parameter.type) == "Tensor"
+        ]
+        if op is aten.where.self:
+            tensors = [operand(torch.bool, place), operand(dtype, place), tensors[1]]
+        numbers = [number] * (len(parameters) - len(tensors))
+        try:
+            expected = op(*tensors, *numbers)
+        except RuntimeError:
+            continue
+        try:
+            result = run_alone(lambda *x, numbers=numbers: op(*x, *numbers), *tensors)
+        except UnsupportedError:
+            assert not expected.is_floating_point()
+            continue
+        assert_close(result, expected, equal_nan=True)
+        checked += 1
+    assert checked
+
+
+def convert_to(dtype, x):
+    return torch.ops.prims.convert_element_type.default(x, dtype)
+
+
+@pytest.mark.parametrize("source", ELEMENT_TYPES, ids=str)
+def test_conversions(source, place):
+    x = make_tensor(40, dtype=source, device=place, low=0, high=120)
+    x = x if source in (torch.bool, torch.uint8) else x - 60
+    x = x * 2 if source == torch.uint8 else x
+    for target in ELEMENT_TYPES.keys() - {source}:
+        # A negative float is outside what an unsigned type defines.
+        y = x.abs() if (x.is_floating_point() and target == torch.uint8) else x
+        result = run_alone(functools.partial(convert_to, target), y)
+        assert torch.equal(result, y.to(target)), target
+
+
+SHAPES = [(12,), (3, 4), (1, 4, 1, 3), (2, 6, 1), (2, 2, 3)]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [*itertools.permutations(SHAPES, 2), ((), (1, 1)), ((1, 1), ())]
+)
+def test_reshapes(old, new, place):
+    x = operand(torch.int32, place, old)
+    assert torch.equal(run_alone(lambda x: x.view(new), x), x.view(new))
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda x: x[1:, -4::2],
+        lambda x: x[-99:2, -1],
+        lambda x: x[None, :, 3:4].expand(2, -1, 5).permute(-1, 0, 1),
+        lambda x: torch.sub(x, x[0], alpha=3),
+    ],
+)
+def test_views(view, place):
+    x = operand(torch.int32, place)
+    assert torch.equal(run_alone(view, x), view(x))
+
+
+@pytest.mark.parametrize(("queries", "shared"), [(1, "repeated"), (3, "natively")])
+def test_attention_with_few_queries(queries, shared, place, ran):
+    def attend(q, k, v, mask):
+        if shared == "natively":
+            return scaled_dot_product_attention(q, k, v, scale=0.2, enable_gqa=True)
+        k, v = (x.repeat_interleave(3, 1) for x in (k, v))
+        return scaled_dot_product_attention(q, k, v, mask)
+
+    q = torch.randn(2, 6, queries, 16, device=place).half()
+    k, v = torch.randn(2, 2, 2, 40, 16, device=place).half()
+    mask = torch.rand(2, 1, queries, 40, device=place) < 0.7
+    mask[1] = False
+    mask = mask.half().log()
+    expected = attend(*(x.cpu().double() for x in (q, k, v, mask)))
+    result = run_whole(attend, q, k, v, mask, force=False)
+    assert_close(result.cpu().double(), expected, rtol=0, atol=2e-3)
+    assert count_products(ran) == 2
+    assert "tensor<2x6x40x16" not in ran[-1].partition("{")[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "reason"),
+    [
+        ("efficient", (None, False), None),
+        ("cudnn", (None, False), None),
+        ("flash", (), None),
+        ("flash", (0.0, True), "it has dropout or is causal"),
+        ("efficient", (None, False, 0.5), "it has dropout or is causal"),
+    ],
+)
+def test_each_of_the_gpus_attention_ops(name, arguments, reason):
+    op = getattr(aten, f"_scaled_dot_product_{name}_attention")
+    with FakeTensorMode():
+        q, k = torch.empty(2, 4, 1, 16), torch.empty(2, 4, 32, 16)
+        module = make_fx(lambda q, k: op(q, k, k, *arguments)[0])(q, k)
+    (decision,) = take_regions(module.graph, simulate=True, force=False)
+    assert (None if decision.taken else decision.reason) == reason

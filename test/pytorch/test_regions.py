@@ -1,0 +1,128 @@
+"""Which regions are taken without `force`. Nothing runs, so sizes can be real."""
+
+import pytest
+import torch
+from torch._subclasses import FakeTensorMode
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.nn.functional import gelu, layer_norm, linear, silu
+
+from tenon.torch import _op
+from tenon.torch._backend import decompositions
+from tenon.torch._pass import take_regions
+
+
+def decide(function, *shapes, dtype=torch.bfloat16):
+    """The decisions, and the ops that remain, of which views are left out."""
+    with FakeTensorMode():
+        tensors = [torch.empty(shape, dtype=dtype) for shape in shapes]
+        module = make_fx(function, decompositions())(*tensors)
+    decisions = take_regions(module.graph, simulate=True, force=False)
+    module.graph.lint()
+    targets = [node.target for node in module.graph.nodes]
+    ops = [t for t in targets if isinstance(t, torch._ops.OpOverload) and not t.is_view]
+    return decisions, ["tenon" if op is _op.region else op._opname for op in ops]
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "dtype", "taken", "words"),
+    [
+        ((1, 4096), (4096, 4096), torch.float64, True, "thin"),
+        ((48, 4096), (4096, 4096), torch.bfloat16, True, "thin"),
+        ((9999, 5, 5), (9999, 5, 5), torch.float32, True, "thin"),
+        ((128, 99999), (99999, 128), torch.float32, True, "long sums"),
+        ((999, 1001), (1001, 999), torch.float16, True, "too odd"),
+        ((500, 512), (512, 512), torch.float32, True, "small"),
+        ((2048, 2048), (2048, 2048), torch.float32, False, "dense torch.float32"),
+        ((999, 1000), (1000, 1000), torch.float16, False, "saves no pass"),
+        ((96, 512, 512), (96, 512, 64), torch.float16, False, "saves no pass"),
+        ((999, 1001), (1001, 999), torch.float64, False, "dense torch.float64"),
+    ],
+)
+def test_bare_products(a, b, dtype, taken, words):
+    (decision,), ops = decide(torch.matmul, a, b, dtype=dtype)
+    assert (decision.taken, "tenon" in ops) == (taken, taken)
+    assert words in decision.reason
+
+
+def test_a_dense_product_is_taken_for_its_epilogue():
+    def mlp(x, up, bias, down):
+        return layer_norm(x + linear(gelu(linear(x, up, bias)), down), [768])
+
+    decisions, ops = decide(mlp, (2048, 768), (3072, 768), (3072,), (768, 3072))
+    assert [d.reason for d in decisions if d.taken] == [
+        "its epilogue saves a pass over the result"
+    ]
+    assert ops[:2] == ["tenon", "mm"]
+    assert "erf" not in ops
+    assert "var_mean" in ops
+
+
+def test_an_epilogue_saves_nothing_if_the_product_is_stored_anyway():
+    _, ops = decide(lambda a: (y := a @ a, y.relu()), (512, 512))
+    assert ops == ["mm", "relu"]
+
+
+def test_a_decoders_mlp_is_two_regions_after_its_norm():
+    def mlp(x, gate, up, down):
+        x = x * x.square().mean(-1, keepdim=True).rsqrt()
+        return x + linear(silu(linear(x, gate)) * linear(x, up), down)
+
+    decisions, ops = decide(mlp, (4, 2048), (8192, 2048), (8192, 2048), (2048, 8192))
+    assert [len(decision.ops) for decision in decisions] == [2, 1, 1]
+    assert ops == ["tenon"] * 3
+
+
+def test_a_cluster_is_not_cut_at_an_op_that_tenon_lacks():
+    def function(x, w):
+        return torch.cat([(x @ w).exp(), x]).sum(1)
+
+    decisions, ops = decide(function, (2, 64), (64, 64))
+    assert ops == ["tenon", "exp", "cat", "sum"]
+    assert decisions[0].reason.startswith("Inductor fuses it with aten.cat")
+
+
+def test_a_thin_product_takes_its_prologue():
+    _, ops = decide(lambda x, w, s: x @ (w * s), (2, 512), (512, 512), (512,))
+    assert ops == ["tenon"]
+
+
+def test_an_epilogue_that_needs_a_later_value_makes_no_cycle():
+    def function(x, w):
+        y = x @ w
+        return y + y.sort().values @ w
+
+    _, ops = decide(function, (2, 64), (64, 64))
+    assert ops == ["tenon", "sort", "tenon"]
+
+
+@pytest.mark.parametrize(
+    ("function", "shape", "taken"),
+    [
+        (lambda x: x.square().sum(), (4096, 4096), True),
+        (lambda x: x.amax(0), (99999, 64), True),
+        (lambda x: (x.sum(0), x.sum(1)), (9999, 9999), False),
+        (lambda x: x.softmax(1), (4096, 1024), False),
+        (lambda x: x.softmax(1), (4096, 8192), True),
+        (lambda x: x.var(1), (4, 999999), False),
+    ],
+)
+def test_reductions_without_a_product(function, shape, taken):
+    decisions, _ = decide(function, shape)
+    assert {decision.taken for decision in decisions} == {taken}
+
+
+def test_nothing_is_taken_under_the_cpp_wrapper():
+    with torch._inductor.config.patch(cpp_wrapper=True):
+        _, ops = decide(torch.mm, (1, 8), (8, 8))
+    assert ops == ["mm"]
+
+
+def test_nothing_is_taken_on_a_gpu_that_tenon_cannot_open():
+    with FakeTensorMode():
+        module = make_fx(torch.sum)(torch.empty(8, device="cpu"))
+    result = module.graph.output_node().args[0]
+    for node in [*module.graph.find_nodes(op="placeholder"), result]:
+        node.meta["val"].fake_device = torch.device("cuda:99")
+    (decision,) = take_regions(module.graph, simulate=False, force=True)
+    assert not decision.taken
+    assert "cannot open device" in decision.reason
