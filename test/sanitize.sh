@@ -1,0 +1,103 @@
+#!/usr/bin/env bash
+# Runs the tests under ASan, UBSan and TSan, and the fuzzers. `./dev check-deep`
+# calls this with LLVM's tools on the PATH, after `./dev build`.
+#
+#   test/sanitize.sh [STEP...]      the steps are below; by default, all of them
+#
+# FUZZ_SECONDS (600) is each fuzzer's time. Reports and failing inputs are left
+# in build/findings, and the fuzzers' corpora in build/corpus.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+readonly findings=$PWD/build/findings python=$PWD/build/venv/bin/python
+readonly jobs=${JOBS:-$(nproc)}
+
+runtime() { clang --print-file-name="libclang_rt.$1-$(uname -m).so"; }
+
+# Reports go to files and the tests go on, so one run shows them all, and a test
+# that expects a failure cannot hide one.
+readonly common=log_path=$findings/report:halt_on_error=0:allocator_may_return_null=1
+# LLVM's libraries are not instrumented. They would never unpoison what the
+# allocators in its headers poison in ours. Some tests preload a mock.
+export ASAN_OPTIONS=$common:allow_user_poisoning=0:verify_asan_link_order=0
+export UBSAN_OPTIONS=$common:print_stacktrace=1
+# TSan sees LLVM's locks but not its memory accesses, so it checks Tenon's state.
+export TSAN_OPTIONS=$common
+export TENON_CACHE_DIR=off
+
+# build TREE FLAGS TARGET...
+build() {
+  local flags="$2 -shared-libsan -gline-tables-only"
+  cmake -G Ninja -B "build/$1" --log-level=WARNING \
+    -DCMAKE_{C,CXX}_FLAGS="$flags" -DCMAKE_{C,CXX}_FLAGS_RELEASE="-O0 -DNDEBUG" \
+    -DCMAKE_{EXE,SHARED}_LINKER_FLAGS="-fuse-ld=lld -Wl,-rpath,$(dirname "$(runtime asan)")"
+  cmake --build "build/$1" --parallel "$jobs" --target "${@:3}"
+}
+
+# The simulator's kernels have no signatures for UBSan to check calls against.
+build_address() {
+  build asan "-fsanitize=address,undefined -fno-sanitize=function \
+    -fsanitize-recover=all -fsanitize-coverage=inline-8bit-counters,pc-table" \
+    all fuzz-{cache,npy,program}
+}
+
+build_thread() { build tsan -fsanitize=thread all; }
+
+run_lit() { lit -j "$jobs" --succinct --verbose --no-progress-bar "$@"; }
+
+lit_address() { run_lit build/asan/test; }
+
+lit_thread() { run_lit build/tsan/test --filter='capi/|cache|Simulator/|tenon-run/'; }
+
+# run_pytest TREE ARGUMENT... preloads that tree's library, which the ordinary
+# binding then takes for its own. Python frees little at exit.
+run_pytest() {
+  ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 \
+    LD_PRELOAD="$(runtime "$1") $PWD/build/$1/lib/libtenon.so" \
+    "$python" -m pytest -q -n "$jobs" --dist=worksteal "${@:2}"
+}
+
+pytest_address() { run_pytest asan test/{execution,python} --device=sim:{sm_90,gfx942}; }
+
+pytest_thread() { run_pytest tsan test/python -k thread; }
+
+# fuzz NAME OPTION... starts from the files in build/corpus/NAME. libFuzzer links
+# the C++ library ahead of ASan's, which must come first.
+fuzz() {
+  ASAN_OPTIONS=$ASAN_OPTIONS:halt_on_error=1 UBSAN_OPTIONS=$UBSAN_OPTIONS:halt_on_error=1 \
+    LD_PRELOAD=$(runtime asan) "build/asan/bin/fuzz-$1" "build/corpus/$1" \
+    -max_total_time="${FUZZ_SECONDS:-600}" -timeout=60 -rss_limit_mb=4096 \
+    -artifact_prefix="$findings/$1-" -verbosity=0 -print_final_stats=1 "${@:2}"
+}
+
+fuzz_npy() {
+  cp test/tenon-run/Inputs/*.npy build/corpus/npy
+  fuzz npy
+}
+
+fuzz_cache() {
+  local folder sizes
+  folder=$(mktemp -d)
+  for sizes in 1x4096 65x33 1024x1024; do
+    TENON_CACHE_DIR=$folder build/bin/tenon-run test/fuzz/Inputs/product.mlir \
+      --target sm_90 --input "${sizes}xf16" --input "${sizes#*x}x512xf16"
+  done
+  find "$folder" -name '*.entry' -exec mv -t build/corpus/cache {} +
+  rm -r "$folder"
+  fuzz cache -max_len=4096
+}
+
+fuzz_program() {
+  "$python" test/fuzz/seed_programs.py build/bin/tenon-opt build/corpus/program
+  fuzz program -max_len=4096
+}
+
+(($#)) || set -- {build,lit,pytest}_{address,thread} fuzz_{npy,cache,program}
+rm -rf "$findings"
+mkdir -p "$findings" build/corpus/{cache,npy,program}
+trap 'find "$findings" -type f -exec sed -n /^SUMMARY:/p {} + | sort | uniq -c' EXIT
+for step; do
+  echo "sanitize: $step" >&2
+  "$step"
+done
+[[ -z $(ls "$findings") ]]
