@@ -1,0 +1,1 @@
+"""Whole models under `torch.compile`, with Tenon's backend and with Inductor."""

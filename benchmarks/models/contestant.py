@@ -1,0 +1,105 @@
+"""One model under one compiler, in a process of its own."""
+
+import collections
+import contextlib
+import functools
+import gc
+import traceback
+from multiprocessing.connection import Connection
+from typing import Any
+
+import torch
+
+import tenon.torch
+from benchmarks.models.workloads import WORKLOADS, Compiler, Workload
+
+COMPILERS: dict[str, Compiler] = {
+    "tenon": functools.partial(torch.compile, backend="tenon", mode="reduce-overhead"),
+    "inductor": functools.partial(torch.compile, mode="reduce-overhead"),
+    # This mode includes coordinate descent, and CUDA graphs.
+    "max-autotune": functools.partial(torch.compile, mode="max-autotune"),
+}
+
+_STEPS = 40
+_PROFILED_STEPS = 4
+
+
+class Contestant:
+    def __init__(self, workload: str, compiler: str) -> None:
+        self._name = workload
+        reference = self._build(torch.float32, lambda model: model).result().cpu()
+        eager = self._build(torch.bfloat16, lambda model: model).result().cpu()
+        gc.collect()
+        torch.cuda.empty_cache()
+
+        self._workload = self._build(torch.bfloat16, COMPILERS[compiler])
+        is_ours = compiler == "tenon"
+        with tenon.torch.report() if is_ours else contextlib.nullcontext("") as report:
+            # The first call compiles, the second records, and the third replays.
+            self._workload.result()
+            torch.cuda.reset_peak_memory_stats()
+            self._workload.result()
+            ours = self._workload.result().cpu()
+            self._workload.step()
+
+        def error(result: Any) -> float:
+            wanted = reference.double()
+            return float((result.double() - wanted).norm() / wanted.norm())
+
+        self.facts = {
+            "error": error(ours),
+            "eager_error": error(eager),
+            "peak_mb": torch.cuda.max_memory_allocated() / 1e6,
+            "report": str(report),
+        }
+
+    def _build(self, dtype: Any, compiler: Compiler) -> Workload:
+        torch.manual_seed(0)
+        with torch.device("cuda"):
+            return WORKLOADS[self._name](dtype, compiler)
+
+    def time(self) -> float:
+        """The microseconds of a step, when the host does not wait for each."""
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        self._workload.rewind()
+        for index in range(-5, _STEPS):
+            if index == 0:
+                start.record()
+            self._workload.step()
+        end.record()
+        end.synchronize()
+        return float(start.elapsed_time(end)) * 1e3 / _STEPS
+
+    def profile(self) -> list[tuple[str, float, float]]:
+        """Each kernel's name, with its launches and microseconds in a step.
+
+        Where two kernels overlap, the time counts for the earlier one.
+        """
+        activities = [torch.profiler.ProfilerActivity.CUDA]
+        with torch.profiler.profile(activities=activities) as profile:
+            for _ in range(_PROFILED_STEPS):
+                self._workload.step()
+            torch.cuda.synchronize()
+        events = [e for e in profile.events() if e.device_type.name == "CUDA"]
+        spans, now = collections.defaultdict(list), 0.0
+        for event in sorted(events, key=lambda event: event.time_range.end):
+            spans[event.name].append(
+                event.time_range.end - max(now, event.time_range.start)
+            )
+            now = event.time_range.end
+        return [
+            (name, len(times) / _PROFILED_STEPS, sum(times) / _PROFILED_STEPS)
+            for name, times in sorted(spans.items(), key=lambda item: -sum(item[1]))
+        ]
+
+
+def serve(workload: str, compiler: str, pipe: Connection) -> None:
+    """Sends the facts, and then calls each method that it is sent the name of."""
+    torch.set_num_threads(1)
+    try:
+        contestant = Contestant(workload, compiler)
+        pipe.send(contestant.facts)
+        while True:
+            pipe.send(getattr(contestant, pipe.recv())())
+    except Exception:
+        pipe.send(RuntimeError(traceback.format_exc()))

@@ -1,0 +1,46 @@
+"""The models' CSV file as a Markdown table, which this prints when run on one."""
+
+import sys
+from pathlib import Path
+
+from benchmarks import results
+from benchmarks.results import Row
+
+COLUMNS = (
+    *("model", "compiler", "step_us", "spread", "kernels_us", "tenon_share"),
+    *("peak_mb", "error", "eager_error"),
+)
+_HEADER = (
+    *("Model", "Tenon, µs", "Inductor, µs", "Speed ÷ Inductor"),
+    *("Speed ÷ `max-autotune`", "Tenon's share", "Memory ÷ Inductor"),
+)
+
+
+def _line(model: str, rows: dict[str, Row]) -> list[str]:
+    ours = rows["tenon"]
+
+    def speed(peer: str) -> str:
+        if peer not in rows:
+            return "not run"
+        return f"{float(rows[peer]['step_us']) / float(ours['step_us']):.2f}"
+
+    return [
+        model,
+        *(f"{float(rows[name]['step_us']):.0f}" for name in ("tenon", "inductor")),
+        f"**{speed('inductor')}**",
+        speed("max-autotune"),
+        f"{float(ours['tenon_share']):.0%}",
+        f"{float(ours['peak_mb']) / float(rows['inductor']['peak_mb']):.2f}",
+    ]
+
+
+def markdown(path: Path) -> str:
+    models: dict[str, dict[str, Row]] = {}
+    for row in results.read(path, COLUMNS):
+        models.setdefault(row["model"], {})[row["compiler"]] = row
+    compared = [item for item in models.items() if {"tenon", "inductor"} <= {*item[1]}]
+    return results.table(_HEADER, [_line(*item) for item in compared], labels=1)
+
+
+if __name__ == "__main__":
+    print(markdown(Path(sys.argv[1])), end="")
