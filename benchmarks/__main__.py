@@ -88,6 +88,7 @@ def main() -> int:
         parser.error(str(error))
     rows = {(row["family"], row["case"]): row for row in kept}
     os.environ["CUDA_CACHE_DISABLE"] = "1"  # Cold plans must really be cold.
+    os.environ["TENON_CACHE_DIR"] = "off"
     sizes = "static" if options.static else "dynamic"
 
     def wants_inductor(case: Case) -> bool:

@@ -23,6 +23,8 @@ class Operand:
     dtype: str
     transposed: bool = False
     """Whether memory has the last two axes the other way round."""
+    offset: int = 0
+    """The elements between an aligned address and its start."""
 
     @property
     def bytes(self) -> int:
@@ -50,25 +52,30 @@ class Case:
         return sum(operand.bytes for operand in (*self.inputs, self.result))
 
 
+def _input_type(field: str) -> tuple[str, int]:
+    """`bf16+3` starts three elements past an aligned address."""
+    dtype, _, offset = field.partition("+")
+    return "i1" if dtype == "bool" else dtype, int(offset or 0)
+
+
 def _product(family: str, fields: list[str]) -> Case:
     batch, m, n, k = map(int, fields[:4])
-    layout, dtype, result_dtype = fields[4:]
+    layout, (dtype, offset), result_dtype = fields[4], _input_type(fields[5]), fields[6]
     a_transposed, b_transposed = ({"n": False, "t": True}[letter] for letter in layout)
-    a = Operand((batch, m, k), dtype, a_transposed)
-    b = Operand((batch, k, n), dtype, b_transposed)
+    a = Operand((batch, m, k), dtype, a_transposed, offset)
+    b = Operand((batch, k, n), dtype, b_transposed, offset)
     result = Operand((batch, m, n), result_dtype)
     return Case(family, " ".join(fields), "product", (a, b), result, terms=k)
 
 
 def _reduction(family: str, fields: list[str]) -> Case:
-    op, dtype, sizes, listed = fields
-    dtype = "i1" if dtype == "bool" else dtype
+    op, (dtype, offset), sizes, listed = fields[0], _input_type(fields[1]), *fields[2:]
     shape = tuple(map(int, sizes.split("x")))
     axes = tuple(range(len(shape)) if listed == "all" else map(int, listed.split()))
     kept = tuple(size for axis, size in enumerate(shape) if axis not in axes)
     result = Operand(kept, {"any": "i1", "argmax": "i64"}.get(op, dtype))
     terms = math.prod(shape[axis] for axis in axes) if op == "sum" else 0
-    inputs = (Operand(shape, dtype),)
+    inputs = (Operand(shape, dtype, offset=offset),)
     return Case(family, " ".join(fields), op, inputs, result, axes, terms)
 
 

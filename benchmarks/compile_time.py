@@ -3,6 +3,7 @@
 import argparse
 import functools
 import math
+import os
 import time
 from collections.abc import Callable
 from typing import TypeAlias
@@ -88,9 +89,9 @@ def program_text(form: Form, ops: int) -> str:
 def measure(text: str, arch: str) -> tuple[float, int]:
     """The CPU seconds to parse and plan with empty caches, and the kernels."""
     device = _testing.Device.open_target(arch)
-    start = time.thread_time()
+    start = time.process_time()  # The compiler has a thread of its own.
     plan = _testing.plan(tenon.compile(text), _MATRIX, device=device)
-    return time.thread_time() - start, len(plan.kernels)
+    return time.process_time() - start, len(plan.kernels)
 
 
 def main() -> None:
@@ -100,6 +101,7 @@ def main() -> None:
     parser.add_argument("--ops", nargs=2, type=int, default=[100, 1000], metavar="N")
     parser.add_argument("--target", default="sm_90")
     args = parser.parse_args()
+    os.environ["TENON_CACHE_DIR"] = "off"
 
     few, many = args.ops
     print(f"| Form | {few} ops (ms) | Kernels | {many} ops (ms) | Kernels | Growth |")

@@ -21,10 +21,10 @@ class WrongResultError(Exception):
 
 
 def allocate(operand: Operand, count: int) -> list[Tensor]:
-    """Makes `count` random tensors, each aligned like a fresh allocation."""
+    """Makes `count` random tensors, each at its offset into a fresh allocation."""
     dtype, size = peers.DTYPES[operand.dtype], math.prod(operand.shape)
     step = 512 // dtype.itemsize
-    padded = math.ceil(size / step) * step
+    padded = math.ceil((operand.offset + size) / step) * step
     memory = torch.empty(count, padded, dtype=dtype, device="cuda")
     if dtype.is_floating_point:
         memory.normal_()
@@ -33,7 +33,7 @@ def allocate(operand: Operand, count: int) -> list[Tensor]:
     else:
         memory.random_(-128, 128)
 
-    rows = memory[:, :size].unbind()
+    rows = memory[:, operand.offset : operand.offset + size].unbind()
     if not operand.transposed:
         return [row.view(operand.shape) for row in rows]
     *outer, m, n = operand.shape

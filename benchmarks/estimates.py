@@ -1,7 +1,6 @@
 """Holds Tenon's estimates against measured times. It needs no GPU."""
 
 import argparse
-import csv
 import statistics
 from collections import defaultdict
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import tenon
+from benchmarks import results
 from benchmarks.cases import Case, Operand, listed_cases
 from benchmarks.programs import program_text
 from tenon import _testing
@@ -54,18 +54,19 @@ def main() -> None:
     device = _testing.Device.open_target(args.target)
     cases = {str(case): case for case in listed_cases()}
     errors = defaultdict(list)
-    for row in csv.DictReader(args.results.read_text().splitlines()):
+    for row in results.read(args.results):
         if row["tenon_us"] and (case := cases.get(f"{row['family']} {row['case']}")):
             error = estimate(case, device) / float(row["tenon_us"]) - 1
             errors[case.family].append(error)
     errors["all"] = [error for family in errors.values() for error in family]
 
-    print("| Family | Cases | Median error | Lowest | Highest |")
-    print("| --- |" + " ---: |" * 4)
+    lines = []
     for family, found in errors.items():
         median = statistics.median(map(abs, found))
-        extremes = f"{min(found):+.0%} | {max(found):+.0%}"
-        print(f"| {family} | {len(found)} | {median:.0%} | {extremes} |")
+        extremes = f"{min(found):+.0%}", f"{max(found):+.0%}"
+        lines.append([family, str(len(found)), f"{median:.0%}", *extremes])
+    header = ["Family", "Cases", "Median error", "Lowest", "Highest"]
+    print(results.table(header, lines, labels=1), end="")
 
 
 if __name__ == "__main__":

@@ -54,8 +54,8 @@ class Limit:
         )
         self._graphs = [self._capture(rotation, shape) for shape in _SHAPES]
 
-    def microseconds(self) -> float:
-        return min(graph.microseconds() for graph in self._graphs)
+    def microseconds(self, *, rest: bool = True) -> float:
+        return min(graph.microseconds(rest=rest) for graph in self._graphs)
 
     def _capture(self, rotation: Rotation, shape: _Shape) -> Graph:
         stream, kernels = _load()

@@ -39,15 +39,19 @@ class Bench:
             lambda turn: function(*self._inputs[turn], out=self._outputs[turn]),
         )
 
-    def time_and_check(self, graph: Graph) -> float:
+    def time_and_check(self, graph: Graph, *, rest: bool = True) -> float:
         """Times a graph from `capture`, then checks what its last call wrote."""
         data.poison(self._outputs[-1])
-        microseconds = graph.microseconds()
+        microseconds = graph.microseconds(rest=rest)
         data.require_right(self._case, self._inputs[-1], self._outputs[-1])
         return microseconds
 
     def peer_error(self, peer: peers.Peer) -> float:
         return data.error_of(self._case, self._inputs[0], peer(*self._inputs[0]))
+
+    def warm_up(self, function: Callable[..., object]) -> None:
+        """Calls it once, as `Graph` requires, and checks nothing."""
+        function(*self._inputs[0])
 
     def capture_peer(self, peer: peers.Peer) -> Graph:
         return Graph(self._rotation, lambda turn: peer(*self._inputs[turn]))

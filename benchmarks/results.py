@@ -21,10 +21,10 @@ COLUMNS = (
 )
 
 
-def read(path: Path) -> list[Row]:
+def read(path: Path, columns: Sequence[str] = COLUMNS) -> list[Row]:
     with path.open(newline="") as file:
         reader = csv.DictReader(file)
-        if tuple(reader.fieldnames or ()) != COLUMNS:
+        if tuple(reader.fieldnames or ()) != tuple(columns):
             raise ValueError(f"{path} was not written by this benchmark")
         return list(reader)
 
@@ -52,12 +52,12 @@ def _ratio(
     return f"{combine([_time(row, name) / _time(row, base) for row in rows]):.2f}"
 
 
-def _table(header: Sequence[str], lines: Iterable[Sequence[str]], labels: int) -> str:
+def table(header: Sequence[str], lines: Iterable[Sequence[str]], labels: int) -> str:
     rule = ["---"] * labels + ["---:"] * (len(header) - labels)
     return "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *lines))
 
 
-def _by_family(rows: list[Row]) -> dict[str, list[Row]]:
+def by_family(rows: list[Row]) -> dict[str, list[Row]]:
     families = dict.fromkeys(row["family"] for row in rows)
     return {name: [row for row in rows if row["family"] == name] for name in families}
 
@@ -69,7 +69,7 @@ def _is_dense(row: Row) -> bool:
 
 def _against_limit(rows: list[Row]) -> str:
     lines = []
-    for family, members in _by_family(rows).items():
+    for family, members in (by_family(rows) | {"**all**": rows}).items():
         means = [
             _ratio(members, name, "limit", statistics.geometric_mean)
             for name in ("tenon", "overlap", "eager", "best peer")
@@ -82,7 +82,7 @@ def _against_limit(rows: list[Row]) -> str:
     header += ["Worst ÷ eager", "Worst ÷ best peer", "Most workspace (B)"]
     return (
         "Time ÷ limit, as a geometric mean over each family; lower is better.\n\n"
-    ) + _table(header, lines, labels=1)
+    ) + table(header, lines, labels=1)
 
 
 def _against_eager(rows: list[Row]) -> str:
@@ -96,12 +96,12 @@ def _against_eager(rows: list[Row]) -> str:
             ),
             _ratio(members, "eager", "tenon", min),
         ]
-        for family, members in _by_family(rows).items()
+        for family, members in by_family(rows).items()
     ]
     header = ["Family", "Cases", "Tenon", "With overlap", "Best peer", "Tenon's lowest"]
     return (
         "Speed ÷ eager (cuBLAS), as a geometric mean; higher is better.\n\n"
-    ) + _table(header, lines, labels=1)
+    ) + table(header, lines, labels=1)
 
 
 def summary(rows: list[Row]) -> str:
@@ -136,12 +136,16 @@ def _case_line(row: Row) -> list[str]:
     return [row["family"], row["case"], *times, ratio, row["workspace_bytes"]]
 
 
-def markdown(rows: list[Row]) -> str:
+def each_case(rows: list[Row]) -> str:
     gpus = ", ".join(sorted({row["gpu"] for row in rows} - {""}))
     header = ["Family", "Case", "Tenon", "With overlap", "Eager", "Inductor", "Limit"]
     header += ["Tenon ÷ limit", "Workspace (B)"]
-    cases = _table(header, map(_case_line, rows), labels=2)
-    return f"{summary(rows)}\nTimes in µs on {gpus}.\n\n{cases}"
+    cases = table(header, map(_case_line, rows), labels=2)
+    return f"Times in µs on {gpus}.\n\n{cases}"
+
+
+def markdown(rows: list[Row]) -> str:
+    return f"{summary(rows)}\n{each_case(rows)}"
 
 
 def main() -> None:

@@ -49,7 +49,7 @@ class Graph:
         finally:
             self._graph.capture_end()
 
-    def microseconds(self) -> float:
+    def microseconds(self, *, rest: bool = True) -> float:
         """The time of one call, from the median replay."""
         events = [torch.cuda.Event(enable_timing=True) for _ in range(_REPLAYS + 1)]
         # The first replay is not timed. While it runs, the host gets ahead.
@@ -59,7 +59,8 @@ class Graph:
         events[-1].synchronize()
         spans = [start.elapsed_time(end) for start, end in itertools.pairwise(events)]
         # Dense products run into the power limit, which would slow the next timing.
-        time.sleep(min(2 * sum(spans) / 1e3, _SETTLING_SECONDS))
+        if rest:
+            time.sleep(min(2 * sum(spans) / 1e3, _SETTLING_SECONDS))
         return float(statistics.median(spans)) * 1e3 / self._calls
 
 

@@ -62,7 +62,7 @@ def tune(case: Case, schedules: list[str], *, static: bool) -> list[Row]:
     bench = Bench(case)
     rows, functions = compile_all(bench, case, schedules, static=static)
     eager = peers.eager(case)
-    bench.peer_error(eager)
+    bench.warm_up(eager)
     others: dict[str, Graph | Limit] = {
         "limit": Limit(case),
         "eager": bench.capture_peer(eager),

@@ -16,8 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import torch
 
-from benchmarks.cases import Case
-
+_Case = TypeVar("_Case")
 _T = TypeVar("_T")
 
 DEFAULT_JOBS = min(16, len(os.sched_getaffinity(0)))
@@ -58,7 +57,7 @@ def _open_gpu() -> None:
     matmul.allow_bf16_reduced_precision_reduction = False
 
 
-def _serve(function: Callable[[Case], object], pipe: Connection) -> None:
+def _serve(function: Callable[[Any], object], pipe: Connection) -> None:
     try:
         _open_gpu()
     except Exception as error:
@@ -77,14 +76,14 @@ def _serve(function: Callable[[Case], object], pipe: Connection) -> None:
 
 
 class _Worker:
-    def __init__(self, function: Callable[[Case], object]) -> None:
+    def __init__(self, function: Callable[[Any], object]) -> None:
         context = multiprocessing.get_context("fork")
         self.pipe, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(function, theirs))
         self._process.start()
         theirs.close()
 
-    def start(self, case: Case, timeout: float) -> None:
+    def start(self, case: Any, timeout: float) -> None:
         self.case = case
         self.deadline = time.monotonic() + timeout
         self.pipe.send(case)
@@ -104,12 +103,12 @@ class _Worker:
 
 
 def run_each(
-    function: Callable[[Case], _T],
-    cases: Sequence[Case],
+    function: Callable[[_Case], _T],
+    cases: Sequence[_Case],
     *,
     timeout: float,
     processes: int = 1,
-) -> Iterator[tuple[Case, _T | Failure]]:
+) -> Iterator[tuple[_Case, _T | Failure]]:
     """Yields outcomes as they arrive. `timeout` is in seconds for each case."""
     waiting = collections.deque(cases)
     idle: list[_Worker] = []

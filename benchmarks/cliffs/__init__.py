@@ -1,0 +1,1 @@
+"""Sweeps and random shapes, which show whether time follows the work."""
