@@ -1,7 +1,7 @@
 //===- Ops.td - The ops that programs are written with -----*- tablegen -*-===//
 //
 // Wherever two sizes must be equal, a `?` passes the verifier and is checked
-// at launch. docs/dialect.md has the numerics.
+// at launch. docs/numerics.md says how they round.
 //
 //===----------------------------------------------------------------------===//
 
