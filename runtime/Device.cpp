@@ -164,7 +164,7 @@ Device::RecipePtr Device::finishRecipe(Recipe recipe,
     const auto &kernel = static_cast<const Kernel &>(*launch.binary);
     loaded.kernels.push_back(kernel.loaded);
     if (seen.insert(&kernel).second)
-      loaded.bytes += kernel.image.size();
+      loaded.bytes += kernel.image.size() + kernel.loaded->getOverheadBytes();
   }
   loaded.recipe = std::move(recipe);
   return std::make_shared<const LoadedRecipe>(std::move(loaded));

@@ -23,6 +23,9 @@ namespace tenon {
 class LoadedKernel : public std::enable_shared_from_this<LoadedKernel> {
 public:
   virtual ~LoadedKernel() = default;
+
+  /// What it counts as in the memory cache, beyond the size of its binary.
+  virtual uint64_t getOverheadBytes() const { return 0; }
 };
 
 /// Device memory, which only the simulator can dereference.

@@ -43,6 +43,10 @@ struct Loader::LinkedKernel : Kernel {
     consumeError(session->orc.removeJITDylib(library));
   }
 
+  /// It takes up to three of the 65,530 mappings that Linux gives a process,
+  /// and those run out long before memory. The default cache holds a thousand.
+  uint64_t getOverheadBytes() const override { return 256 << 10; }
+
   std::shared_ptr<Session> session;
   orc::JITDylib &library;
 };

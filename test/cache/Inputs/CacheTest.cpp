@@ -470,6 +470,27 @@ static void testMemoryBound() {
          stats.kernels_compiled + 1);
 }
 
+/// The executable mappings that no file backs: one for each simulated kernel.
+static int countCodeMappings() {
+  std::ifstream maps("/proc/self/maps");
+  int count = 0;
+  for (std::string line; std::getline(maps, line);)
+    count += line.find(" r-xp ") != line.npos &&
+             line.find_first_of("/[") == line.npos;
+  return count;
+}
+
+/// Linux gives a process 65,530 mappings, for all its devices and all else.
+static void testMappingBound() {
+  constexpr int defaultMiB = 256, allowed = 2048;
+  Client client({.cache_dir = "off", .memory_cache_bytes = 1 << 20});
+  Program program = reduceRows();
+  for (int number = 0; number < 16; ++number)
+    client.run(program, makeInput(number));
+  int perMiB = countCodeMappings();
+  EXPECT(perMiB > 0 && perMiB * defaultMiB <= allowed);
+}
+
 //===----------------------------------------------------------------------===//
 // Concurrency
 //===----------------------------------------------------------------------===//
@@ -559,6 +580,7 @@ int main(int argc, char **argv) {
       {"owner", testOwner},
       {"disk-bound", testDiskBound},
       {"memory-bound", testMemoryBound},
+      {"mapping-bound", testMappingBound},
       {"processes", testProcesses},
       {"one-key", testOneKey},
       {"threads", testThreads}};
