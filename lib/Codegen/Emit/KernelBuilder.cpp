@@ -216,6 +216,37 @@ Int KernelBuilder::select(Value condition, Int ifTrue, Int ifFalse) {
   return addLeaf(select(condition, first, emit(ifFalse)));
 }
 
+AffineExpr KernelBuilder::findArgument(AffineExpr leaf) const {
+  for (auto [value, passed] : params)
+    if (passed.getExpr() == leaf)
+      return value;
+  return {};
+}
+
+/// A GPU divides in some 20 instructions. With r = (2^62 - 1) / d from the
+/// host, n / d is (n + 1) r / 2^62 for all n and d below 2^31, which takes 4.
+Value KernelBuilder::divideByArgument(Value dividend, AffineExpr divisor) {
+  constexpr int halfBits = 31;
+  constexpr int64_t half = int64_t{1} << halfBits;
+  // The host must also survive a 0, by which no thread divides.
+  AffineExpr positive = divisor + 1 - divisor.ceilDiv(half);
+  AffineExpr reciprocal = host(half * half - 1).floorDiv(positive);
+
+  Type wide = getI64Type();
+  auto widen = [&](Value word) -> Value {
+    return arith::ExtUIOp::create(*this, wide, word);
+  };
+  Value next =
+      widen(arith::AddIOp::create(*this, dividend, integer(indexType, 1)));
+  Value sum = zero(wide), shift = integer(wide, halfBits);
+  for (AffineExpr part : {reciprocal % half, reciprocal.floorDiv(half)}) {
+    Value term = arith::MulIOp::create(*this, next, widen(emit(param(part))));
+    sum = arith::ShRUIOp::create(*this, arith::AddIOp::create(*this, sum, term),
+                                 shift);
+  }
+  return convert(sum, indexType);
+}
+
 Value KernelBuilder::emitUncached(AffineExpr expr) {
   if (auto constant = dyn_cast<AffineConstantExpr>(expr))
     return integer(indexType, constant.getValue());
@@ -231,6 +262,10 @@ Value KernelBuilder::emitUncached(AffineExpr expr) {
   auto binary = cast<AffineBinaryOpExpr>(expr);
   Value lhs = emit(Int(binary.getLHS()));
   Value rhs = emit(Int(binary.getRHS()));
+  auto findDivisor = [&] {
+    return indexType.isInteger(32) ? findArgument(binary.getRHS())
+                                   : AffineExpr();
+  };
   switch (binary.getKind()) {
   case AffineExprKind::Add:
     return arith::AddIOp::create(*this, lhs, rhs,
@@ -244,8 +279,15 @@ Value KernelBuilder::emitUncached(AffineExpr expr) {
         matchPattern(rhs, m_ConstantInt(&divisor)) && divisor.isPowerOf2())
       return arith::ShRSIOp::create(*this, lhs,
                                     integer(indexType, divisor.logBase2()));
+    if (AffineExpr divisor = findDivisor())
+      return divideByArgument(lhs, divisor);
     return arith::DivUIOp::create(*this, lhs, rhs);
   case AffineExprKind::Mod:
+    if (findDivisor()) {
+      Value quotient = emit(Int(binary.getLHS()) / Int(binary.getRHS()));
+      return arith::SubIOp::create(*this, lhs,
+                                   arith::MulIOp::create(*this, quotient, rhs));
+    }
     return arith::RemUIOp::create(*this, lhs, rhs);
   default:
     llvm_unreachable("Int has no such operator");

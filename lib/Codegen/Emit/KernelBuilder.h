@@ -200,6 +200,9 @@ private:
   using Leaf = std::variant<mlir::Value, std::pair<Int, Int>>;
 
   Int addLeaf(Leaf leaf);
+  /// What the host passes as `leaf`; null if it is no argument.
+  mlir::AffineExpr findArgument(mlir::AffineExpr leaf) const;
+  mlir::Value divideByArgument(mlir::Value dividend, mlir::AffineExpr divisor);
   mlir::Value emitUncached(mlir::AffineExpr expr);
   mlir::Value addPointerParameter(unsigned position);
 
