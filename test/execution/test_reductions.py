@@ -119,6 +119,13 @@ def test_special_floats(device, kind, dtype):
     run(device, reduction(kind, [1]), x)
 
 
+@matrix("kind, dtype", product(["max", "min"], ["f32", "f64"]), always=one_in(1))
+def test_negative_zero_is_the_smaller(device, kind, dtype):
+    x = place(np.where(np.eye(65), 0.0, -0.0) * (1 if kind == "max" else -1), dtype)
+    result = run(device, reduction(kind, [1]), x).result
+    assert (np.signbit(result) == (kind == "min")).all()
+
+
 @matrix(
     "kind, dtype, axis", product(["max", "min"], DTYPES, [0, 1]), always=alternate_axes
 )

@@ -9,6 +9,7 @@
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 
@@ -48,6 +49,27 @@ static LogicalResult lowerClusterAddress(ClusterAddressOp op,
                                          PatternRewriter &rewriter) {
   rewriter.replaceOpWithNewOp<NVVM::MapaOp>(op, op.getType(), op.getAddress(),
                                             op.getRank());
+  return success();
+}
+
+/// No instruction does this for f64, and LLVM's expansion takes 25. Of equal
+/// values, only zeros differ, and `JoinSigns` picks between those.
+template <typename Op, arith::CmpFPredicate beats, typename JoinSigns>
+static LogicalResult lowerDoubleExtremum(Op op, PatternRewriter &rewriter) {
+  if (!op.getType().isF64())
+    return failure();
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Value lhs = op.getLhs(), rhs = op.getRhs();
+  Value lhsBits = arith::BitcastOp::create(b, b.getI64Type(), lhs);
+  Value rhsBits = arith::BitcastOp::create(b, b.getI64Type(), rhs);
+  Value isNaN = arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, lhs, lhs);
+  Value wins =
+      arith::OrIOp::create(b, isNaN, arith::CmpFOp::create(b, beats, lhs, rhs));
+  Value ties = arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, lhs, rhs);
+  Value other = arith::SelectOp::create(
+      b, ties, JoinSigns::create(b, lhsBits, rhsBits), rhsBits);
+  rewriter.replaceOpWithNewOp<arith::BitcastOp>(
+      op, op.getType(), arith::SelectOp::create(b, wins, lhsBits, other));
   return success();
 }
 
@@ -106,7 +128,13 @@ LogicalResult tenon::lowerToNVVM(gpu::GPUModuleOp module) {
         patterns.add(lowerSubgroupAny)
             .add(lowerClusterBarrier)
             .add(lowerClusterAddress)
-            .add(lowerWaitPrevious);
+            .add(lowerWaitPrevious)
+            .add(lowerDoubleExtremum<arith::MaximumFOp,
+                                     arith::CmpFPredicate::OGT, arith::AndIOp>,
+                 /*benefit=*/2)
+            .add(lowerDoubleExtremum<arith::MinimumFOp,
+                                     arith::CmpFPredicate::OLT, arith::OrIOp>,
+                 /*benefit=*/2);
       });
   if (succeeded(converted))
     expandToInlinePtx(module);
