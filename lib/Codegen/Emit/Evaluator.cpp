@@ -4,6 +4,7 @@
 
 #include "Emit/Elementwise.h"
 #include "Schedule/Geometry.h"
+#include "Schedule/Schedule.h"
 
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -114,6 +115,16 @@ int64_t Evaluator::getAlignment(const Access &access, const Point &first,
   // cannot fault, but past the grain it reads beyond the tensor's end.
   int64_t alignment =
       std::min(access.alignment, std::max(wanted, access.grain));
+  // It does that along a short row, which a generator unrolls.
+  auto isShortRow = [&](const Term &term) {
+    if (term.kind != Term::Kind::Axis || term.scale != 1)
+      return false;
+    Size size = fusion.space.getSize(term.id);
+    return size.isConstant() && size.max() <= maxUnrolledReduction;
+  };
+  if (llvm::any_of(access.offset.terms, isShortRow))
+    wanted = k.getTarget().vectorBytes;
+
   int64_t immediate = 0;
   for (const Term &term : access.offset.terms) {
     int64_t step = term.scale.getFactor() % alignment * bytes;
