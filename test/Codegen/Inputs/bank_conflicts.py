@@ -62,8 +62,9 @@ def main() -> None:
             continue
         result, op, rest = match.groups()
         names = re.findall(r"%\w+", rest)
-        if op == "scf.for":  # Its first round stands for all.
-            values[names[0]] = values.get(names[1])
+        if op == "scf.for":  # Its first round stands for all, and for what follows.
+            values[names[0]] = values[result] = values.get(names[1])
+            continue
         operands = [values.get(name) for name in names]
         values[result] = evaluate(op, line, operands)
 

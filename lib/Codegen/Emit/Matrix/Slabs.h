@@ -22,6 +22,8 @@ struct Span {
   /// one if that is past the end.
   Point locate(Evaluator &values, Point point, Int offset, int width) const;
   mlir::Value contains(Evaluator &values, Int offset) const;
+  /// For offsets that are known to be real.
+  Span asWhole() const { return {axes, first, true}; }
 
   llvm::ArrayRef<AxisId> axes;
   Int first;

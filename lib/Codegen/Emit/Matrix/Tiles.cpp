@@ -56,17 +56,24 @@ private:
   /// Of the `nth` slab that the block takes.
   Int getStage(Int nth) const { return nth % tiling.stages * stageBytes; }
   Span getSteps(Int nth) const;
+  Span getLaterSteps(Int nth) const;
   void copy(Int nth, const Span &steps);
   void fetch(const Span &steps);
   void stash(Int nth, const Span &steps);
   void fillPipeline();
-  void awaitSlab();
+  void awaitSlab(int pending);
+  int countRounds() const {
+    return tiling.depth / tiling.slices / product.instruction.k;
+  }
 
   /// The operands of a round: those of the left factor, then the right.
   Values read(Int nth, int round);
   void multiply(ValueRange operands, MutableArrayRef<Value> sums);
-  void putVectors(SharedMatrix &matrix, const Vector &vector, Int first,
-                  int count);
+  Values multiplyOnlySlab(Values sums);
+  void putVectors(SharedMatrix &matrix, const Vector &vector, Place place,
+                  int count, int step, bool areReal);
+  void putColumn(SharedMatrix &matrix, const Vector &vector, Place first,
+                 int step);
 
   KernelBuilder &k;
   const Tiling &tiling;
@@ -108,6 +115,16 @@ Span Tile::getSteps(Int nth) const {
           product.fusion.getReducedSize().isMultipleOf(tiling.depth)};
 }
 
+/// For any but the first. A whole slab stands for those past the end, if there
+/// is one, and then no element needs a check.
+Span Tile::getLaterSteps(Int nth) const {
+  if (product.fusion.getReducedSize().min() < tiling.depth)
+    return getSteps(nth);
+  Int lastWhole = end - k.min(end, k.constant(2));
+  return {product.axes.k, k.min(begin + nth - 1, lastWhole) * tiling.depth,
+          /*isWhole=*/true};
+}
+
 void Tile::copy(Int nth, const Span &steps) {
   if (!product.hasAsyncFactor())
     return;
@@ -146,9 +163,9 @@ void Tile::fillPipeline() {
     stash(k.constant(nth), steps);
 }
 
-void Tile::awaitSlab() {
+void Tile::awaitSlab(int pending) {
   if (product.hasAsyncFactor())
-    awaitCopies(k, tiling.stages - 2);
+    awaitCopies(k, pending);
   k.barrier();
 }
 
@@ -180,31 +197,46 @@ void Tile::multiply(ValueRange operands, MutableArrayRef<Value> sums) {
     }
 }
 
-Values Tile::accumulate() {
-  int ahead = tiling.stages - 1;
-  int rounds = tiling.depth / tiling.slices / product.instruction.k;
-  fillPipeline();
-  awaitSlab();
+/// With no pipeline, there are registers and shared memory for more blocks.
+Values Tile::multiplyOnlySlab(Values sums) {
+  Int zero = k.constant(0);
+  Span steps = {product.axes.k, begin * tiling.depth,
+                product.fusion.getReducedSize().isMultipleOf(tiling.depth)};
+  copy(zero, steps);
+  fetch(steps);
+  stash(zero, steps);
+  awaitSlab(/*pending=*/0);
+  for (int round : llvm::seq(countRounds()))
+    multiply(read(zero, round), sums);
+  return sums;
+}
 
+Values Tile::accumulate() {
   size_t count = layouts.instructions[0] * layouts.instructions[1];
+  Values carried(count, instruction.getZero());
+  if (product.hasOneSlab(tiling))
+    return multiplyOnlySlab(carried);
+
+  int ahead = tiling.stages - 1;
+  fillPipeline();
+  awaitSlab(ahead - 1);
   auto multiplySlab = [&](Int nth, ValueRange carried) {
     Values sums(carried.take_front(count)), operands(carried.drop_front(count));
     Int slab = begin + nth + (ahead - 1);
     copy(nth + ahead, {product.axes.k, slab * tiling.depth, /*isWhole=*/true});
-    Span steps = getSteps(nth + ahead);
+    Span steps = getLaterSteps(nth + ahead);
     fetch(steps);
-    for (int round : llvm::seq(1, rounds)) {
+    for (int round : llvm::seq(1, countRounds())) {
       Values next = read(nth, round);
       multiply(std::exchange(operands, next), sums);
     }
     stash(nth + ahead, steps);
-    awaitSlab();
+    awaitSlab(ahead - 1);
     Values next = read(nth + 1, 0);
     multiply(operands, sums);
     sums.append(next);
     return sums;
   };
-  Values carried(count, instruction.getZero());
   carried.append(read(k.constant(0), 0));
   carried =
       k.loop(k.constant(0), end - begin, k.constant(1), carried, multiplySlab);
@@ -212,41 +244,58 @@ Values Tile::accumulate() {
   return carried;
 }
 
-/// Hands on `count` vectors of the tile, a block's worth apart.
-void Tile::putVectors(SharedMatrix &matrix, const Vector &vector, Int first,
-                      int count) {
-  auto [rows, columns] = tiling.extent;
-  int perRow = columns / vector.width;
+/// Hands on the vectors at `place` and below it, `step` rows apart. Unless they
+/// `areReal`, the rows may be past the end.
+void Tile::putVectors(SharedMatrix &matrix, const Vector &vector, Place place,
+                      int count, int step, bool areReal) {
   FragmentLayout terms;
-  appendBits(terms.elementBits, tiling.slices, {rows, 0});
+  appendBits(terms.elementBits, tiling.slices, {tiling.extent[0], 0});
   appendBits(terms.elementBits, vector.width, {0, 1});
-  Place place = {first / perRow, first % perRow * vector.width};
+  Span rows = areReal ? spans[0].asWhole() : spans[0];
+  Point top =
+      spans[1].asWhole().locate(values, batch, place.column, vector.width);
 
-  auto forEachVector = [&](auto visit) {
-    for (int index = 0; index < count * threads; index += threads) {
-      Cell shift = {index / perRow, index % perRow * vector.width};
-      Int row = place.row + shift.row, column = place.column + shift.column;
-      Point point = spans[0].locate(values, batch, row, 1);
-      visit(shift, row, column,
-            spans[1].locate(values, point, column, vector.width));
-    }
-  };
-  SmallVector<Values> totals;
-  forEachVector([&](Cell shift, Int, Int, const Point &point) {
+  SmallVector<std::pair<Point, Values>, 0> totals;
+  for (int nth : llvm::seq(count)) {
+    auto &[point, lanes] = totals.emplace_back();
+    point = rows.locate(values, top, place.row + nth * step, 1);
     sink.prefetch(point, vector);
     Reducer reducer(values);
-    Values loaded = matrix.load(terms, place, shift, k.constant(0));
-    Values &lanes = totals.emplace_back();
+    Values loaded = matrix.load(terms, place, {nth * step, 0}, k.constant(0));
     for (int lane : llvm::seq(vector.width))
       lanes.append(reducer.combine(reducer.unflatten(
           ArrayRef(loaded).slice(lane * tiling.slices, tiling.slices))));
-  });
-  const Values *next = totals.begin();
-  forEachVector([&](Cell, Int row, Int column, const Point &point) {
-    Value hasRow = spans[0].contains(values, row);
-    k.when(k.both(hasRow, spans[1].contains(values, column)),
-           [&] { sink.put(k.split(), point, vector, *next++); });
-  });
+  }
+  for (int nth : llvm::seq(count))
+    k.when(rows.contains(values, place.row + nth * step), [&] {
+      sink.put(k.split(), totals[nth].first, vector, totals[nth].second);
+    });
+}
+
+/// Hands on every `step`th row from `first` down. Only the last few need
+/// checks, which would cost more than a narrow vector's store.
+void Tile::putColumn(SharedMatrix &matrix, const Vector &vector, Place first,
+                     int step) {
+  // A few vectors at a time hide the latency of the epilogue's loads.
+  int rows = tiling.extent[0];
+  int count = std::clamp(rows / step, 1, vector.width == 1 ? 8 : 4);
+  Int end = k.constant(rows), row = first.row;
+  if (!spans[0].isWhole)
+    end = k.min(end, k.param(product.getSize(0)) - spans[0].first);
+  auto putGroup = [&](Int top, bool areReal) {
+    putVectors(matrix, vector, {top, first.column}, count, step, areReal);
+  };
+
+  if (int group = count * step; group < rows || spans[0].isWhole) {
+    Values next = k.loop(row, end - (group - step), k.constant(group),
+                         k.emit(row), [&](Int top, ValueRange) {
+                           putGroup(top, /*areReal=*/true);
+                           return Values{k.emit(top + group)};
+                         });
+    row = k.toInt(next.front());
+  }
+  if (!spans[0].isWhole)
+    k.when(k.less(row, end), [&] { putGroup(row, /*areReal=*/false); });
 }
 
 void Tile::store(ValueRange sums) {
@@ -271,12 +320,16 @@ void Tile::store(ValueRange sums) {
         vector.axis, std::clamp(rows * columns / threads, 1, limit));
   }
 
-  // A few vectors at a time hide the latency of the epilogue's loads.
-  constexpr int maxUnroll = 4;
-  int vectors = rows * columns / vector.width;
-  int unroll = std::clamp(vectors / threads, 1, maxUnroll);
-  k.loop(k.thread(), k.constant(vectors), k.constant(unroll * threads),
-         [&](Int first) { putVectors(matrix, vector, first, unroll); });
+  int across = std::min(columns / vector.width, threads);
+  auto putFrom = [&](Int nth) {
+    Place first = {k.thread() / across, nth * vector.width};
+    k.when(spans[1].contains(values, first.column),
+           [&] { putColumn(matrix, vector, first, threads / across); });
+  };
+  if (across * vector.width == columns)
+    return putFrom(k.thread() % across);
+  k.loop(k.thread(), k.constant(columns / vector.width), k.constant(across),
+         putFrom);
 }
 
 //===----------------------------------------------------------------------===//

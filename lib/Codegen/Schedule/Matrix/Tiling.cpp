@@ -129,7 +129,8 @@ int TiledProduct::getSlabBytes(const Tiling &tiling, int side) const {
 int TiledProduct::getSharedBytes(const Tiling &tiling) const {
   int stage = getSlabBytes(tiling, 0) + getSlabBytes(tiling, 1);
   int sums = tiling.extent[0] * tiling.extent[1] * tiling.slices;
-  return std::max(tiling.stages * stage, sums * getByteSize(sumType));
+  int stages = hasOneSlab(tiling) ? 1 : tiling.stages;
+  return std::max(stages * stage, sums * getByteSize(sumType));
 }
 
 bool TiledProduct::verify(Verifier &check, const Tiling &tiling) const {

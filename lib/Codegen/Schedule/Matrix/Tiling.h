@@ -81,6 +81,11 @@ struct TiledProduct {
   bool hasAsyncFactor() const {
     return factors[0].isAsync || factors[1].isAsync;
   }
+  /// Whether no block takes a second slab.
+  bool hasOneSlab(const Tiling &tiling) const {
+    int64_t steps = fusion.getReducedSize().max();
+    return steps > 0 && steps <= int64_t{tiling.depth} * tiling.splits;
+  }
   /// What a thread does for each slab: the instructions that multiply, and the
   /// vectors that it copies.
   int countInstructions(const Tiling &tiling) const;
