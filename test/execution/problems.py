@@ -50,14 +50,18 @@ PROBLEMS = {
     "sum_apart": lambda: _reduction("add", (9, 5, 48), [0, 2], "i16"),
     "sum_columns": lambda: _reduction("add", (263, 48), [0]),
     "sum_columns_odd": lambda: _reduction("add", (3, 131, 33), [1], "bf16"),
+    "sum_columns_late": lambda: _reduction("add", (67, 48), [0], "f16", offset=3),
+    "max_columns_odd": lambda: _reduction("max", (70, 67), [0], offset=1),
     "max_rows": lambda: _reduction("max", (7, 1040), [1], "bf16"),
     "any": lambda: _reduction("any", (9, 8208), [1], "i1"),
     "all": lambda: _reduction("all", (9, 8208), [1], "i1"),
     "any_odd": lambda: _reduction("any", (19, 4099), [1], "i1", offset=3),
     "any_columns": lambda: _reduction("any", (263, 80), [0], "i1"),
+    "any_columns_odd": lambda: _reduction("any", (41, 77), [0], "i1", offset=5),
     "argmax_rows": lambda: _argmax((5, 1040), 1),
     "argmax_rows_odd": lambda: _argmax((9, 1031), 1, "f16"),
     "argmax_columns": lambda: _argmax((263, 20), 0, "f64"),
+    "argmax_columns_odd": lambda: _argmax((2, 67, 21), 1, "f16"),
     "dot": lambda: _product("dot", 1, 1, 8208),
     "matvec": lambda: _product("matvec", 19, 1, 1040, "bf16", "f32"),
     "matvec_odd": lambda: _product("matvec", 19, 1, 1031, "f16"),
@@ -65,6 +69,7 @@ PROBLEMS = {
     "tiny_n": lambda: _product("matmul", 19, 5, 528),
     "tiny_n_odd": lambda: _product("matmul", 37, 7, 263),
     "tiny_m": lambda: _product("matmul", 3, 80, 131),
+    "tiny_m_odd": lambda: _product("matmul", 3, 81, 131, "bf16", "f32"),
     "matmul": lambda: _product("matmul", 64, 32, 48, "f16"),
     "matmul_odd": lambda: _product("matmul", 33, 65, 31),
     "matmul_transposed": lambda: _transposed_product(36, 63, 33),
@@ -142,6 +147,16 @@ vecmat            column threads=128 lanes=8 vector=8 unroll=4 splits=2
 tiny_m            column threads=64 lanes=16 vector=4 columns=3
 tiny_m            column threads=128 lanes=32 columns=2 splits=3
 sum_rows          column threads=64 lanes=8
+sum_columns_odd   column threads=64 lanes=4 vector=8 unroll=2 peel=true
+sum_columns_odd   column threads=128 lanes=16 vector=8 unroll=4 peel=true splits=3
+sum_columns_late  column threads=64 lanes=32 vector=8 unroll=4 peel=true
+sum_columns_late  column threads=64 lanes=2 vector=2 peel=true
+max_columns_odd   column threads=64 lanes=8 vector=4 peel=true splits=2 combine=tagged
+any_columns_odd   column threads=128 lanes=8 vector=16 peel=true
+any_columns_odd   column threads=64 lanes=8 vector=8 unroll=3 peel=true splits=2
+argmax_columns_odd column threads=64 lanes=8 vector=8 unroll=3 peel=true
+tiny_m_odd        column threads=64 lanes=8 vector=4 unroll=2 columns=3 peel=true
+tiny_m_odd        column threads=128 lanes=16 vector=8 columns=2 peel=true splits=2
 
 matmul            tile   m=32 n=32 k=16 thread_m=4 thread_n=4
 matmul            tile   m=64 n=64 k=8 thread_m=8 thread_n=8

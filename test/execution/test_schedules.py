@@ -14,6 +14,7 @@ TEAM_FIELDS = {
     "vector": [1, 1, 2, 4, 8, 16],
     "unroll": [1, 2, 4],
     "columns": [1, 2, 3],
+    "peel": ["false", "true"],
     "splits": [1, 1, 2, 3, 17],
     "combine": ["fenced", "fenced", "tagged", "vote"],
 }
@@ -25,7 +26,7 @@ FIELDS = {
         "unroll": [1, 1, 2],
         "peel": [0, 0, 16, 128],
     },
-    "row": TEAM_FIELDS | {"rows": [1, 2, 3, 4], "peel": ["false", "true"]},
+    "row": TEAM_FIELDS | {"rows": [1, 2, 3, 4]},
     "column": TEAM_FIELDS,
     "tile": {
         **{side: [8, 16, 32, 64] for side in ("m", "n")},

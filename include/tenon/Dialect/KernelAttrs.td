@@ -122,11 +122,13 @@ def Tenon_ColumnScheduleAttr : Tenon_Schedule<"Column", "column"> {
       flight.
     - `columns`: a thread's outputs along an axis that the largest operand
       lacks.
+    - `peel`: rows may start anywhere; vectors are aligned, and hang over their
+      ends. The first and last row are read as scalars.
     - `splits`, `combine`: at most this many blocks share an output, and how.
   }];
   let parameters = (ins "int":$threads, "int":$lanes, Count<>:$vector,
-                        Count<>:$unroll, Count<>:$columns, Count<>:$splits,
-                        CombineParameter:$combine);
+                        Count<>:$unroll, Count<>:$columns, Flag<>:$peel,
+                        Count<>:$splits, CombineParameter:$combine);
 }
 
 include "tenon/Dialect/Schedules/Tile.td"

@@ -27,8 +27,11 @@ Values Sweep::run(Int member, Values values, Body body,
                   function_ref<Value(ValueRange)> goesOn) {
   auto addChunk = [&](ValueRange carried, Chunk chunk) {
     SmallVector<Step> steps;
-    for (int nth : llvm::seq(unroll))
-      steps.push_back(chunk(member + int64_t{nth} * members));
+    for (int64_t nth : llvm::seq(unroll)) {
+      Step &step = steps.emplace_back(chunk(member + nth * members));
+      if (repeatsOwn && step.isReal)
+        step.index = k.select(step.isReal, step.index, member);
+    }
     return body(carried, steps);
   };
   return runChunks(std::move(values), addChunk, goesOn);

@@ -10,7 +10,7 @@ namespace tenon {
 /// One element or vector of the reduced axes, by its flat position.
 struct Step {
   Int index;
-  mlir::Value isReal; ///< If not, `index` repeats the last real step.
+  mlir::Value isReal; ///< If not, `index` repeats a real step.
 };
 
 /// Deals the steps of a reduction to `members` threads, `unroll` each at a
@@ -29,6 +29,9 @@ public:
     numSteps = steps;
     areAllWhole = false;
   }
+  /// Past the end, `run` then repeats a member's first step, which must be
+  /// real. So all of its steps are a multiple of `members` apart.
+  void repeatOwnSteps() { repeatsOwn = true; }
 
   using Body =
       llvm::function_ref<Values(mlir::ValueRange, llvm::ArrayRef<Step>)>;
@@ -51,6 +54,7 @@ private:
   int members, unroll;
   bool isOneRound;  ///< No block has more than one chunk.
   bool areAllWhole; ///< No chunk sticks out.
+  bool repeatsOwn = false;
   mlir::AffineExpr numSplits;
   Int numSteps;
 };

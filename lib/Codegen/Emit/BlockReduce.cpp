@@ -65,8 +65,9 @@ void PartialArray::storeVector(ArrayRef<Partial> partials, Int first) const {
 /// Combines `kept` with what the lane at distance `mask` has `sent`.
 static Partial exchange(Reducer &reducer, const Partial &kept, Partial sent,
                         int mask) {
+  KernelBuilder &k = reducer.getBuilder();
   for (Value &value : sent)
-    value = reducer.getBuilder().shuffleXor(value, mask);
+    value = k.shuffleXor(value, k.constant(mask));
   return reducer.combine(kept, sent);
 }
 

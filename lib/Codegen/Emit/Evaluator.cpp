@@ -97,6 +97,13 @@ Value Evaluator::getAddress(const Access &access, const Point &point) {
   return address;
 }
 
+Int Evaluator::getSkew(const Point &point, const Vector &vector) {
+  int64_t bytes = vector.peeledFor->getElementBytes();
+  Int low =
+      k.toInt(getAddress(*vector.peeledFor, point)) % (vector.width * bytes);
+  return k.toInt(k.emit(low / bytes));
+}
+
 int64_t Evaluator::getAlignment(const Access &access, const Point &first,
                                 const Vector &vector) const {
   int64_t bytes = access.getElementBytes();

@@ -82,6 +82,9 @@ public:
 
   Int evaluate(const LinearIndex &index, const Point &point);
   mlir::Value getAddress(const Access &access, const Point &point);
+  /// The elements of `vector.peeledFor` between an aligned vector's start and
+  /// `point`.
+  Int getSkew(const Point &point, const Vector &vector);
   int64_t getAlignment(const Access &access, const Point &first,
                        const Vector &vector) const;
 

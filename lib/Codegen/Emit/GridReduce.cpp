@@ -16,13 +16,16 @@ static void emitEpilogue(Evaluator &values, const ReductionGrid &grid,
   KernelBuilder &k = values.getBuilder();
   const OutputTiling &tiling = grid.tiling;
   for (const BlockTotal &total : totals) {
-    Int tile = k.block() * grid.teams.count;
-    Int slot = total.output;
+    Int tile = grid.getFirstTile(k), slot = total.output;
+    Value isOwner = total.isOwner;
+    if (tiling.countHelpers() > 0)
+      isOwner = k.both(isOwner, k.less(slot / tiling.getNumSlots(),
+                                       k.constant(grid.countOwnTiles())));
     if (grid.teams.count > 1) {
       tile = tile + slot / tiling.getNumSlots();
       slot = slot % tiling.getNumSlots();
     }
-    k.when(k.both(total.isOwner, tiling.contains(tile, slot)), [&] {
+    k.when(k.both(isOwner, tiling.contains(tile, slot)), [&] {
       Point point = tiling.locate(tile, slot);
       Reducer(values).finish(total.value, point);
       values.write(values.computeWrites(point));

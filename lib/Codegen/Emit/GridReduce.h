@@ -34,6 +34,11 @@ struct ReductionGrid {
     k.setGrid(teams.getNumThreads(), blocks, splits);
   }
 
+  int countOwnTiles() const { return teams.count - tiling.countHelpers(); }
+  Int getFirstTile(KernelBuilder &k) const {
+    return k.block() * countOwnTiles();
+  }
+
   Teams teams;
   const OutputTiling &tiling;
   mlir::AffineExpr blocks, splits;

@@ -591,10 +591,12 @@ void KernelBuilder::clusterBarrier(bool relaxed) {
 
 void KernelBuilder::barrier() { gpu::BarrierOp::create(*this); }
 
-Value KernelBuilder::shuffleXor(Value value, int mask) {
+Value KernelBuilder::shuffleXor(Value value, Int mask) {
   Values words = toWords(value);
+  Value offset = convert(emit(mask), getI32Type());
+  Value width = integer(getI32Type(), target.subgroupSize);
   for (Value &word : words)
-    word = gpu::ShuffleOp::create(*this, word, mask, target.subgroupSize,
+    word = gpu::ShuffleOp::create(*this, word, offset, width,
                                   gpu::ShuffleMode::XOR)
                .getShuffleResult();
   return fromWords(words, value.getType());

@@ -189,7 +189,7 @@ public:
   /// These must be reached by the whole block or subgroup.
   void barrier();
   void clusterBarrier(bool relaxed = false);
-  mlir::Value shuffleXor(mlir::Value value, int mask);
+  mlir::Value shuffleXor(mlir::Value value, Int mask);
   mlir::Value anyInSubgroup(mlir::Value condition);
 
   /// Whether `value` was emitted where the next op can use it.

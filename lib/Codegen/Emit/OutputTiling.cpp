@@ -18,14 +18,18 @@ void OutputTiling::tile(AxisId axis, int count, int spacing) {
 }
 
 AffineExpr OutputTiling::distribute(int tilesPerBlock) {
-  std::optional<int64_t> tiles = Int(getNumTiles()).getConstant();
-  hasSpareTiles = tiles ? *tiles % tilesPerBlock != 0 : tilesPerBlock > 1;
-  return getNumTiles().ceilDiv(tilesPerBlock);
+  // A block's helper is the next block's first tile.
+  AffineExpr tiles = getNumTiles() - countHelpers();
+  int own = tilesPerBlock - countHelpers();
+  std::optional<int64_t> known = Int(tiles).getConstant();
+  hasSpareTiles = known ? *known % own != 0 : own > 1;
+  return tiles.ceilDiv(own);
 }
 
 AffineExpr OutputTiling::countTiles(const Cut &cut) const {
   return k.host(cut.size).ceilDiv(int64_t{cut.count} * cut.spacing) *
-         cut.spacing;
+             cut.spacing +
+         cut.helpers;
 }
 
 AffineExpr OutputTiling::getNumTiles() const {
@@ -70,7 +74,7 @@ Point OutputTiling::locate(Int tile, Int slot) const {
     // spacing, and with it the alignment.
     if (cut.isRagged()) {
       Int last = k.param(cut.size) - 1;
-      if (cut.spacing > 1)
+      if (cut.spacing > 1 || cut.helpers > 0)
         first = k.min(first, last);
       if (nth.getConstant() != 0)
         nth = k.min(nth, (last - first) / cut.spacing);

@@ -20,6 +20,11 @@ public:
   /// Gives a tile `count` positions along `axis`, `spacing` apart. With count 2
   /// and spacing 3, the tiles are {0, 3}, {1, 4}, {2, 5}, {6, 9}, ...
   void tile(AxisId axis, int count, int spacing = 1);
+  /// Has each tile followed by the next along the last axis, in the same block.
+  /// For that, the axis and each block end with a *helper*, which has no
+  /// outputs.
+  void addHelpers() { cuts.back().helpers = 1; }
+  int countHelpers() const { return cuts.back().helpers; }
   /// The blocks that it takes, if each has `tilesPerBlock` tiles.
   mlir::AffineExpr distribute(int tilesPerBlock);
 
@@ -35,10 +40,10 @@ private:
   struct Cut {
     AxisId axis;
     Size size;
-    int count = 1, spacing = 1;
+    int count = 1, spacing = 1, helpers = 0;
 
     bool isRagged() const {
-      return !size.isMultipleOf(int64_t{count} * spacing);
+      return helpers > 0 || !size.isMultipleOf(int64_t{count} * spacing);
     }
   };
 

@@ -64,7 +64,7 @@ RowWalk::RowWalk(Evaluator &values, const Stream &stream,
                  const ReductionGrid &grid, Sweep sweep, const Vector &vector)
     : k(values.getBuilder()), values(values), stream(stream), grid(grid),
       sweep(sweep), vector(vector),
-      tile(k.block() * grid.teams.count + grid.teams.getTeam(k.thread())),
+      tile(grid.getFirstTile(k) + grid.teams.getTeam(k.thread())),
       member(grid.teams.getMember(k.thread())),
       outputs(grid.tiling.locate(tile)) {
   if (!vector.peeledFor)

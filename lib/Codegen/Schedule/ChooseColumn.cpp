@@ -89,5 +89,6 @@ Attribute Model::chooseColumn(const Stream &stream) const {
   Walk walk = chooseColumnWalk(stream, vector, columns);
   return ColumnScheduleAttr::get(
       context, walk.threads, walk.lanes, vector, walk.unroll, columns,
-      walk.splits, chooseCombine(walk, walk.lanes * vector * columns));
+      /*peel=*/false, walk.splits,
+      chooseCombine(walk, walk.lanes * vector * columns));
 }

@@ -62,6 +62,19 @@ bool tenon::canPeel(const Fusion &fusion, const Stream &stream, AxisId axis) {
          llvm::all_of(stream.reduced, keepsPhase);
 }
 
+bool tenon::canOverhang(const Fusion &fusion, const Stream &stream, int width) {
+  AxisId axis = stream.parallel.back();
+  std::optional<Size> pitch =
+      fusion.space.getStride(stream.lead->offset, stream.reduced.back());
+  auto ignoresAxis = [&](NodeId id) {
+    return &fusion.nodes[id].access == stream.lead ||
+           !fusion.nodes[id].axes[axis];
+  };
+  return stream.reduced.size() == 1 && pitch && pitch->min() >= width &&
+         isContiguous(fusion, *stream.lead, axis) &&
+         llvm::all_of(fusion.getLoads(fusion.getReducedNodes()), ignoresAxis);
+}
+
 int tenon::getAlignmentPeriod(const Fusion &fusion, const Access &access,
                               AxisId axis, int boundary) {
   int64_t elements = boundary / access.getElementBytes();

@@ -60,6 +60,10 @@ int getAlignedWidth(const Fusion &fusion, const Access &access, AxisId axis,
 /// that a kernel can find their first aligned element from their address.
 bool canPeel(const Fusion &fusion, const Stream &stream, AxisId axis);
 
+/// Whether the lead's vectors of `width` outputs may hang over the ends of its
+/// rows: they then read other rows of it, and no other load depends on them.
+bool canOverhang(const Fusion &fusion, const Stream &stream, int width);
+
 /// The fewest steps along `axis` that move `access` by a multiple of
 /// `boundary` bytes. Rows that far apart are misaligned alike.
 int getAlignmentPeriod(const Fusion &fusion, const Access &access, AxisId axis,

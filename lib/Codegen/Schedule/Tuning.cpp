@@ -112,8 +112,8 @@ static SmallVector<Step> listSteps(Attribute schedule) {
       })
       .Case([](ColumnScheduleAttr s) {
         return varyEach(s, s.getThreads(), s.getLanes(), s.getVector(),
-                        s.getUnroll(), s.getColumns(), s.getSplits(),
-                        s.getCombine());
+                        s.getUnroll(), s.getColumns(), s.getPeel(),
+                        s.getSplits(), s.getCombine());
       })
       .Case([](TileScheduleAttr s) {
         return varyEach(s, s.getM(), s.getN(), s.getK(), s.getThreadM(),

@@ -91,12 +91,32 @@ public:
     return hasTeams(s) &&
            require(!fusion.isChained() && s.getCombine() != Combine::Cluster,
                    "column has neither chained reductions nor clusters") &&
-           isVector(s.getVector(), stream, stream.parallel.back(), false) &&
+           (s.getPeel() ? canPeelColumns(s, stream)
+                        : isVector(s.getVector(), stream,
+                                   stream.parallel.back(), /*peel=*/false)) &&
            canCombine(s, s.getLanes(),
                       s.getVector() * (stream.column ? s.getColumns() : 1));
   }
 
 private:
+  bool canPeelColumns(ColumnScheduleAttr s, const Stream &stream) {
+    int bytes = stream.lead->getElementBytes();
+    if (!isPowerOfTwo("vector", s.getVector(), target.vectorBytes / bytes, 2) ||
+        !isPowerOfTwo("lanes", s.getLanes(), target.subgroupSize, 2))
+      return false;
+    int members = s.getThreads() / s.getLanes();
+    int period = getAlignmentPeriod(fusion, *stream.lead, stream.reduced.back(),
+                                    s.getVector() * bytes);
+    return require(
+               canOverhang(fusion, stream, s.getVector()),
+               "peel needs evenly spaced, contiguous rows, of one tensor") &&
+           require(members % period == 0,
+                   "peel needs threads / lanes to be a multiple of " +
+                       Twine(period) + ", after which the alignment repeats") &&
+           require(fusion.getReducedSize().min() >= members + 2,
+                   "peel needs two more rows than threads / lanes");
+  }
+
   template <typename Schedule>
   bool hasTeams(Schedule s) {
     return isBlockSize(s.getThreads()) &&
