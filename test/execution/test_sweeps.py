@@ -40,6 +40,7 @@ def shape_of(build, rows, k):
         ("sm_90", "linear", "f32", 256, 7168, "n", "dynamic"),
         ("sm_90", "linear", "f32", 256, 7168, "n", "static"),
         ("sm_90", "linear", "f32", 1024, 8192, "t", "static"),
+        ("sm_90", "linear", "bf16", 136, 50000, "t", "static"),
         ("sm_90", "linear", "i8", 768, 3072, "t", "dynamic"),
         ("gfx942", "linear", "f16", 14336, 4096, "n", "dynamic"),
     ],

@@ -240,7 +240,8 @@ Value KernelBuilder::divideByArgument(Value dividend, AffineExpr divisor) {
       widen(arith::AddIOp::create(*this, dividend, integer(indexType, 1)));
   Value sum = zero(wide), shift = integer(wide, halfBits);
   for (AffineExpr part : {reciprocal % half, reciprocal.floorDiv(half)}) {
-    Value term = arith::MulIOp::create(*this, next, widen(emit(param(part))));
+    Value term =
+        arith::MulIOp::create(*this, next, widen(emit(argument(part))));
     sum = arith::ShRUIOp::create(*this, arith::AddIOp::create(*this, sum, term),
                                  shift);
   }

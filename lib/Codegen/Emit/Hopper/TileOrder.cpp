@@ -39,7 +39,7 @@ Int TileOrder::lift(Int top) const {
 }
 
 Tile TileOrder::locate(Int patch) const {
-  Int perMatrix = k.param(down * across), splits = k.param(sink.countSplits());
+  Int perMatrix = k.param(down * across), splits = sink.passSplits();
   bool isAlone = axes.batch.empty() && !sink.isSplit();
   Int problem = isAlone ? k.constant(0) : patch / perMatrix;
   Int inMatrix = isAlone ? patch : patch % perMatrix;

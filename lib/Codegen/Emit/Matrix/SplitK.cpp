@@ -66,6 +66,11 @@ AffineExpr ProductSink::countGranules() const {
   return values.getBuilder().host(length).ceilDiv(granule);
 }
 
+Int ProductSink::passSplits() const {
+  return isSplit() ? passToKernel(values, splits)
+                   : values.getBuilder().constant(1);
+}
+
 std::pair<Int, Int> ProductSink::getGranules(Int split) const {
   KernelBuilder &k = values.getBuilder();
   Int all = k.param(countGranules());

@@ -23,6 +23,8 @@ public:
   bool isSplit() const { return buffer != nullptr; }
   /// How many splits there are; none is empty.
   mlir::AffineExpr countSplits() const { return splits; }
+  /// The same for the kernel's threads.
+  Int passSplits() const;
   /// For a generator that shares out the reduced axes itself, without granules.
   void setSplits(mlir::AffineExpr count) { splits = count; }
   /// The granules of the reduced axes that `split` covers, from and up to.
