@@ -42,10 +42,10 @@ Walk Model::splitRows(int64_t steps, int64_t tiles) const {
     return {256, 256, 4,
             atMost(ceilDiv(steps, 1024), busyThreads / 256 / tiles)};
 
-  if (int64_t splits = ceilDiv(steps, 1024);
-      splits <=
-      atMost(4 * int64_t{target.computeUnits} / tiles, maxTaggedSplits / 2))
-    return {256, 256, 4, static_cast<int>(splits)};
+  most = atMost(4 * int64_t{target.computeUnits} / tiles, maxTaggedSplits / 2);
+  for (int lanes : {256, 512})
+    if (int64_t splits = ceilDiv(steps, int64_t{lanes} * 4); splits <= most)
+      return {lanes, lanes, 4, static_cast<int>(splits)};
 
   // Otherwise few large blocks keep the results few enough for tags. Only a
   // long kernel gains more from small blocks that end together.
