@@ -77,7 +77,10 @@ tenon_add_mlir_library(TenonCodegen
   Schedule/Matrix/TilingCost.cpp
   Schedule/Matrix/WarpgroupModel.cpp
   Schedule/Matrix/WarpgroupVerify.cpp
+  Schedule/Refine.cpp
   Schedule/SchedulePass.cpp
+  Schedule/Shares.cpp
+  Schedule/StreamCost.cpp
   Schedule/Tuning.cpp
   Schedule/Verify.cpp
   Target/Backends.cpp

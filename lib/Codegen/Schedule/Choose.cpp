@@ -36,16 +36,32 @@ bool Model::hasShortRuns(const Stream &stream) const {
 }
 
 Attribute Model::choose() const {
-  if (prefersMap())
-    return chooseMapOrBatch();
-  if (Attribute schedule = chooseProduct(fusion, target))
-    return schedule;
-  Stream stream = Stream::ofReduction(fusion);
+  bool isMap = prefersMap();
+  if (auto batch = isMap ? chooseBatchOverMap() : std::nullopt)
+    return batch->schedule;
+  Stream stream =
+      isMap ? Stream::ofStores(fusion) : Stream::ofReduction(fusion);
   if (fusion.isChained())
-    return chooseChainedRow(stream);
-  return runsAlongRows(*stream.lead) && !hasShortRuns(stream)
-             ? chooseRow(stream)
-             : chooseColumn(stream);
+    return isMap ? chooseMap() : chooseChainedRow(stream);
+
+  std::optional<Proposal> product = chooseProduct(fusion, target);
+  if (product && !isMap && prefersTiles(*fusion.getReductions().front()))
+    return product->schedule;
+  bool isRow = runsAlongRows(*stream.lead) && !hasShortRuns(stream);
+  Attribute ruled = isMap   ? chooseMap()
+                    : isRow ? chooseRow(stream)
+                            : chooseColumn(stream);
+  Proposal own = refine(stream, ruled);
+  if (!product || (isMap && isa<BatchScheduleAttr>(product->schedule)))
+    return own.schedule;
+  // A close call goes to matrix instructions over Row and Column, and otherwise
+  // to the rules.
+  if (!isMap && !isa<TileScheduleAttr>(product->schedule))
+    own.nanoseconds *= clearGain;
+  else if (own.schedule == ruled)
+    own.nanoseconds /= clearGain;
+  return product->nanoseconds < own.nanoseconds ? product->schedule
+                                                : own.schedule;
 }
 
 std::optional<std::string> Model::findObjection() const {

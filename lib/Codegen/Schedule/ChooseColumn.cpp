@@ -9,6 +9,15 @@ using namespace tenon::model;
 /// A load of at most this many bytes is narrow.
 constexpr int narrowBytes = 4;
 
+/// Shared memory must combine them, with room to collect the splits. L1 holds
+/// the loads in flight, so it is left most of a store that the two divide.
+int Model::countColumnThreads(int slots) const {
+  int sharedBytes = target.sharedDisplacesCache ? 48 << 10 : target.sharedBytes;
+  return roundDown(sharedBytes / (slots + 2) /
+                       fusion.stages.back().countPartialBytes(),
+                   target.subgroupSize, target.maxBlockThreads);
+}
+
 Walk Model::chooseColumnWalk(const Stream &stream, int vector,
                              int columns) const {
   int slots = vector * columns;
@@ -58,14 +67,8 @@ Walk Model::chooseColumnWalk(const Stream &stream, int vector,
         (isSmall ? 3 : 2) * wanted / ceilDiv(tiles, walk.lanes), 1);
   }
 
-  // The rest of a block shares the reduced axis, as far as that reaches and as
-  // shared memory can combine them, with room to collect the splits. L1
-  // holds the loads in flight, so it is left most of a store that the two
-  // divide.
-  int sharedBytes = target.sharedDisplacesCache ? 48 << 10 : target.sharedBytes;
-  int most = roundDown(sharedBytes / (slots + 2) /
-                           fusion.stages.back().countPartialBytes(),
-                       target.subgroupSize, maxThreads);
+  // The rest of a block shares the reduced axis, as far as that reaches.
+  int most = std::min(countColumnThreads(slots), maxThreads);
   int fewest = std::min(256, most);
   int64_t blocks = ceilDiv(tiles, walk.lanes) * splits;
   int threads = roundDown(

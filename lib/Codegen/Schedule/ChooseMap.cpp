@@ -132,14 +132,12 @@ Attribute Model::chooseMap() const {
                               peel ? target.cacheLineBytes : 0);
 }
 
-Attribute Model::chooseMapOrBatch() const {
+std::optional<Proposal> Model::chooseBatchOverMap() const {
   // In tiny matrices Map seldom finds a vector. But it has no barriers, which
   // matters more until the chip is full.
   Stream stores = Stream::ofStores(fusion);
   int width = getAlignedWidth(fusion, *stores.lead, stores.parallel.back(), 4);
   bool isIdeal =
       outputs < busyThreads || (length <= shortReduction && width == 4);
-  std::optional<Proposal> batch =
-      isIdeal ? std::nullopt : proposeBatch(fusion, target);
-  return batch ? batch->schedule : chooseMap();
+  return isIdeal ? std::nullopt : proposeBatch(fusion, target);
 }

@@ -11,10 +11,20 @@
 #include "Schedule/Matrix/MatrixProduct.h"
 #include "Schedule/Schedule.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/MapVector.h"
 
 using namespace mlir;
 using namespace tenon;
+
+int tenon::weighCompute(const Node &node) {
+  Operation *op = node.value.getDefiningOp();
+  if (isa<math::ErfOp, math::ErfcOp>(op))
+    return 32;
+  // Most of what is not plain arithmetic is a function of a vendor's library.
+  return isa<arith::ArithDialect>(op->getDialect()) ? 1 : 16;
+}
 
 SmallVector<Size> tenon::getTraffic(const Fusion &fusion) {
   llvm::MapVector<Value, Size> footprints;

@@ -3,14 +3,28 @@
 #ifndef TENON_CODEGEN_SCHEDULE_COST_H
 #define TENON_CODEGEN_SCHEDULE_COST_H
 
-#include "Fusion/Fusion.h"
+#include "Schedule/Geometry.h"
 
 #include "tenon/Codegen/Compiler.h"
+
+#include <cmath>
 
 namespace tenon {
 
 /// The share of the rated bandwidth that long kernels reach on an H100.
 constexpr double memoryEfficiency = 0.91;
+
+/// The longest of `times`, and more as others come close, the more so the lower
+/// the `sharpness`: nothing overlaps perfectly.
+inline double overlap(double sharpness, std::initializer_list<double> times) {
+  double sum = 0;
+  for (double time : times)
+    sum += std::pow(time, sharpness);
+  return std::pow(sum, 1 / sharpness);
+}
+
+/// About how many instructions a Compute node takes.
+int weighCompute(const Node &node);
 
 /// The bytes of each tensor that a kernel must move. Of several views of one
 /// tensor, only the largest counts.

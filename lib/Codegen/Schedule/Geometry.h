@@ -13,6 +13,9 @@
 
 namespace tenon {
 
+/// Chooses the magnitude that a size stands for in an estimate.
+using Pick = llvm::function_ref<int64_t(const Size &)>;
+
 /// The axes as seen from the access that moves the most bytes, which is the one
 /// to coalesce. Lists are ordered by its strides, outermost first.
 struct Stream {

@@ -8,6 +8,9 @@
 // A `?` is known only to within a factor of two. The model sizes the grid by
 // the middle of its range, and what a thread unrolls by the top.
 //
+// Those are its rules. An estimate of time then holds their schedule against
+// its variants, and against the generators of products.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef TENON_CODEGEN_SCHEDULE_MODEL_H
@@ -24,12 +27,17 @@ constexpr int64_t maxResidentElements =
     int64_t{elementsPerThread} * maxResidentThreads;
 /// The outputs that a thread can keep along an axis that the lead lacks.
 constexpr int maxColumns = 8;
+/// Beyond this, what Row does at the end of a row no longer shows.
+constexpr int longRow = 512;
 /// Threads on each unit that, with their loads unrolled, saturate memory.
 constexpr int64_t busyThreadsPerUnit = 1024;
 /// What one block reads in about the time that a trip to L2 takes.
 constexpr int64_t bytesPerTrip = 32 << 10;
 /// Every block peeks at every other's tags, which pays only if they are few.
 constexpr int maxTaggedSplits = 128;
+/// Where an estimate promises less than this over the rules, they are as often
+/// right.
+constexpr double clearGain = 1.11;
 
 inline int64_t ceilDiv(int64_t a, int64_t b) {
   return llvm::divideCeilSigned(a, b);
@@ -57,7 +65,7 @@ inline int64_t getTypical(const Size &size) {
 /// tiles. If those would transpose, a second pass over long rows is cheaper.
 inline bool canStream(const Fusion &fusion, int64_t columns,
                       bool wouldTranspose) {
-  bool hasLongRows = fusion.getReducedSize().max() > 512;
+  bool hasLongRows = fusion.getReducedSize().max() > longRow;
   return columns <= (wouldTranspose && hasLongRows ? 2 : 1) * maxColumns;
 }
 
@@ -80,7 +88,12 @@ public:
   std::optional<std::string> findObjection() const;
 
 private:
-  mlir::Attribute chooseMapOrBatch() const;
+  friend class Variants;
+
+  /// The rules' schedule, or a variant whose estimate is clearly better.
+  Proposal refine(const Stream &stream, mlir::Attribute ruled) const;
+
+  std::optional<Proposal> chooseBatchOverMap() const;
   mlir::Attribute chooseMap() const;
   /// A Map in which a thread has several rows, if there are enough of them.
   mlir::Attribute chooseMapOfRows(const Stream &stream, int vector,
@@ -101,6 +114,8 @@ private:
   Walk chooseRowWalk(int vector, bool peel, int rows, int columns) const;
   int gatherShortRows(const Stream &stream, const Walk &walk, int vector) const;
   Walk splitRows(int64_t steps, int64_t tiles) const;
+  /// The most that a block can have, if each has `slots` outputs.
+  int countColumnThreads(int slots) const;
   Walk chooseColumnWalk(const Stream &stream, int vector, int columns) const;
 
   /// The widest vector along `axis`, and whether it takes peeling.

@@ -23,6 +23,8 @@ mlir::Attribute chooseSchedule(const Fusion &fusion, const Target &target);
 mlir::LogicalResult verifySchedule(mlir::Attribute schedule,
                                    const Fusion &fusion, const Target &target,
                                    mlir::Location loc);
+bool isLegal(mlir::Attribute schedule, const Fusion &fusion,
+             const Target &target);
 
 /// The most blocks that share one output under `schedule`.
 int getSplits(mlir::Attribute schedule);

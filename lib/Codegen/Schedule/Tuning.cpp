@@ -37,11 +37,6 @@ static ScopedDiagnosticHandler silence(MLIRContext *context) {
   return {context, [](Diagnostic &) {}};
 }
 
-static bool isLegal(Attribute schedule, KernelOp kernel, const Fusion &fusion,
-                    const Target &target) {
-  return succeeded(verifySchedule(schedule, fusion, target, kernel.getLoc()));
-}
-
 void tenon::applyTunings(func::FuncOp function, const Target &target,
                          Tunings tunings) {
   ScopedDiagnosticHandler silent = silence(function.getContext());
@@ -51,8 +46,7 @@ void tenon::applyTunings(func::FuncOp function, const Target &target,
       continue;
     Attribute schedule = parseAttribute(text, function.getContext());
     FailureOr<Fusion> fusion = Fusion::analyze(kernel);
-    if (schedule && succeeded(fusion) &&
-        isLegal(schedule, kernel, *fusion, target))
+    if (schedule && succeeded(fusion) && isLegal(schedule, *fusion, target))
       kernel.setScheduleAttr(schedule);
   }
 }
@@ -162,7 +156,7 @@ static llvm::SetVector<Attribute> listNear(KernelOp kernel,
     return found;
 
   auto add = [&](Attribute schedule) {
-    if (exitsEarly(schedule) || !isLegal(schedule, kernel, *fusion, target))
+    if (exitsEarly(schedule) || !isLegal(schedule, *fusion, target))
       return false;
     found.insert(schedule);
     return true;

@@ -105,6 +105,7 @@ private:
         !isPowerOfTwo("lanes", s.getLanes(), target.subgroupSize, 2))
       return false;
     int members = s.getThreads() / s.getLanes();
+    int64_t rows = fusion.getReducedSize().min();
     int period = getAlignmentPeriod(fusion, *stream.lead, stream.reduced.back(),
                                     s.getVector() * bytes);
     return require(
@@ -113,8 +114,9 @@ private:
            require(members % period == 0,
                    "peel needs threads / lanes to be a multiple of " +
                        Twine(period) + ", after which the alignment repeats") &&
-           require(fusion.getReducedSize().min() >= members + 2,
-                   "peel needs two more rows than threads / lanes");
+           require(rows >= members + 2, "peel needs two more rows than threads "
+                                        "/ lanes, but there may be only " +
+                                            Twine(rows));
   }
 
   template <typename Schedule>
@@ -162,19 +164,28 @@ private:
 
 } // namespace
 
+static bool verify(StreamVerifier check, Attribute schedule) {
+  return TypeSwitch<Attribute, bool>(schedule)
+      .Case<MapScheduleAttr, RowScheduleAttr, ColumnScheduleAttr>(
+          [&](auto s) { return check.verify(s); })
+      .Case<TileScheduleAttr, MmaScheduleAttr, SkinnyScheduleAttr,
+            WarpgroupScheduleAttr, BatchScheduleAttr>(
+          [&](auto s) { return verifyProduct(check, s); })
+      .Default(
+          [&](Attribute) { return check.require(false, "it is no schedule"); });
+}
+
 LogicalResult tenon::verifySchedule(Attribute schedule, const Fusion &fusion,
                                     const Target &target, Location loc) {
   auto emitError = [&] {
     return mlir::emitError(loc) << "illegal schedule " << schedule << ": ";
   };
-  StreamVerifier verifier(fusion, target, emitError);
-  return TypeSwitch<Attribute, LogicalResult>(schedule)
-      .Case<MapScheduleAttr, RowScheduleAttr, ColumnScheduleAttr>(
-          [&](auto s) { return success(verifier.verify(s)); })
-      .Case<TileScheduleAttr, MmaScheduleAttr, SkinnyScheduleAttr,
-            WarpgroupScheduleAttr, BatchScheduleAttr>(
-          [&](auto s) { return success(verifyProduct(verifier, s)); })
-      .Default([&](Attribute) { return emitError() << "it is no schedule"; });
+  return success(verify({fusion, target, emitError}, schedule));
+}
+
+bool tenon::isLegal(Attribute schedule, const Fusion &fusion,
+                    const Target &target) {
+  return verify({fusion, target}, schedule);
 }
 
 int tenon::getSplits(Attribute schedule) {

@@ -48,7 +48,8 @@ Slabs::Slabs(Evaluator &values, const TiledProduct &product,
              reads,
              factor.isAsync ? factor.width * getByteSize(product.operandType)
                             : 1),
-      skipsOutside(!product.isFma()) {
+      skipsOutside(!product.isFma() ||
+                   factor.maxRows <= int64_t{4} * tiling.extent[side]) {
   int rows = tiling.extent[side], steps = tiling.depth;
   SmallVector<Cell> bits;
   if (factor.isAlongSteps) {

@@ -65,8 +65,8 @@ private:
   FragmentLayout vectors, lanes;
   Place first;
   mlir::Value hasVectors;
-  /// Whether rows past the edge are zeros. Repeats of the last one would have
-  /// every block wait for the same lines of L2, which FMAs have the time for.
+  /// Whether rows past the edge are zeros. Copies of one address wait for each
+  /// other, which FMAs have the time for if few tiles are at an edge.
   bool skipsOutside;
 };
 

@@ -27,6 +27,10 @@ constexpr int setUpCost = 90, vectorCost = 6, gatherCost = 8;
 /// a cycle of the banks, and of a block's waits.
 constexpr double issueTime = 0.145, loneIssueTime = 1.4, bankTime = 0.475;
 constexpr double latency = 400;
+/// The share of the rated bandwidth that a loop of nothing but copies reaches.
+constexpr double copyEfficiency = 0.875;
+/// The chip starts one block at a time, in so many nanoseconds.
+constexpr double dispatchTime = 1.15;
 constexpr int64_t minProductsPerUnit = 4;
 
 namespace {

@@ -2,10 +2,8 @@
 
 #include "Schedule/Matrix/BulkProduct.h"
 
+#include "Schedule/Cost.h"
 #include "Schedule/Matrix/MatrixProduct.h"
-
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 using namespace tenon;
@@ -152,17 +150,11 @@ int hopper::countLoadedLines(const Fusion &fusion, const BulkOperand &operand,
 }
 
 int hopper::weighEpilogue(const Fusion &fusion) {
-  // Most of what is not plain arithmetic is a function of a vendor's library.
-  auto weigh = [](Operation *op) {
-    if (isa<math::ErfOp, math::ErfcOp>(op))
-      return 32;
-    return isa<arith::ArithDialect>(op->getDialect()) ? 1 : 16;
-  };
   AxisId step = fusion.space.getReducedAxes().back();
   int weight = 0;
   for (const Node &node : fusion.nodes)
     if (node.kind == Node::Kind::Compute && !node.axes[step])
-      weight += weigh(node.value.getDefiningOp());
+      weight += weighCompute(node);
   return weight;
 }
 

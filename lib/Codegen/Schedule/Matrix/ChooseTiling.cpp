@@ -33,17 +33,17 @@ static SmallVector<int64_t, 3> sample(const Size &size) {
   return {size.min(), getTypical(size), size.max()};
 }
 
-static ProductSizes measure(const TiledProduct &product,
-                            function_ref<int64_t(const Size &)> pick) {
+static ProductSizes measure(const TiledProduct &product, Pick pick) {
   const Fusion &fusion = product.fusion;
   return {{pick(product.getSize(0)), pick(product.getSize(1))},
           pick(fusion.getReducedSize()),
           pick(fusion.space.getSize(product.axes.batch))};
 }
 
-double tenon::timeTiling(const TiledProduct &product, const Tiling &tiling) {
-  ProductSizes largest = measure(product, std::mem_fn(&Size::max));
-  return TilingCost(product, tiling).estimateNanoseconds(largest) +
+double tenon::timeTiling(const TiledProduct &product, const Tiling &tiling,
+                         Pick pick) {
+  return TilingCost(product, tiling)
+             .estimateNanoseconds(measure(product, pick)) +
          estimateSplitNanoseconds(product.fusion, product.target,
                                   tiling.splits);
 }
@@ -60,8 +60,9 @@ public:
 private:
   bool wantsFringe(const Tiling &tiling, int side) const;
   void tryStages(Tiling tiling);
-  void trySplits(Tiling tiling, int resident);
-  void score(const Tiling &tiling);
+  /// These return the least time that they saw.
+  double trySplits(Tiling tiling, int resident);
+  double score(const Tiling &tiling);
 
   const TiledProduct &product;
   PerSide<Size> sides;
@@ -83,13 +84,13 @@ Search::Search(const TiledProduct &product, double toBeat)
       samples.push_back({{m, n}, largest.steps, largest.batch});
 }
 
-void Search::score(const Tiling &tiling) {
+double Search::score(const Tiling &tiling) {
   TilingCost cost(product, tiling);
   double combining =
       estimateSplitNanoseconds(product.fusion, product.target, tiling.splits);
   double nanoseconds = cost.estimateNanoseconds(typical) + combining;
   if (best && nanoseconds > 1.5 * best->second)
-    return;
+    return nanoseconds;
   double logs = 0;
   for (const ProductSizes &sizes : samples)
     logs += std::log(cost.estimateNanoseconds(sizes) + combining);
@@ -100,10 +101,11 @@ void Search::score(const Tiling &tiling) {
     bestScore = judged;
     best = {tiling, nanoseconds};
   }
+  return nanoseconds;
 }
 
 /// Splits fill at most one wave, which bounds their partial sums.
-void Search::trySplits(Tiling tiling, int resident) {
+double Search::trySplits(Tiling tiling, int resident) {
   int64_t units = product.target.computeUnits, tiles = largest.batch;
   for (int side : {0, 1})
     tiles *= ceilDiv(largest.sides[side], tiling.extent[side]);
@@ -111,13 +113,17 @@ void Search::trySplits(Tiling tiling, int resident) {
   // Room for more subgroups would leave an epilogue too few registers.
   int room = 16 * product.target.subgroupSize / product.countThreads(tiling);
   int crowded = std::clamp(room, 1, resident);
-  for (int perUnit = 0; perUnit <= std::min(resident, 2); ++perUnit) {
+  double least = INFINITY;
+  for (int perUnit : {0, 1, 2, 4}) {
+    if (perUnit > resident || (perUnit > 2 && perUnit > crowded))
+      break;
     tiling.splits =
         atMost(std::max<int64_t>(perUnit * units / tiles, 1), slabs);
     tiling.occupancy = tiles * tiling.splits > units ? crowded : 1;
     if (perUnit == 0 || tiling.splits > 1)
-      score(tiling);
+      least = std::min(least, score(tiling));
   }
+  return least;
 }
 
 /// Beside matrix instructions, a thin tile's copies cost as much as a whole
@@ -152,28 +158,23 @@ void Search::complete(Tiling tiling) {
 
 void Search::tryStages(Tiling tiling) {
   Verifier check(product.fusion, product.target);
-  for (int stages : {2, 3, 4, 6}) {
+  if (!product.verify(check, tiling))
+    return;
+  double previous = INFINITY;
+  for (int stages : {2, 3, 4, 6, 8}) {
     tiling.stages = stages;
-    int resident = product.verify(check, tiling)
-                       ? countResidentBlocks(product, tiling)
-                       : 0;
+    int resident = countResidentBlocks(product, tiling);
     if (resident == 0)
       return;
-    trySplits(tiling, resident);
-    if (!product.isAsync())
+    double least = trySplits(tiling, resident);
+    // One slab needs no stages, and registers hold only one.
+    if (!product.isAsync() || product.hasOneSlab({.depth = tiling.depth}) ||
+        TilingCost(product, tiling).hasEnoughStages())
+      return;
+    if (llvm::isPowerOf2_32(stages) &&
+        least * worthwhile >= std::exchange(previous, least))
       return;
   }
-}
-
-/// Row and Column stream a product with a narrow side at the speed of memory,
-/// unless its elements are so small that converting them takes longer.
-static bool isWorthTiling(const TiledProduct &product) {
-  int wide = product.getSize(0).max() < product.getSize(1).max() ? 1 : 0;
-  int64_t narrow = product.getSize(1 - wide).max();
-  if (!canStream(product.fusion, narrow, product.factors[wide].isTransposed))
-    return true;
-  return getByteSize(product.operandType) < 4 && product.isAsync() &&
-         narrow > 2 && product.getSize(wide).max() > 4 * maxColumns;
 }
 
 /// From `part` up to what covers `size`.
@@ -187,27 +188,27 @@ static SmallVector<int> listExtents(const Size &size, int part) {
 std::optional<std::pair<Tiling, double>>
 tenon::chooseTiling(const TiledProduct &product, ArrayRef<PerSide<int>> parts,
                     ArrayRef<int> rounds, double toBeat) {
-  if (!isWorthTiling(product))
-    return std::nullopt;
   // The threads of a larger block have no registers to spare for slabs.
-  int maxThreads = product.isAsync() ? 512 : 256;
+  int maxThreads = product.isAsync() || !product.isFma() ? 512 : 256;
   Search search(product, toBeat);
   auto addSlices = [&](Tiling tiling) {
     int threads = product.countThreads(tiling);
-    // Only a product that is one tile has no better use for more threads.
+    // Only a product that is one tile, or one slab, can do with few threads.
     bool isAll = tiling.extent[0] >= product.getSize(0).max() &&
                  tiling.extent[1] >= product.getSize(1).max();
-    int minThreads = isAll ? product.target.subgroupSize : 128;
     for (; threads * tiling.slices <= maxThreads; tiling.slices *= 2)
       for (int count : rounds) {
         tiling.depth = count * tiling.slices * product.instruction.k;
-        if (threads * tiling.slices >= minThreads)
+        bool isSmall = isAll || product.hasOneSlab(tiling);
+        if (threads * tiling.slices >=
+            (isSmall ? product.target.subgroupSize : 128))
           search.complete(tiling);
       }
   };
   for (PerSide<int> part : parts)
-    for (int m : listExtents(product.getSize(0), part[0]))
-      for (int n : listExtents(product.getSize(1), part[1]))
-        addSlices({.extent = {m, n}, .part = part});
+    if (part[1] >= product.instruction.n)
+      for (int m : listExtents(product.getSize(0), part[0]))
+        for (int n : listExtents(product.getSize(1), part[1]))
+          addSlices({.extent = {m, n}, .part = part});
   return search.getBest();
 }

@@ -16,7 +16,8 @@ std::optional<Proposal> tenon::proposeMma(const Fusion &fusion,
   if (!isLoneProduct(fusion) || !findInstruction(fusion, target))
     return std::nullopt;
   TiledProduct product(fusion, target, findInstruction(fusion, target));
-  constexpr PerSide<int> parts[] = {{16, 16}, {16, 32}, {32, 16}, {32, 32},
+  constexpr PerSide<int> parts[] = {{16, 8},  {32, 8},  {64, 8},  {16, 16},
+                                    {16, 32}, {32, 16}, {64, 16}, {32, 32},
                                     {32, 64}, {64, 32}, {64, 64}};
   auto best = chooseTiling(product, parts, /*rounds=*/{1, 2, 4, 8}, toBeat);
   if (!best)
@@ -30,9 +31,9 @@ std::optional<Proposal> tenon::proposeMma(const Fusion &fusion,
 }
 
 double tenon::timeProduct(const Fusion &fusion, const Target &target,
-                          MmaScheduleAttr schedule) {
+                          MmaScheduleAttr schedule, Pick pick) {
   TiledProduct product(fusion, target, findInstruction(fusion, target));
-  return timeTiling(product, Tiling::of(schedule));
+  return timeTiling(product, Tiling::of(schedule), pick);
 }
 
 bool tenon::verifyProduct(Verifier &check, MmaScheduleAttr schedule) {

@@ -47,18 +47,18 @@ SmallVector<Proposal> tenon::listProposals(const Fusion &fusion,
   return proposals;
 }
 
-static Attribute search(const Fusion &fusion, const Target &target) {
+static Proposal search(const Fusion &fusion, const Target &target) {
   Proposal best = {nullptr, never};
   for (const Proposal &next :
        listProposals(fusion, target, /*skipLosers=*/true))
     if (next.nanoseconds < best.nanoseconds)
       best = next;
-  return best.schedule;
+  return best;
 }
 
 /// The time of a schedule that was chosen for another size.
 static double timeBorrowed(const Fusion &fusion, const Target &target,
-                           Attribute schedule) {
+                           Attribute schedule, Pick pick) {
   if (!schedule)
     return never;
   Verifier check(fusion, target);
@@ -66,7 +66,7 @@ static double timeBorrowed(const Fusion &fusion, const Target &target,
       .Case<TileScheduleAttr, MmaScheduleAttr, WarpgroupScheduleAttr>(
           [&](auto typed) {
             return verifyProduct(check, typed)
-                       ? timeProduct(fusion, target, typed)
+                       ? timeProduct(fusion, target, typed, pick)
                        : never;
           })
       .Default(never);
@@ -110,25 +110,28 @@ static SmallVector<Anchor> listAnchors(const Size &size) {
   return anchors;
 }
 
-static Attribute chooseByAnchors(const Fusion &fusion, const Target &target,
-                                 AxisId axis) {
+static Proposal chooseByAnchors(const Fusion &fusion, const Target &target,
+                                AxisId axis) {
   Proposal best = {nullptr, never};
   Fusion anchored = fusion;
   for (const Anchor &anchor : listAnchors(fusion.space.getSize(axis))) {
     anchored.space.resize(axis, anchor.size);
-    Attribute schedule = search(anchored, target);
+    Attribute schedule = search(anchored, target).schedule;
     // A split brings a second kernel.
     if (anchor.isOptional && schedule && getSplits(schedule) > 1)
       continue;
-    if (double time = (anchor.isOptional ? worthAKernel : 1) *
-                      timeBorrowed(fusion, target, schedule);
+    if (double time =
+            (anchor.isOptional ? worthAKernel : 1) *
+            timeBorrowed(fusion, target, schedule, std::mem_fn(&Size::max));
         time < best.nanoseconds)
       best = {schedule, time};
   }
-  return best.schedule;
+  return {best.schedule,
+          timeBorrowed(fusion, target, best.schedule, getTypical)};
 }
 
-Attribute tenon::chooseProduct(const Fusion &fusion, const Target &target) {
+std::optional<Proposal> tenon::chooseProduct(const Fusion &fusion,
+                                             const Target &target) {
   SmallVector<const Reduction *> reductions = fusion.getReductions();
   if (reductions.empty() || fusion.isChained() ||
       !llvm::all_of(reductions, std::mem_fn(&Reduction::isContraction)))
@@ -140,8 +143,10 @@ Attribute tenon::chooseProduct(const Fusion &fusion, const Target &target) {
   // If both sides are a `?`, the columns are more likely to be a weight's.
   ArrayRef<AxisId> varying =
       fusion.space.getSize(axes.m).isConstant() ? axes.n : axes.m;
+  Proposal best = {};
   if (varying.size() == 1 && isLoneProduct(fusion))
-    if (Attribute schedule = chooseByAnchors(fusion, target, varying.front()))
-      return schedule;
-  return search(fusion, target);
+    best = chooseByAnchors(fusion, target, varying.front());
+  if (!best.schedule)
+    best = search(fusion, target);
+  return best.schedule ? std::optional(best) : std::nullopt;
 }

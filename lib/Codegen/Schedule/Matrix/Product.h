@@ -18,8 +18,9 @@ struct Proposal {
   double nanoseconds;
 };
 
-/// The schedule for a kernel of contractions, unless Row or Column suits it.
-mlir::Attribute chooseProduct(const Fusion &fusion, const Target &target);
+/// The best schedule of these generators, if one can run the kernel.
+std::optional<Proposal> chooseProduct(const Fusion &fusion,
+                                      const Target &target);
 
 /// The best schedule of each generator that can run the kernel. It is quicker
 /// to `skipLosers`, and then only the fastest is sure to be there.
@@ -40,13 +41,15 @@ std::optional<Proposal> proposeWarpgroup(const Fusion &fusion,
 std::optional<Proposal> proposeBatch(const Fusion &fusion,
                                      const Target &target);
 
-/// The nanoseconds of a legal schedule, at the top of each size's range.
+/// The nanoseconds of a legal schedule.
 double timeProduct(const Fusion &fusion, const Target &target,
-                   TileScheduleAttr schedule);
+                   TileScheduleAttr schedule, Pick pick);
 double timeProduct(const Fusion &fusion, const Target &target,
-                   MmaScheduleAttr schedule);
+                   MmaScheduleAttr schedule, Pick pick);
 double timeProduct(const Fusion &fusion, const Target &target,
-                   WarpgroupScheduleAttr schedule);
+                   WarpgroupScheduleAttr schedule, Pick pick);
+double timeProduct(const Fusion &fusion, const Target &target,
+                   SkinnyScheduleAttr schedule, Pick pick);
 
 bool verifyProduct(Verifier &check, TileScheduleAttr schedule);
 bool verifyProduct(Verifier &check, MmaScheduleAttr schedule);

@@ -1,9 +1,10 @@
 //===- SkinnyModel.cpp - Schedules for the Skinny generator ---------------===//
 //
 // The kernel is as slow as the worst of its limits: memory; the busiest unit's
-// share of L2; its matrix instructions; and the rounds of loads that wait for
-// each other. Nothing hides the time that a subgroup takes to issue its loads,
-// or that a block takes to add up its slices.
+// share of L2; its loads and matrix instructions; the rounds of loads that
+// wait for each other; and the rate at which blocks start. Nothing hides the
+// time that a subgroup takes to issue its loads, or that a block takes to add
+// up its slices.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,25 +23,32 @@ namespace {
 
 /// Fitted to an H100. Rates are for one unit, and times in nanoseconds.
 namespace fitted {
-constexpr double launch = 1200, round = 730, l2BytesPerNanosecond = 100;
+constexpr double launch = 1100, round = 570, l2BytesPerNanosecond = 72;
+constexpr double dispatch = 0.76;
 /// For each round of a block that runs on after the others have ended.
-constexpr double lateRound = 85;
+constexpr double lateRound = 220;
 /// The rate at which a wave's last block adds up its slices.
-constexpr double sharedBytesPerNanosecond = 44;
-/// For each line that a subgroup's loads of one round look up in L1: in every
-/// round, and once more for the first and the last.
-constexpr double line = 0.7, exposedLine = 4.5;
-/// Streamed loads beat the usual rate of memory. All loads lose to it, each
-/// time that their pieces of a line halve.
-constexpr double streaming = 0.96, streamedHalving = 0.03, halving = 0.075;
+constexpr double sharedBytesPerNanosecond = 48;
+/// What a subgroup waits for each line that its loads look up in L1, and what
+/// each load takes of its unit.
+constexpr double line = 1.3, load = 1.7;
+/// What each word of the last round takes to multiply.
+constexpr double word = 0.46;
+/// The same two for an instruction's worth of scalars at the ends of rows.
+constexpr double endDelay = 110, endLoads = 17;
+/// What an output takes of its unit, and of the thread that stores it.
+constexpr double output = 0.048, outputDelay = 10;
+/// Streamed loads beat the usual rate of memory, but lose each time that their
+/// pieces of a line halve.
+constexpr double streaming = 0.94, halving = 0.071;
 /// What a block's piece of a step costs more, if it starts inside a sector.
-constexpr double straddledBytes = 12;
+constexpr double straddledBytes = 20;
 /// A split costs less than it does in tiles, whose pipelines it shortens.
-constexpr double splitSaving = 700;
+constexpr double splitSaving = 360;
 /// How much of the small operand L1 keeps, beside a streamed large one.
 constexpr double cachedBytes = 160e3;
 /// Limits that are close to each other do not quite overlap.
-constexpr double norm = 3.8;
+constexpr double norm = 3.3;
 } // namespace fitted
 
 constexpr int registersPerUnit = 64 << 10, maxRegisters = 168;
@@ -52,6 +60,7 @@ struct Shape {
 
 /// A subgroup's loads of one side, in one round.
 struct Loads {
+  int count = 0;
   int lines = 0;      ///< That they look up in L1.
   int registers = 0;  ///< That they fill, in each lane.
   int pieceBytes = 1; ///< That one of them takes from one place.
@@ -63,10 +72,12 @@ public:
               const SkinnyProduct &product);
 
   std::optional<Proposal> propose();
+  double time(SkinnyScheduleAttr s, Pick pick) const {
+    return estimate(s, getShape(pick));
+  }
 
 private:
-  template <typename Measure>
-  Shape getShape(Measure measure) const;
+  Shape getShape(Pick pick) const;
   /// The bytes that the factors of `side` load for one row and one step.
   int countBytes(const SkinnySide &side) const;
   bool runsAlongK(const SkinnySide &side) const {
@@ -80,8 +91,11 @@ private:
 
   Loads getLoads(SkinnyScheduleAttr s, const SkinnySide &side) const;
   int countRegisters(SkinnyScheduleAttr s) const;
+  int countResident(SkinnyScheduleAttr s, const SkinnyBlock &block) const;
   double countTiles(const SkinnyBlock &block, const Shape &shape) const;
   double estimateMemory(const Shape &shape) const;
+  double getSlowdown(SkinnyScheduleAttr s, const SkinnyBlock &block,
+                     const Loads &large, const Shape &shape) const;
   double estimate(SkinnyScheduleAttr s, const Shape &shape) const;
 
   const Fusion &fusion;
@@ -112,10 +126,9 @@ SkinnyModel::SkinnyModel(const Fusion &fusion, const Target &target,
       rowBytes(countBytes(product.rows)),
       columnBytes(countBytes(product.columns)) {}
 
-template <typename Measure>
-Shape SkinnyModel::getShape(Measure measure) const {
+Shape SkinnyModel::getShape(Pick pick) const {
   auto get = [&](ArrayRef<AxisId> axes) {
-    return static_cast<double>(measure(fusion.space.getSize(axes)));
+    return static_cast<double>(pick(fusion.space.getSize(axes)));
   };
   Axes batch = product.parallel;
   llvm::erase(batch, product.rows.axis);
@@ -170,7 +183,7 @@ Loads SkinnyModel::getLoads(SkinnyScheduleAttr s,
   int bytes = (isLarge ? rowBytes : columnBytes) * tiles * across.countEach() *
               s.getVector() * s.getUnroll() / fold;
   int count = bytes / loadBytes;
-  return {count * lines, std::max(bytes / 4, count), pieceBytes};
+  return {count, count * lines, std::max(bytes / 4, count), pieceBytes};
 }
 
 int SkinnyModel::countRegisters(SkinnyScheduleAttr s) const {
@@ -182,6 +195,13 @@ int SkinnyModel::countRegisters(SkinnyScheduleAttr s) const {
       llvm::alignTo(addresses + sums + getLoads(s, product.rows).registers +
                         getLoads(s, product.columns).registers,
                     8));
+}
+
+int SkinnyModel::countResident(SkinnyScheduleAttr s,
+                               const SkinnyBlock &block) const {
+  return std::min({target.threadsPerUnit / s.getThreads(),
+                   registersPerUnit / (countRegisters(s) * s.getThreads()),
+                   target.sharedBytes / block.sharedBytes});
 }
 
 double SkinnyModel::countTiles(const SkinnyBlock &block,
@@ -200,6 +220,20 @@ double SkinnyModel::estimateMemory(const Shape &shape) const {
          (memoryEfficiency * target.speed.gigabytesPerSecond);
 }
 
+/// Of memory, by the pieces in which the large operand is read.
+double SkinnyModel::getSlowdown(SkinnyScheduleAttr s, const SkinnyBlock &block,
+                                const Loads &large, const Shape &shape) const {
+  if (s.getStream())
+    return fitted::streaming +
+           fitted::halving *
+               std::log2(std::max(target.cacheLineBytes / large.pieceBytes, 1));
+  const Access *lead = product.rows.lead;
+  bool straddles = lead && shape.rows > block.rows &&
+                   isContiguous(fusion, *lead, product.rows.axis) &&
+                   getAlignedWidth(fusion, *lead, product.rows.axis, 4) < 4;
+  return 1 + (straddles ? fitted::straddledBytes / (block.rows * rowBytes) : 0);
+}
+
 double SkinnyModel::estimate(SkinnyScheduleAttr s, const Shape &shape) const {
   SkinnyBlock block(fusion, product, s);
   Loads large = getLoads(s, product.rows), small = getLoads(s, product.columns);
@@ -209,42 +243,33 @@ double SkinnyModel::estimate(SkinnyScheduleAttr s, const Shape &shape) const {
   // These are the busiest unit's.
   double blocks = std::ceil(countTiles(block, shape) *
                             std::ceil(chunks / rounds) / target.computeUnits);
-  int resident =
-      std::min({target.threadsPerUnit / s.getThreads(),
-                registersPerUnit / (countRegisters(s) * s.getThreads()),
-                target.sharedBytes / block.sharedBytes});
-  double waves = std::ceil(blocks / resident);
+  double waves = std::ceil(blocks / countResident(s, block));
 
   double smallBytes = steps * block.realColumns * columnBytes;
   bool isCached = s.getStream() && shape.batch == 1 && s.getSplits() == 1 &&
                   smallBytes <= fitted::cachedBytes;
-  double halvings =
-      std::log2(std::max(target.cacheLineBytes / large.pieceBytes, 1));
-  double slowdown = s.getStream()
-                        ? fitted::streaming + fitted::streamedHalving * halvings
-                        : 1 + fitted::halving * halvings;
-  if (const Access *lead = product.rows.lead;
-      lead && shape.rows > block.rows &&
-      isContiguous(fusion, *lead, product.rows.axis) &&
-      getAlignedWidth(fusion, *lead, product.rows.axis, 4) < 4)
-    slowdown *= 1 + fitted::straddledBytes / (block.rows * rowBytes);
   double flops = 2 * blocks * rounds * block.steps * block.rows * s.getFold() *
                  block.columns * contractions;
-  double limits[] = {
-      estimateMemory(shape) * slowdown,
-      (blocks * steps * block.realRows * rowBytes +
-       smallBytes * (isCached ? 1 : blocks)) /
-          fitted::l2BytesPerNanosecond,
-      // Fed from registers, a matrix unit reaches half of its rate.
-      2 * flops * target.computeUnits / target.speed.matrixGigaflops,
-      waves * rounds * fitted::round};
-
-  double powers = 0;
-  for (double limit : limits)
-    powers += std::pow(limit, fitted::norm);
-  return fitted::launch + std::pow(powers, 1 / fitted::norm) +
-         (large.lines + small.lines) *
-             (rounds * fitted::line + fitted::exposedLine) +
+  double subgroups = blocks * s.getThreads() / target.subgroupSize;
+  int ends = s.getPeel() ? 2 * s.getRows() + s.getColumns() : 0;
+  int outputs = block.rows * block.realColumns;
+  double limited = overlap(
+      fitted::norm,
+      {estimateMemory(shape) * getSlowdown(s, block, large, shape),
+       (blocks * steps * block.realRows * rowBytes +
+        smallBytes * (isCached ? 1 : blocks)) /
+           fitted::l2BytesPerNanosecond,
+       subgroups * (rounds * (large.count + small.count) * fitted::load +
+                    ends * fitted::endLoads) +
+           blocks * outputs * fitted::output,
+       // Fed from registers, a matrix unit reaches half of its rate.
+       2 * flops * target.computeUnits / target.speed.matrixGigaflops,
+       waves * rounds * fitted::round,
+       blocks * target.computeUnits * fitted::dispatch});
+  return fitted::launch + limited +
+         rounds * (large.lines + small.lines) * fitted::line +
+         large.registers * fitted::word + ends * fitted::endDelay +
+         fitted::outputDelay * outputs / s.getThreads() +
          (waves > 1 ? rounds * fitted::lateRound : 0) +
          waves * block.sharedBytes / fitted::sharedBytesPerNanosecond +
          std::max(estimateSplitNanoseconds(fusion, target, s.getSplits()) -
@@ -276,14 +301,18 @@ void SkinnyModel::considerSplits(
           std::min(maxRegisters, registersPerUnit / whole.getThreads()))
     return;
   // Small blocks end together, so subgroups take different rows only where the
-  // reduced axes are too short for more slices.
+  // reduced axes are too short for more slices, or the blocks are many.
   SkinnyBlock block(fusion, product, whole);
   if (whole.getSlices() * target.subgroupSize < whole.getThreads() &&
-      2 * block.steps < top.length)
+      2 * block.steps < top.length &&
+      (whole.getThreads() > 128 ||
+       countTiles(block, top) < 4 * target.computeUnits))
     return;
   consider(whole);
 
-  double most = std::min(2 * target.computeUnits / countTiles(block, top),
+  // Splits fill at most one wave, which bounds their partial sums.
+  int perUnit = std::min(countResident(whole, block), 4);
+  double most = std::min(perUnit * target.computeUnits / countTiles(block, top),
                          std::ceil(top.length / block.steps));
   for (int splits = 2; splits <= most && whole.getFold() == 1; splits *= 2)
     consider(withSplits(splits));
@@ -306,7 +335,10 @@ void SkinnyModel::considerBlocks(int vector, bool peel) {
     unrolls.push_back(least);
 
   // A fold pays by whole lines and smaller blocks, and costs more sums.
-  bool canFold = stream && !peel;
+  // Converted bytes leave no registers for those.
+  bool canFold =
+      stream && !peel &&
+      product.rows.lead->getElementBytes() == getBytes(instruction.operand);
 
   for (int threads : {128, 256, 512})
     for (int slices = threads / target.subgroupSize; slices >= 1; slices /= 2)
@@ -342,16 +374,14 @@ std::optional<Proposal> SkinnyModel::propose() {
   if (!best)
     return std::nullopt;
 
-  // Row and Column keep a few columns within a small factor of memory's time.
-  // Wide products side by side come close to it in tiles, as separate kernels.
+  // Wide products side by side come close to memory's time in tiles, as
+  // separate kernels.
   double nanoseconds = estimate(best, middle), memory = estimateMemory(middle);
   double launch = target.speed.launchNanoseconds;
-  if (top.columns <= maxColumns && nanoseconds > 2.5 * (launch + memory))
-    return std::nullopt;
   if (contractions > 1 && top.columns > 2 * maxColumns &&
       nanoseconds > 1.1 * memory + 3 * contractions * launch)
     return std::nullopt;
-  return Proposal{best, nanoseconds};
+  return Proposal{best, time(best, getTypical)};
 }
 
 std::optional<Proposal> tenon::proposeSkinny(const Fusion &fusion,
@@ -360,4 +390,11 @@ std::optional<Proposal> tenon::proposeSkinny(const Fusion &fusion,
   if (!product)
     return std::nullopt;
   return SkinnyModel(fusion, target, *product).propose();
+}
+
+double tenon::timeProduct(const Fusion &fusion, const Target &target,
+                          SkinnyScheduleAttr schedule, Pick pick) {
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the schedule is legal.
+  SkinnyProduct product = *SkinnyProduct::match(fusion, target);
+  return SkinnyModel(fusion, target, product).time(schedule, pick);
 }

@@ -2,6 +2,7 @@
 
 #include "Schedule/Matrix/MatrixProduct.h"
 #include "Schedule/Matrix/Tiling.h"
+#include "Schedule/Model.h"
 
 using namespace mlir;
 using namespace tenon;
@@ -16,7 +17,16 @@ tenon::proposeTile(const Fusion &fusion, const Target &target, double toBeat) {
   if (rival && rival->operand != ElementType::F32)
     return std::nullopt;
   TiledProduct product(fusion, target);
-  constexpr PerSide<int> parts[] = {{2, 4}, {4, 4}, {4, 8}, {8, 4}, {8, 8}};
+  // Row streams many long rows in whole vectors, and a tile transposes them an
+  // element at a time.
+  auto [narrow, wide] =
+      std::ranges::minmax(product.factors, {}, &Factor::maxRows);
+  if (narrow.maxRows <= model::maxColumns && wide.isTransposed &&
+      product.maxSteps > model::longRow &&
+      wide.maxRows > int64_t{32} * target.computeUnits)
+    return std::nullopt;
+  constexpr PerSide<int> parts[] = {{2, 4}, {4, 2}, {4, 4},
+                                    {4, 8}, {8, 4}, {8, 8}};
   auto best = chooseTiling(product, parts, /*rounds=*/{4, 8, 16}, toBeat);
   if (!best)
     return std::nullopt;
@@ -29,8 +39,8 @@ tenon::proposeTile(const Fusion &fusion, const Target &target, double toBeat) {
 }
 
 double tenon::timeProduct(const Fusion &fusion, const Target &target,
-                          TileScheduleAttr schedule) {
-  return timeTiling(TiledProduct(fusion, target), Tiling::of(schedule));
+                          TileScheduleAttr schedule, Pick pick) {
+  return timeTiling(TiledProduct(fusion, target), Tiling::of(schedule), pick);
 }
 
 bool tenon::verifyProduct(Verifier &check, TileScheduleAttr schedule) {

@@ -4,6 +4,8 @@
 
 #include "Schedule/Matrix/MatrixProduct.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace tenon;
 
@@ -51,7 +53,7 @@ static Factor describe(const TiledProduct &product, NodeId node,
                        const Axes &axes, const FragmentLayout &layout) {
   const auto &[fusion, target] = std::tie(product.fusion, product.target);
   Factor factor = {skipExtensions(fusion, node), axes};
-  int bytes = getByteSize(product.operandType);
+  int bytes = product.operandBytes;
   int vector = target.vectorBytes / bytes;
 
   AxisId step = product.axes.k.back();
@@ -63,6 +65,7 @@ static Factor describe(const TiledProduct &product, NodeId node,
     factor.width = getAlignedWidth(
         fusion, *lead, factor.isAlongSteps ? step : axes.back(), vector);
   }
+  factor.maxRows = fusion.space.getSize(axes).max();
   // An FMA takes one step, so only a vector along the side is of use.
   factor.isTransposed = product.isFma() && factor.isAlongSteps;
 
@@ -91,11 +94,20 @@ TiledProduct::TiledProduct(const Fusion &fusion, const Target &target,
     : fusion(fusion), target(target),
       instruction(matrix ? *matrix : getFmaInstruction()),
       axes(fusion, *fusion.getReductions().front()),
-      sumType(fusion.stages.front().getPartialTypes().front()) {
+      sumType(fusion.stages.front().getPartialTypes().front()),
+      sumBytes(getByteSize(sumType)), maxSteps(fusion.getReducedSize().max()),
+      storedGrain(
+          std::gcd(fusion.space.getSize(axes.n).getFactor(), maxTileExtent)) {
   operandType =
       matrix ? getOperandType(*matrix, sumType.getContext()) : sumType;
+  operandBytes = getByteSize(operandType);
   factors = {describe(*this, axes.lhs, axes.m, instruction.lhs),
              describe(*this, axes.rhs, axes.n, instruction.rhs)};
+  for (const Store &store : fusion.stores)
+    storedBytes += store.access.getElementBytes();
+  if (const Access &store = fusion.stores.front().access; !axes.n.empty())
+    storedWidth = getAlignedWidth(fusion, store, axes.n.back(),
+                                  target.vectorBytes / store.getElementBytes());
 }
 
 int TiledProduct::countInstructions(const Tiling &tiling) const {
@@ -112,10 +124,10 @@ int TiledProduct::countCopies(const Tiling &tiling, int side) const {
 /// banks. Other slabs are swizzled instead.
 int TiledProduct::getPitch(const Tiling &tiling, int side) const {
   const Factor &factor = factors[side];
-  int bytes = getByteSize(operandType);
   if (factor.isTransposed)
-    return tiling.extent[side] * bytes + target.vectorBytes;
-  return (factor.isAlongSteps ? tiling.depth : tiling.extent[side]) * bytes;
+    return tiling.extent[side] * operandBytes + target.vectorBytes;
+  return (factor.isAlongSteps ? tiling.depth : tiling.extent[side]) *
+         operandBytes;
 }
 
 int TiledProduct::getSlabBytes(const Tiling &tiling, int side) const {
@@ -130,7 +142,7 @@ int TiledProduct::getSharedBytes(const Tiling &tiling) const {
   int stage = getSlabBytes(tiling, 0) + getSlabBytes(tiling, 1);
   int sums = tiling.extent[0] * tiling.extent[1] * tiling.slices;
   int stages = hasOneSlab(tiling) ? 1 : tiling.stages;
-  return std::max(stages * stage, sums * getByteSize(sumType));
+  return std::max(stages * stage, sums * sumBytes);
 }
 
 bool TiledProduct::verify(Verifier &check, const Tiling &tiling) const {

@@ -47,6 +47,7 @@ struct Factor {
   NodeId node;
   Axes axes;           ///< Those of its side.
   int loadedBytes = 0; ///< Of an element of its largest load.
+  int64_t maxRows = 1; ///< The most that its side may have.
   /// Whether memory is densest along the reduced axis, or else along the side.
   bool isAlongSteps = true;
   /// Whether shared memory has it the other way round.
@@ -83,8 +84,7 @@ struct TiledProduct {
   }
   /// Whether no block takes a second slab.
   bool hasOneSlab(const Tiling &tiling) const {
-    int64_t steps = fusion.getReducedSize().max();
-    return steps > 0 && steps <= int64_t{tiling.depth} * tiling.splits;
+    return maxSteps > 0 && maxSteps <= int64_t{tiling.depth} * tiling.splits;
   }
   /// What a thread does for each slab: the instructions that multiply, and the
   /// vectors that it copies.
@@ -102,7 +102,12 @@ struct TiledProduct {
   const MatrixInstruction &instruction;
   ProductAxes axes;
   mlir::Type operandType, sumType;
+  int operandBytes, sumBytes;
+  int64_t maxSteps;
   PerSide<Factor> factors;
+  /// The bytes of all results for one output; the outputs that a thread can
+  /// store at once; and a power of two that divides a row of them.
+  int storedBytes = 0, storedWidth = 1, storedGrain;
 };
 
 /// A thread's FMA, as an instruction of one lane.
@@ -111,8 +116,8 @@ const MatrixInstruction &getFmaInstruction();
 /// Checks what a TiledProduct takes for granted.
 bool isTileable(Verifier &check, llvm::StringRef generator);
 
-/// The nanoseconds of a legal tiling, at the top of each size's range.
-double timeTiling(const TiledProduct &product, const Tiling &tiling);
+/// The nanoseconds of a legal tiling.
+double timeTiling(const TiledProduct &product, const Tiling &tiling, Pick pick);
 
 /// The fastest tiling whose teams have one of `parts`, and run one of `rounds`
 /// rounds of instructions on a slab; and its nanoseconds.

@@ -1,8 +1,4 @@
 //===- TilingCost.cpp - The time of a product in tiles --------------------===//
-//
-// Times are in nanoseconds. The constants were fitted to an H100.
-//
-//===----------------------------------------------------------------------===//
 
 #include "Schedule/Matrix/TilingCost.h"
 
@@ -13,37 +9,68 @@
 using namespace tenon;
 using namespace tenon::model;
 
+namespace {
+/// Fitted to an H100. Rates are for one unit, and times in nanoseconds.
+namespace fitted {
 /// The shares of the rated speeds that a loop of nothing else reaches.
-constexpr double fmaEfficiency = 0.93, matrixEfficiency = 0.57;
-/// The bytes that a unit gets from shared memory, and from L2, in a nanosecond.
-constexpr double sharedRate = 225, cacheRate = 110;
+constexpr double fmaShare = 0.93, matrixShare = 0.57, memoryShare = 0.86;
+/// The bytes that a unit gets from shared memory, and from L2.
+constexpr double sharedRate = 190, cacheRate = 190;
 /// All of L2 is this many times as fast as memory.
 constexpr double cacheSpeedUp = 2.5;
-/// From asking for a slab to having it, and what that gains if all of it comes
-/// from memory.
-constexpr double cacheTrip = 850, memoryTrip = 220;
-/// What a block takes to find its tile.
-constexpr double setUpTime = 100;
-/// What a barrier costs a block that has no other to fill the gap.
-constexpr double barrierTime = 25;
-/// A unit runs this many subgroups at once. One that is alone on its scheduler
-/// leaves it idle for this share of its time.
+/// What a subgroup's asynchronous copy takes of the path to L2, and what each
+/// piece of a row or step does.
+constexpr double copy = 2.3, piece = 0.49;
+/// What memory loses each time that a slab's pieces of rows halve; to a
+/// misaligned piece; and to a sector that two tiles write to.
+constexpr double halving = 0.042;
+constexpr double straddledBytes = 1.3, sharedSectorBytes = 88;
+/// From asking for a slab to having it, and what each of a thread's copies
+/// adds.
+constexpr double trip = 1200, copyDelay = 3, loadDelay = 6.2;
+/// What a thread takes for a slab even on an idle unit, and to start one early.
+constexpr double slabDelay = 53, fillDelay = 94;
+/// What narrow copies, which pass through L1, lose if shared memory leaves it
+/// no room.
+constexpr double crowded = 0.41;
+/// A subgroup that is alone on its scheduler leaves it idle for this share.
+constexpr double stallShare = 0.052;
+/// The issue slots of a loop and a copy, and of converting an element.
+constexpr double loopCost = 43, copyCost = 6.5, conversionCost = 11;
+/// Those that a stage costs more to find by a remainder than by a mask.
+constexpr double remainderCost = 25;
+/// A transposing copy holds shared memory for each line that it touches. Each
+/// sum passes through it too.
+constexpr double transposingTurns = 3.5, sumTurns = 2.2;
+/// A subgroup's store takes one time of its unit, and another of its thread.
+constexpr double store = 0.43, storeDelay = 8.2;
+/// A block's start; and all of its life besides the loop.
+constexpr double dispatch = 0.92, setUp = 250, block = 320;
+} // namespace fitted
+} // namespace
+
+/// A unit runs this many subgroups at once.
 constexpr int schedulers = 4;
-constexpr double stallShare = 0.06;
+constexpr int sectorBytes = 32, bankBytes = 4;
+/// Memory delivers pieces of this many bytes at its full rate.
+constexpr int longPiece = 512;
 
 /// The sums, the operands of two rounds, and what the copies hold.
 static int countRegisters(const TiledProduct &product, const Tiling &tiling) {
   constexpr int others = 16, temporaries = 16, granule = 8,
                 hoistedAddresses = 8;
-  int bytes = tiling.part[0] * tiling.part[1] * getByteSize(product.sumType) /
+  int bytes = tiling.part[0] * tiling.part[1] * product.sumBytes /
               product.instruction.countLanes();
   for (auto [side, factor] : llvm::enumerate(product.factors)) {
-    bytes += 2 * tiling.part[side] / product.getUnit(side) *
-             product.getLayout(side).size() * getByteSize(product.operandType);
+    int operands = tiling.part[side] / product.getUnit(side) *
+                   product.getLayout(side).size() * product.operandBytes;
     int copies = product.countCopies(tiling, side);
     int held = std::max(factor.width * factor.loadedBytes, 4);
-    bytes += factor.isAsync ? 4 * std::min(copies, hoistedAddresses)
-                            : copies * (8 + held);
+    bytes += operands;
+    if (!product.hasOneSlab(tiling))
+      bytes +=
+          operands + (factor.isAsync ? 4 * std::min(copies, hoistedAddresses)
+                                     : copies * (8 + held));
   }
   return static_cast<int>(llvm::alignTo(
       others + (product.isAsync() ? 0 : temporaries) + bytes / 4, granule));
@@ -68,15 +95,15 @@ int tenon::countResidentBlocks(const TiledProduct &product,
 
 /// The instructions, of one thread each, that a unit issues in a nanosecond.
 static double getIssueRate(const Target &target) {
-  return fmaEfficiency * target.speed.gigaflops / 2 / target.computeUnits;
+  return fitted::fmaShare * target.speed.gigaflops / 2 / target.computeUnits;
 }
 
 /// The products that it adds.
 static double getMultiplyRate(const TiledProduct &product) {
   const Target &target = product.target;
-  int bytes = getByteSize(product.operandType);
+  int bytes = product.operandBytes;
   if (!product.isFma())
-    return matrixEfficiency * target.speed.matrixGigaflops / bytes /
+    return fitted::matrixShare * target.speed.matrixGigaflops / bytes /
            target.computeUnits;
   if (product.operandType.isF64())
     return getIssueRate(target) * target.speed.doubleGigaflops /
@@ -86,31 +113,49 @@ static double getMultiplyRate(const TiledProduct &product) {
          (product.operandType.isF32() ? 1 : bytes * bytes / 8);
 }
 
+/// The bytes of a factor that are neighbours both in a slab and in memory.
+static int getPieceBytes(const TiledProduct &product, const Tiling &tiling,
+                         int side) {
+  const Factor &factor = product.factors[side];
+  int length = factor.isAlongSteps ? tiling.depth : tiling.extent[side];
+  bool takesWholeRows =
+      length >= (factor.isAlongSteps ? product.maxSteps : factor.maxRows);
+  return std::max(factor.loadedBytes, 1) *
+         (takesWholeRows ? tiling.depth * tiling.extent[side] : length);
+}
+
 namespace {
 /// What it takes to bring a slab to the teams.
 struct Feeding {
   Feeding(const TiledProduct &product, const Tiling &tiling);
 
-  double instructions, sharedBytes = 0, loadedBytes = 0;
+  double instructions, sharedBytes = 0, loadedBytes = 0, loadingTime = 0;
 };
 } // namespace
 
-Feeding::Feeding(const TiledProduct &product, const Tiling &tiling) {
-  // In issue slots, of which a copy also loses some to its queue.
-  constexpr int loopCost = 16, copyCost = 10, conversionCost = 11;
-  // A copy holds shared memory for each line of the cache that it touches.
-  constexpr int transposingTurns = 5, bankBytes = 4;
-  int bytes = getByteSize(product.operandType);
-  instructions = loopCost * product.countThreads(tiling);
+Feeding::Feeding(const TiledProduct &product, const Tiling &tiling)
+    : instructions(fitted::loopCost * product.countThreads(tiling)) {
+  if (!llvm::isPowerOf2_32(tiling.stages))
+    instructions += fitted::remainderCost * product.countThreads(tiling);
+  int bytes = product.operandBytes;
   for (auto [side, factor] : llvm::enumerate(product.factors)) {
     double copied = tiling.extent[side] * tiling.depth;
-    loadedBytes += copied * factor.loadedBytes;
-    instructions += copied / factor.width * copyCost * (factor.isAsync ? 1 : 2);
+    double real = atMost(factor.maxRows, tiling.extent[side]) * tiling.depth;
+    double loaded = real * factor.loadedBytes;
+    loadedBytes += loaded;
+    loadingTime +=
+        loaded / fitted::cacheRate +
+        loaded / getPieceBytes(product, tiling, side) * fitted::piece +
+        real / factor.width / product.target.subgroupSize *
+            (factor.isAsync ? fitted::copy : 0);
+
+    instructions +=
+        copied / factor.width * fitted::copyCost * (factor.isAsync ? 1 : 2);
     if (!factor.isAsync)
       instructions +=
-          copied * (factor.loadedBytes == bytes ? 1 : conversionCost);
+          copied * (factor.loadedBytes == bytes ? 1 : fitted::conversionCost);
     sharedBytes += copied * (factor.isTransposed
-                                 ? transposingTurns * bytes
+                                 ? fitted::transposingTurns * bytes
                                  : std::max(bytes, bankBytes / factor.width));
 
     double read = copied * tiling.countTeams(1 - side);
@@ -134,8 +179,8 @@ static double timeSlab(const TiledProduct &product, const Tiling &tiling) {
   // FMAs compete with all else for issue slots.
   return overlap({product.isFma() ? multiplying + issuing
                                   : overlap({multiplying, issuing}),
-                  feeding.sharedBytes / sharedRate,
-                  feeding.loadedBytes / cacheRate});
+                  feeding.sharedBytes / fitted::sharedRate,
+                  feeding.loadingTime});
 }
 
 double tenon::boundNanoseconds(const TiledProduct &product,
@@ -144,21 +189,37 @@ double tenon::boundNanoseconds(const TiledProduct &product,
   double slabs = 1.0 * sizes.batch * ceilDiv(sizes.steps, tiling.depth);
   for (int side : {0, 1})
     slabs *= std::max<int64_t>(sizes.sides[side] / tiling.extent[side], 1);
-  return product.target.speed.launchNanoseconds + setUpTime +
-         slabs * timeSlab(product, tiling) / product.target.computeUnits;
+  return product.target.speed.launchNanoseconds + fitted::setUp +
+         std::max(slabs / product.target.computeUnits, 1.0) *
+             timeSlab(product, tiling);
 }
 
 TilingCost::TilingCost(const TiledProduct &product, const Tiling &tiling)
     : product(product), tiling(tiling),
-      resident(countResidentBlocks(product, tiling)),
+      resident(std::max(countResidentBlocks(product, tiling), 1)),
+      sharedShare(1.0 * product.getSharedBytes(tiling) /
+                  product.target.sharedBytes),
       slabBytes(Feeding(product, tiling).loadedBytes),
       slabTime(timeSlab(product, tiling)) {
-  for (const Store &store : product.fusion.stores)
-    storedBytes += store.access.getElementBytes();
-  for (int side : {0, 1})
+  for (auto [side, factor] : llvm::enumerate(product.factors)) {
+    int piece = std::min(getPieceBytes(product, tiling, side), longPiece);
+    bool isAligned =
+        factor.width * product.operandBytes == product.target.vectorBytes;
+    waste[side] = llvm::Log2_32(longPiece / piece) *
+                      (factor.isAlongSteps ? fitted::halving : 0) +
+                  (isAligned ? 0 : fitted::straddledBytes / piece);
+    usesCache |=
+        product.target.sharedDisplacesCache && (!isAligned || !factor.isAsync);
+    copyingTime += product.countCopies(tiling, side) *
+                   (factor.isAsync ? fitted::copyDelay : fitted::loadDelay);
     if (tiling.fringe[side])
       thinSlabTime =
           std::max(thinSlabTime, timeSlab(product, tiling.getFringe(side)));
+  }
+}
+
+bool TilingCost::hasEnoughStages() const {
+  return (tiling.stages - 1) * slabTime >= fitted::trip;
 }
 
 TilingCost::Load TilingCost::distribute(const ProductSizes &sizes) const {
@@ -181,53 +242,77 @@ TilingCost::Load TilingCost::distribute(const ProductSizes &sizes) const {
 }
 
 double TilingCost::countBytes(const ProductSizes &sizes) const {
-  double bytes = 1.0 * sizes.sides[0] * sizes.sides[1] * storedBytes;
-  for (int side : {0, 1})
-    bytes += 1.0 * sizes.sides[side] * sizes.steps *
-             product.factors[side].loadedBytes;
+  auto [rows, columns] = sizes.sides;
+  double bytes = 1.0 * rows * columns * product.storedBytes;
+  if (std::min(product.storedGrain, tiling.extent[1]) * product.storedBytes <
+      sectorBytes)
+    bytes += fitted::sharedSectorBytes * rows *
+             (ceilDiv(columns, tiling.extent[1]) - 1);
+  for (auto [side, factor] : llvm::enumerate(product.factors))
+    bytes += (1 + waste[side]) * sizes.sides[side] * sizes.steps *
+             factor.loadedBytes;
   return bytes * sizes.batch;
 }
 
-double TilingCost::timeLoops(const Load &load, double trip) const {
+double TilingCost::timeLoops(const Load &load) const {
   int64_t together = std::min<int64_t>(load.blocks, resident);
   auto timeWave = [&](int64_t blocks) {
     double subgroups = 1.0 * blocks * product.countThreads(tiling) /
                        (product.target.subgroupSize * schedulers);
     return blocks == 0 ? 0
                        : blocks * slabTime / subgroups *
-                             (std::ceil(subgroups) + stallShare);
+                             (std::ceil(subgroups) + fitted::stallShare);
   };
   int64_t wholeWaves = load.blocks / together;
-  double busy = load.slabs * (wholeWaves * timeWave(together) +
-                              timeWave(load.blocks % together) + load.fringe +
-                              (together == 1 ? load.blocks * barrierTime : 0));
+  double crowding = 1.0 * together * sharedShare;
+  crowding = usesCache
+                 ? fitted::crowded * crowding * crowding * crowding * crowding
+                 : 0;
+  double busy = (1 + crowding) * load.slabs *
+                (wholeWaves * timeWave(together) +
+                 timeWave(load.blocks % together) + load.fringe);
 
   // The first trip is part of the launch. Registers hold only one slab.
   int ahead = tiling.stages - 1;
-  double waves = ceilDiv(load.blocks, together);
+  double waves = ceilDiv(load.blocks, together),
+         trip = fitted::trip + copyingTime;
   double trips =
       std::max<double>(load.slabs - ahead, 0) / (product.isAsync() ? ahead : 1);
-  return overlap({busy, waves * trips * trip}) + (waves - 1) * trip / together;
+  double alone = load.slabs * fitted::slabDelay +
+                 atMost(load.slabs, ahead) * fitted::fillDelay;
+  return overlap({busy, waves * trips * trip, waves * alone}) +
+         (waves - 1) * trip / together;
 }
 
-/// Each sum goes to shared memory and back, at about half its full rate.
-double TilingCost::timeEpilogue() const {
-  int sumBytes = getByteSize(product.sumType);
-  return tiling.extent[0] * tiling.extent[1] *
-         (4 * tiling.slices * sumBytes / sharedRate +
-          (tiling.splits > 1 ? sumBytes : storedBytes) / cacheRate);
+double TilingCost::timeEpilogue(const ProductSizes &sizes) const {
+  auto [rows, columns] = tiling.extent;
+  double realRows = atMost(sizes.sides[0], rows);
+  int bytes = tiling.splits > 1 ? product.sumBytes : product.storedBytes;
+  return fitted::sumTurns * rows * columns * tiling.slices * product.sumBytes /
+             fitted::sharedRate +
+         realRows * atMost(sizes.sides[1], columns) * bytes /
+             fitted::cacheRate +
+         realRows * ceilDiv(columns, product.storedWidth) /
+             product.target.subgroupSize * fitted::store;
 }
 
 double TilingCost::estimateNanoseconds(const ProductSizes &sizes) const {
   const Speed &speed = product.target.speed;
   Load load = distribute(sizes);
-  double moved = countBytes(sizes),
-         loaded = slabBytes * load.slabs * load.tiles;
-  double trip = cacheTrip + std::min(moved / loaded, 1.0) * memoryTrip;
-  double onChip = timeLoops(load, trip) + (load.blocks - 1) * timeEpilogue();
-  double offChip = std::max(moved / copyEfficiency, loaded / cacheSpeedUp) /
-                   speed.gigabytesPerSecond;
+  double epilogue = timeEpilogue(sizes);
+  double onChip = timeLoops(load) + (load.blocks - 1) * epilogue;
+  double offChip =
+      std::max(countBytes(sizes) / fitted::memoryShare,
+               slabBytes * load.slabs * load.tiles / fitted::cacheSpeedUp) /
+      speed.gigabytesPerSecond;
+  double ends = copyingTime + fitted::storeDelay * tiling.extent[0] *
+                                  tiling.extent[1] / product.storedWidth /
+                                  product.countThreads(tiling);
+  double laterLives =
+      std::max(1.0 * load.blocks / resident - 1, 0.0) * (fitted::block + ends);
   // Nothing overlaps the first slab's arrival, or the last epilogue.
-  return speed.launchNanoseconds + setUpTime + slabBytes / cacheRate +
-         overlap({onChip, offChip, load.tiles * dispatchTime}) + timeEpilogue();
+  return speed.launchNanoseconds + fitted::setUp +
+         slabBytes / fitted::cacheRate + ends +
+         overlap({onChip, offChip, laterLives, load.tiles * fitted::dispatch}) +
+         epilogue;
 }

@@ -17,12 +17,7 @@
 
 namespace tenon {
 
-/// The share of the rated bandwidth that a loop of nothing but copies reaches.
-constexpr double copyEfficiency = 0.875;
-/// The chip starts one block at a time, in so many nanoseconds.
-constexpr double dispatchTime = 1.15;
-
-/// The time of things that overlap, but not perfectly.
+/// As `overlap` with a sharpness of 4, but quick enough for a long search.
 inline double overlap(std::initializer_list<double> times) {
   double sum = 0;
   for (double time : times)
@@ -47,6 +42,8 @@ class TilingCost {
 public:
   TilingCost(const TiledProduct &product, const Tiling &tiling);
 
+  /// Whether the slabs on their way last for a trip. More only cost registers.
+  bool hasEnoughStages() const;
   /// Of the main launch.
   double estimateNanoseconds(const ProductSizes &sizes) const;
 
@@ -57,16 +54,19 @@ private:
     double fringe; ///< What thin tiles add to that unit's time for a slab.
   };
   Load distribute(const ProductSizes &sizes) const;
-  /// Those that must pass to or from memory.
+  /// Those that must pass to or from memory, and more where pieces are short.
   double countBytes(const ProductSizes &sizes) const;
-  /// Of the busiest unit, if a slab takes `trip` to arrive.
-  double timeLoops(const Load &load, double trip) const;
-  double timeEpilogue() const;
+  /// These are the busiest unit's.
+  double timeLoops(const Load &load) const;
+  double timeEpilogue(const ProductSizes &sizes) const;
 
   const TiledProduct &product;
   const Tiling &tiling;
-  int resident, storedBytes = 0;
-  double slabBytes, slabTime, thinSlabTime = 0;
+  int resident;
+  bool usesCache = false;
+  double sharedShare, slabBytes, slabTime, thinSlabTime = 0;
+  double copyingTime = 0; ///< For a thread to ask for a slab.
+  PerSide<double> waste;  ///< The share that memory loses on a factor.
 };
 
 } // namespace tenon

@@ -24,6 +24,8 @@ constexpr double lineTime = 0.9, unalignedLineTime = 3.1, outsideLineTime = 7;
 constexpr double copyLatency = 850;
 constexpr double startLatency = 1800, consumerLatency = 160;
 constexpr double clusterLatency = 500;
+/// How much slower results leave if no bulk copy can address them.
+constexpr double scatteredStores = 1.7;
 /// What stays in L2 while the rest streams through.
 constexpr int64_t residentBytes = 12 << 20;
 constexpr int tallestBand = 16;
@@ -51,10 +53,12 @@ public:
         isRhsUnaligned(isUnaligned(product.rhs)) {}
 
   std::optional<Proposal> propose() const;
-  double time(WarpgroupScheduleAttr s) const { return time(s, largest); }
+  double time(WarpgroupScheduleAttr s, Pick pick) const {
+    return time(s, measure(pick));
+  }
 
 private:
-  Sizes measure(function_ref<int64_t(const Size &)> pick) const;
+  Sizes measure(Pick pick) const;
   bool isUnaligned(const BulkOperand &operand) const;
   SmallVector<Shape, 0> listShapes() const;
   /// The schedules of `shape`: whole, and split to fill one wave.
@@ -77,7 +81,7 @@ private:
 
 } // namespace
 
-Sizes PipelineModel::measure(function_ref<int64_t(const Size &)> pick) const {
+Sizes PipelineModel::measure(Pick pick) const {
   auto of = [&](ArrayRef<AxisId> group) {
     return pick(fusion.space.getSize(group));
   };
@@ -159,15 +163,6 @@ PipelineModel::complete(const Shape &shape) const {
   return {get(stages, band, 1), get(stages, band, splits)};
 }
 
-/// The longest of `times`, and more as others come close, the more so the lower
-/// the `sharpness`: nothing overlaps perfectly.
-static double overlap(double sharpness, std::initializer_list<double> times) {
-  double sum = 0;
-  for (double time : times)
-    sum += std::pow(time, sharpness);
-  return std::pow(sum, 1 / sharpness);
-}
-
 double PipelineModel::timeSlab(WarpgroupScheduleAttr s, int64_t blocks) const {
   double m = s.getM(), n = s.getN();
   double multiplying = m * n / 32 * cycleTime;
@@ -247,6 +242,8 @@ double PipelineModel::timeMemory(const Sizes &sizes) const {
                     getByteSize(product.type);
   double results = static_cast<double>(sizes.m * sizes.n) *
                    fusion.stores.front().access.getElementBytes();
+  if (!product.result)
+    results *= scatteredStores;
   return static_cast<double>(sizes.batch) * (operands + results) /
          (target.speed.gigabytesPerSecond * memoryEfficiency);
 }
@@ -283,13 +280,21 @@ std::optional<Proposal> PipelineModel::propose() const {
                 /*wouldTranspose=*/false))
     return std::nullopt;
 
+  // Repacked, rows that are shorter than a line would be mostly padding.
+  for (const BulkOperand *operand : {&product.lhs, &product.rhs})
+    if (int64_t row = operand->isAlongSteps
+                          ? largest.k
+                          : fusion.space.getSize(operand->side).max();
+        !operand->view && row < product.getDepth())
+      return std::nullopt;
+
   // The waves must suit a `?` at the top of its range, which is also likeliest.
   Verifier check(fusion, target);
   SmallVector<std::pair<double, WarpgroupScheduleAttr>, 0> scored;
   for (const Shape &shape : listShapes())
     for (WarpgroupScheduleAttr schedule : complete(shape))
       if (verifyWarpgroup(check, product, schedule))
-        scored.emplace_back(time(schedule), schedule);
+        scored.emplace_back(time(schedule, largest), schedule);
   if (scored.empty())
     return std::nullopt;
   WarpgroupScheduleAttr best =
@@ -308,7 +313,7 @@ std::optional<Proposal> tenon::proposeWarpgroup(const Fusion &fusion,
 }
 
 double tenon::timeProduct(const Fusion &fusion, const Target &target,
-                          WarpgroupScheduleAttr schedule) {
+                          WarpgroupScheduleAttr schedule, Pick pick) {
   BulkProduct product = BulkProduct::match(fusion, target).value();
-  return PipelineModel(fusion, target, product).time(schedule);
+  return PipelineModel(fusion, target, product).time(schedule, pick);
 }
