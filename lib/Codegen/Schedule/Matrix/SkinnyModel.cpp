@@ -32,10 +32,10 @@ constexpr double sharedBytesPerNanosecond = 48;
 /// What a subgroup waits for each line that its loads look up in L1, and what
 /// each load takes of its unit.
 constexpr double line = 1.3, load = 1.7;
-/// What each word of the last round takes to multiply.
-constexpr double word = 0.46;
 /// The same two for an instruction's worth of scalars at the ends of rows.
 constexpr double endDelay = 110, endLoads = 17;
+/// What each word of the last round takes to multiply.
+constexpr double word = 0.46;
 /// What an output takes of its unit, and of the thread that stores it.
 constexpr double output = 0.048, outputDelay = 10;
 /// Streamed loads beat the usual rate of memory, but lose each time that their
