@@ -28,7 +28,6 @@ bool Model::runsAlongRows(const Access &access) const {
 }
 
 bool Model::hasShortRuns(const Stream &stream) const {
-  constexpr int sectorBytes = 32;
   int64_t run = space.getSize(stream.reduced.back()).max();
   return stream.reduced.size() > 1 &&
          run * stream.lead->getElementBytes() <= sectorBytes &&

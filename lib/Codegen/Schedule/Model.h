@@ -21,6 +21,10 @@
 
 namespace tenon::model {
 
+/// The least that memory delivers at a time.
+constexpr int sectorBytes = 32;
+/// The 32-bit registers that the blocks on a unit share.
+constexpr int registersPerUnit = 64 << 10;
 /// What a thread, and a block, keep of a row between chained reductions.
 constexpr int elementsPerThread = 32, maxResidentThreads = 512;
 constexpr int64_t maxResidentElements =

@@ -53,7 +53,6 @@ constexpr double arrival = 0.099, collecting = 30, peek = 0.01;
 constexpr double registers = 43, perWord = 0.89;
 } // namespace fitted
 
-constexpr int sectorBytes = 32, registersPerUnit = 64 << 10;
 constexpr int maxRegisters = 224, maxBlocks = 32, cachedBytes = 96 << 10;
 
 /// What a subgroup does, in each round or else once.

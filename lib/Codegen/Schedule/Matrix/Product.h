@@ -48,8 +48,6 @@ double timeProduct(const Fusion &fusion, const Target &target,
                    MmaScheduleAttr schedule, Pick pick);
 double timeProduct(const Fusion &fusion, const Target &target,
                    WarpgroupScheduleAttr schedule, Pick pick);
-double timeProduct(const Fusion &fusion, const Target &target,
-                   SkinnyScheduleAttr schedule, Pick pick);
 
 bool verifyProduct(Verifier &check, TileScheduleAttr schedule);
 bool verifyProduct(Verifier &check, MmaScheduleAttr schedule);

@@ -51,7 +51,7 @@ constexpr double cachedBytes = 160e3;
 constexpr double norm = 3.3;
 } // namespace fitted
 
-constexpr int registersPerUnit = 64 << 10, maxRegisters = 168;
+constexpr int maxRegisters = 168;
 
 /// The sizes of one launch.
 struct Shape {
@@ -390,11 +390,4 @@ std::optional<Proposal> tenon::proposeSkinny(const Fusion &fusion,
   if (!product)
     return std::nullopt;
   return SkinnyModel(fusion, target, *product).propose();
-}
-
-double tenon::timeProduct(const Fusion &fusion, const Target &target,
-                          SkinnyScheduleAttr schedule, Pick pick) {
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the schedule is legal.
-  SkinnyProduct product = *SkinnyProduct::match(fusion, target);
-  return SkinnyModel(fusion, target, product).time(schedule, pick);
 }

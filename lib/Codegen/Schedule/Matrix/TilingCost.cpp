@@ -51,7 +51,7 @@ constexpr double dispatch = 0.92, setUp = 250, block = 320;
 
 /// A unit runs this many subgroups at once.
 constexpr int schedulers = 4;
-constexpr int sectorBytes = 32, bankBytes = 4;
+constexpr int bankBytes = 4;
 /// Memory delivers pieces of this many bytes at its full rate.
 constexpr int longPiece = 512;
 

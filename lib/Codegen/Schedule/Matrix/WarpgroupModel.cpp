@@ -90,7 +90,6 @@ Sizes PipelineModel::measure(Pick pick) const {
 }
 
 bool PipelineModel::isUnaligned(const BulkOperand &operand) const {
-  constexpr int sectorBytes = 32;
   if (!operand.view)
     return false;
   // Of a `?`, no divisor above 16 is known.
