@@ -105,12 +105,16 @@ def precompile_inductor(case: Case, lock: Path) -> None:
     # Autotuning would pick poor kernels if workers timed theirs simultaneously.
     unlocked: Callable[..., float] = type(benchmarker).benchmark_gpu
 
-    def locked(*args: Any, **kwargs: Any) -> float:
-        with lock.open() as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            return unlocked(benchmarker, *args, **kwargs)
+    def locked(candidate: Callable[[], object], *args: Any, **kwargs: Any) -> float:
+        candidate()  # Its first call may compile, and autotune kernels of its own.
+        fcntl.flock(file, fcntl.LOCK_EX)
+        try:
+            return unlocked(benchmarker, candidate, *args, **kwargs)
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)
 
     benchmarker.benchmark_gpu = locked
-    peers.inductor(case)(*data.allocate_inputs(case)[0])
+    with lock.open() as file:
+        peers.inductor(case)(*data.allocate_inputs(case)[0])
     torch.cuda.synchronize()
     torch.cuda.empty_cache()
