@@ -52,6 +52,7 @@ struct PlannedTensorMap {
   const TensorMap *map;
   uint64_t offsetBytes;
   llvm::SmallVector<uint64_t, 5> sizes, strideBytes;
+  llvm::SmallVector<uint32_t, 5> box;
 };
 
 /// One kernel of a call.

@@ -65,6 +65,8 @@ evaluateTensorMap(const TensorMap &map, const ExprTable::Values &values) {
   PlannedTensorMap planned{++lastSerial, &map, evaluate(map.offsetBytes),
                            llvm::map_to_vector<5>(map.sizes, evaluate),
                            llvm::map_to_vector<5>(map.strideBytes, evaluate)};
+  for (Expr extent : map.box)
+    planned.box.push_back(evaluate(extent));
   if (overflows)
     return tooLarge("a tensor's stride overflows");
   return planned;

@@ -18,6 +18,7 @@ tenon_add_mlir_library(TenonCodegen
   Emit/Hopper/Repack.cpp
   Emit/Hopper/TileOrder.cpp
   Emit/Hopper/Warpgroup.cpp
+  Emit/Indices.cpp
   Emit/KernelBuilder.cpp
   Emit/Launches.cpp
   Emit/Map.cpp

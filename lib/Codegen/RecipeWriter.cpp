@@ -49,12 +49,13 @@ KernelArgument RecipeWriter::addBuffer(AffineExpr bytes) {
 }
 
 TensorMap RecipeWriter::translate(TensorMapAttr map) {
-  ArrayRef<int> box = map.getBox();
+  ArrayRef<AffineExpr> box = map.getBox().getValue().getResults();
   ArrayRef<AffineExpr> geometry = map.getGeometry().getValue().getResults();
   TensorMap plain{.argument = map.getOperand(),
                   .elementBytes = map.getElementBytes(),
-                  .offsetBytes = translate(geometry.front()),
-                  .box = {box.begin(), box.end()}};
+                  .offsetBytes = translate(geometry.front())};
+  for (AffineExpr extent : box)
+    plain.box.push_back(translate(extent));
   for (AffineExpr size : geometry.slice(1, box.size()))
     plain.sizes.push_back(translate(size));
   for (AffineExpr stride : geometry.drop_front(1 + box.size()))

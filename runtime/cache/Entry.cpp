@@ -114,7 +114,8 @@ struct RecipeChecker {
     return llvm::is_contained({1, 2, 4, 8}, map.elementBytes) &&
            rank <= maxRank && map.sizes.size() == rank &&
            map.strideBytes.size() + 1 == rank && check(map.offsetBytes) &&
-           checkAll(map.sizes) && checkAll(map.strideBytes);
+           checkAll(map.sizes) && checkAll(map.strideBytes) &&
+           checkAll(map.box);
   }
 
   bool check(const KernelLaunch &launch) const {

@@ -153,9 +153,10 @@ def Tenon_TensorMapAttr : Tenon_Attr<"TensorMap", "tensor_map"> {
     It lies in the launch's `operand`, counting inputs and then results. A copy
     moves a `box` of elements, innermost axis first. `geometry` gives its offset
     in bytes, its sizes, and the strides in bytes of all but the innermost axis.
+    Both are over the specialisation's symbols.
   }];
   let parameters = (ins "unsigned":$operand, "int":$element_bytes,
-                        "::mlir::DenseI32ArrayAttr":$box,
+                        "::mlir::AffineMapAttr":$box,
                         "::mlir::AffineMapAttr":$geometry);
   let assemblyFormat = "`<` struct(params) `>`";
 }

@@ -46,7 +46,7 @@ struct TensorMap {
   Expr offsetBytes;
   std::vector<Expr> sizes;
   std::vector<Expr> strideBytes; ///< Of all but the innermost axis.
-  std::vector<uint32_t> box;     ///< The elements that one copy moves.
+  std::vector<Expr> box;         ///< The elements that one copy moves.
 };
 
 struct KernelLaunch {

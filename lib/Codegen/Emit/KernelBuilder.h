@@ -103,7 +103,7 @@ public:
   mlir::Value allocateMailbox(mlir::AffineExpr bytes);
   /// The address of a tensor map of `operand`; see TensorMapAttr.
   mlir::Value addTensorMap(mlir::Value operand, int elementBytes,
-                           llvm::ArrayRef<int> box,
+                           llvm::ArrayRef<mlir::AffineExpr> box,
                            llvm::ArrayRef<mlir::AffineExpr> geometry);
   /// Says that nothing before this point touches global memory, so that it can
   /// run while the previous kernel ends.

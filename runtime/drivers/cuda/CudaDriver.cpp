@@ -57,9 +57,9 @@ static llvm::Error encode(CUtensorMap &encoded, const PlannedTensorMap &planned,
   constexpr std::array<uint32_t, 5> everyElement = {1, 1, 1, 1, 1};
   const TensorMap &map = *planned.map;
   return api.cuTensorMapEncodeTiled(
-      &encoded, types[llvm::Log2_32(map.elementBytes)], map.box.size(),
+      &encoded, types[llvm::Log2_32(map.elementBytes)], planned.box.size(),
       std::bit_cast<void *>(address + planned.offsetBytes),
-      planned.sizes.data(), planned.strideBytes.data(), map.box.data(),
+      planned.sizes.data(), planned.strideBytes.data(), planned.box.data(),
       everyElement.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
       CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
       CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);

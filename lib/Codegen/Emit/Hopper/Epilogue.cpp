@@ -24,7 +24,7 @@ Epilogue::Epilogue(Evaluator &values, const BulkProduct &product,
       boxColumns(columns) {
   if (!product.result || !product.storesInBulk(schedule))
     return;
-  result.emplace(BulkTensor::of(values, *product.result, warpRows));
+  result.emplace(BulkTensor::of(values, *product.result, k.host(warpRows)));
   result->prefetchMap();
   boxColumns = lineBytes / product.result->access->getElementBytes();
   isUnrolled = weighEpilogue(values.getFusion()) <= maxUnrolledWeight;

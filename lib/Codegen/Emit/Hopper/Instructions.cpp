@@ -98,7 +98,7 @@ void Barriers::arriveInBlock(Int index, Int block) const {
       k, Type(), k.inBlockOfCluster(getAddress(index), block), Value());
 }
 
-void Barriers::arriveAndExpect(Int index, int bytes) const {
+void Barriers::arriveAndExpect(Int index, Int bytes) const {
   Value address = getAddress(index);
   NVVM::MBarrierArriveExpectTxOp::create(
       k, Type(), address, word(k, bytes), NVVM::MemScopeKind::CTA,
@@ -109,13 +109,13 @@ void Barriers::arriveAndExpect(Int index, int bytes) const {
 // Bulk copies
 //===----------------------------------------------------------------------===//
 
-BulkTensor::BulkTensor(KernelBuilder &k, Value operand, Type type, int lines,
-                       AffineExpr offset, ArrayRef<AffineExpr> sizes,
-                       ArrayRef<AffineExpr> strides)
+BulkTensor::BulkTensor(KernelBuilder &k, Value operand, Type type,
+                       AffineExpr lines, AffineExpr offset,
+                       ArrayRef<AffineExpr> sizes, ArrayRef<AffineExpr> strides)
     : k(k) {
   int bytes = getByteSize(type);
-  SmallVector<int> box = {lineBytes / bytes, lines};
-  box.resize(sizes.size(), 1);
+  SmallVector<AffineExpr> box = {k.host(lineBytes / bytes), lines};
+  box.resize(sizes.size(), k.host(1));
   SmallVector<AffineExpr> geometry = {offset * bytes};
   llvm::append_range(geometry, sizes);
   for (AffineExpr stride : strides)
@@ -123,7 +123,8 @@ BulkTensor::BulkTensor(KernelBuilder &k, Value operand, Type type, int lines,
   map = k.addTensorMap(operand, bytes, box, geometry);
 }
 
-BulkTensor BulkTensor::of(Evaluator &values, const BulkView &view, int lines) {
+BulkTensor BulkTensor::of(Evaluator &values, const BulkView &view,
+                          AffineExpr lines) {
   KernelBuilder &k = values.getBuilder();
   const IndexSpace &space = values.getFusion().space;
   const Access &access = *view.access;

@@ -40,7 +40,7 @@ public:
   void wait(Int index, Int phase) const;
   void arrive(Int index) const;
   void arriveInBlock(Int index, Int block) const;
-  void arriveAndExpect(Int index, int bytes) const;
+  void arriveAndExpect(Int index, Int bytes) const;
   mlir::Value getAddress(Int index) const;
 
 private:
@@ -62,10 +62,12 @@ class BulkTensor {
 public:
   /// A box has `lines` lines. `sizes` and `strides` count elements of `type`,
   /// and `strides` lacks that of the innermost axis. The batch is one axis.
-  BulkTensor(KernelBuilder &k, mlir::Value operand, mlir::Type type, int lines,
-             mlir::AffineExpr offset, llvm::ArrayRef<mlir::AffineExpr> sizes,
+  BulkTensor(KernelBuilder &k, mlir::Value operand, mlir::Type type,
+             mlir::AffineExpr lines, mlir::AffineExpr offset,
+             llvm::ArrayRef<mlir::AffineExpr> sizes,
              llvm::ArrayRef<mlir::AffineExpr> strides);
-  static BulkTensor of(Evaluator &values, const BulkView &view, int lines);
+  static BulkTensor of(Evaluator &values, const BulkView &view,
+                       mlir::AffineExpr lines);
 
   void prefetchMap() const;
   /// The box and the count of its bytes go to the same addresses in each of the

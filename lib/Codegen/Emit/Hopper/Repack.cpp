@@ -113,7 +113,8 @@ void Repacker::emit(Int block) {
   });
 }
 
-BulkTensor Repacked::view(KernelBuilder &k, Type type, int boxLines) const {
+BulkTensor Repacked::view(KernelBuilder &k, Type type,
+                          AffineExpr boxLines) const {
   return {k,
           buffer,
           type,

@@ -10,7 +10,8 @@ namespace tenon::hopper {
 
 /// An operand in the workspace: a dense batch of matrices, with padded rows.
 struct Repacked {
-  BulkTensor view(KernelBuilder &k, mlir::Type type, int boxLines) const;
+  BulkTensor view(KernelBuilder &k, mlir::Type type,
+                  mlir::AffineExpr boxLines) const;
 
   mlir::Value buffer;
   /// In elements.

@@ -40,9 +40,8 @@ public:
         const Sharing &sharing)
       : k(values.getBuilder()), isAlongSteps(operand.isAlongSteps),
         depth(product.getDepth()), extent(extent),
-        panelLines(isAlongSteps
-                       ? countLoadedLines(values.getFusion(), operand, extent)
-                       : depth),
+        lineCount(countLoadedLines(values.getFusion(), operand, extent,
+                                   sharing.sharers)),
         sharing(sharing),
         tensor(repacked
                    ? repacked->view(k, product.type, getShare())
@@ -51,15 +50,16 @@ public:
 
   void place(Value memory) { lines = memory; }
   /// The lines that arrive in a stage.
-  int countLines() const { return isAlongSteps ? panelLines : extent; }
+  AffineExpr countLines() const { return k.host(lineCount); }
   void prefetchMap() const { tensor.prefetchMap(); }
 
   /// Starts to load `slab` of the side from `start` into `stage`.
   void load(const Tile &tile, Int start, Int slab, Int stage,
             Value barrier) const {
-    Int own = sharing.nth * getShare();
+    Int own = sharing.nth * k.param(getShare());
     Value blocks = getSharers();
-    for (int panel = 0; panel < countLines(); panel += panelLines) {
+    for (int panel = 0; panel < extent;
+         panel += isAlongSteps ? extent : depth) {
       Value box = k.advance(lines, k.getI8Type(),
                             (stage * extent + own + panel) * lineBytes);
       if (isAlongSteps)
@@ -82,7 +82,11 @@ public:
   }
 
 private:
-  int getShare() const { return panelLines / sharing.sharers; }
+  /// The lines of a panel that this block loads.
+  AffineExpr getShare() const {
+    return (isAlongSteps ? countLines() : k.host(depth))
+        .floorDiv(sharing.sharers);
+  }
 
   Value getSharers() const {
     if (sharing.sharers == 1)
@@ -96,7 +100,8 @@ private:
 
   KernelBuilder &k;
   bool isAlongSteps;
-  int depth, extent, panelLines;
+  int depth, extent;
+  Size lineCount;
   Sharing sharing;
   BulkTensor tensor;
   Value lines;
@@ -176,8 +181,8 @@ void Pipeline::produce() {
       Int nth = k.toInt(k.emit(slabsBefore + slab - tile.firstSlab));
       Int stage = getStage(nth);
       waitUntilEmpty(nth);
-      full.arriveAndExpect(stage,
-                           (lhs.countLines() + rhs.countLines()) * lineBytes);
+      full.arriveAndExpect(
+          stage, k.param((lhs.countLines() + rhs.countLines()) * lineBytes));
       lhs.load(tile, tile.loadedTop, slab, stage, full.getAddress(stage));
       rhs.load(tile, tile.left, slab, stage, full.getAddress(stage));
     });

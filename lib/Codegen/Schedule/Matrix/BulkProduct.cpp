@@ -140,13 +140,16 @@ bool BulkProduct::storesInBulk(WarpgroupScheduleAttr schedule) const {
          schedule.getN() * result->access->getElementBytes() % lineBytes == 0;
 }
 
-int hopper::countLoadedLines(const Fusion &fusion, const BulkOperand &operand,
-                             int extent) {
-  // Up to four blocks share them, in whole atoms.
-  int64_t needed = llvm::alignTo(fusion.space.getSize(operand.side).max(),
-                                 int64_t{4} * atomLines);
-  return operand.isAlongSteps && needed < extent ? static_cast<int>(needed)
-                                                 : extent;
+Size hopper::countLoadedLines(const Fusion &fusion, const BulkOperand &operand,
+                              int extent, int sharers) {
+  Size side = fusion.space.getSize(operand.side);
+  if (!operand.isAlongSteps || side.max() > extent)
+    return extent;
+  if (sharers == 1)
+    return side;
+  // Each block's share is whole atoms.
+  return static_cast<int64_t>(
+      llvm::alignTo(side.max(), int64_t{sharers} * atomLines));
 }
 
 int hopper::weighEpilogue(const Fusion &fusion) {

@@ -57,9 +57,9 @@ struct BulkProduct {
 
 /// The lines of a slab of `extent` that are loaded. The copy engine is slow to
 /// fill lines past an edge, and no result needs them, so a side that is shorter
-/// than its tile leaves most of them out.
-int countLoadedLines(const Fusion &fusion, const BulkOperand &operand,
-                     int extent);
+/// than its tile leaves them out; or most of them, if it has several `sharers`.
+Size countLoadedLines(const Fusion &fusion, const BulkOperand &operand,
+                      int extent, int sharers);
 
 /// About how many instructions the epilogue takes for one output.
 int weighEpilogue(const Fusion &fusion);

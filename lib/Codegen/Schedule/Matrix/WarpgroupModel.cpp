@@ -64,6 +64,12 @@ private:
   /// The schedules of `shape`: whole, and split to fill one wave.
   SmallVector<WarpgroupScheduleAttr, 2> complete(const Shape &shape) const;
 
+  Size countLhsLines(WarpgroupScheduleAttr s) const {
+    return countLoadedLines(fusion, product.lhs, s.getM(), s.getClusterN());
+  }
+  Size countRhsLines(WarpgroupScheduleAttr s) const {
+    return countLoadedLines(fusion, product.rhs, s.getN(), s.getClusterM());
+  }
   double timeSlab(WarpgroupScheduleAttr s, int64_t blocks) const;
   double timeEdge(WarpgroupScheduleAttr s) const;
   double timeEpilogue(WarpgroupScheduleAttr s) const;
@@ -168,8 +174,8 @@ double PipelineModel::timeSlab(WarpgroupScheduleAttr s, int64_t blocks) const {
   // Each instruction reads both its operands, at a line in a cycle.
   double reading = m / groupRows * (groupRows + n) * cycleTime;
 
-  double lhs = countLoadedLines(fusion, product.lhs, s.getM());
-  double rhs = countLoadedLines(fusion, product.rhs, s.getN());
+  auto lhs = static_cast<double>(countLhsLines(s).max());
+  auto rhs = static_cast<double>(countRhsLines(s).max());
   double ownLhs = lhs / s.getClusterN(), ownRhs = rhs / s.getClusterM();
   double fetching =
       (ownLhs + ownRhs) * lineBytes * static_cast<double>(blocks) / cacheRate;
@@ -192,21 +198,22 @@ double PipelineModel::timeSlab(WarpgroupScheduleAttr s, int64_t blocks) const {
 
 /// What a slab of the last tile takes to fill its lines past the edges.
 double PipelineModel::timeEdge(WarpgroupScheduleAttr s) const {
-  auto countOutside = [&](const BulkOperand &operand, int64_t size,
-                          int extent) {
-    int lines = countLoadedLines(fusion, operand, extent);
-    return std::max<int64_t>(lines - 1 - (size - 1) % extent, 0);
+  auto countOutside = [](const Size &lines, int64_t size, int extent) {
+    return lines.isConstant()
+               ? std::max<int64_t>(lines.max() - 1 - (size - 1) % extent, 0)
+               : 0;
   };
   // The last tile down is loaded from higher up, if there are rows above it.
   // Of a range of rows, the fewest count if some tile would then fit them.
   int64_t rows = largest.m <= groupRows
                      ? largest.m
                      : fusion.space.getSize(product.axes.m).min();
-  int64_t below = rows < s.getM() ? countOutside(product.lhs, rows, s.getM())
-                                  : (warpRows - rows % warpRows) % warpRows;
+  int64_t below = rows < s.getM()
+                      ? countOutside(countLhsLines(s), rows, s.getM())
+                      : (warpRows - rows % warpRows) % warpRows;
   return outsideLineTime *
-         static_cast<double>(below +
-                             countOutside(product.rhs, largest.n, s.getN()));
+         static_cast<double>(
+             below + countOutside(countRhsLines(s), largest.n, s.getN()));
 }
 
 double PipelineModel::timeEpilogue(WarpgroupScheduleAttr s) const {
@@ -275,8 +282,7 @@ double PipelineModel::time(WarpgroupScheduleAttr s, const Sizes &sizes) const {
 
 std::optional<Proposal> PipelineModel::propose() const {
   // Other generators stream such a product, whatever its layout.
-  if (canStream(fusion, std::min(largest.m, largest.n),
-                /*wouldTranspose=*/false))
+  if (std::min(largest.m, largest.n) <= maxColumns)
     return std::nullopt;
 
   // Repacked, rows that are shorter than a line would be mostly padding.
