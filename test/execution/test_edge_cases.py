@@ -10,6 +10,7 @@ import pytest
 from numpy.lib.stride_tricks import as_strided
 
 from support import (
+    DTYPES,
     arg_reduction,
     contraction,
     elementwise,
@@ -130,6 +131,22 @@ def test_arg_reduce_finds_the_first_nan_or_tie(device, kind):
     x[3] = 1
     result = run(device, arg_reduction(kind, 1), x).result
     assert result.tolist() == [0, 50020, 20000, 0]
+
+
+@matrix("kind, dtype, axis", product(["max", "min"], ["f32", "bf16"], [0, 1]))
+def test_arg_reduce_finds_the_first_among_a_threads_steps(device, kind, dtype, axis):
+    best = np.inf if kind == "max" else -np.inf
+    x = np.full((4, 104), -best, DTYPES[dtype])
+    x[0, 3], x[0, [35, 38, 70]] = best, np.nan
+    x[1, [41, 42, 77]] = best
+    x[2, [9, 41]] = -0.0, 0.0
+    schedule = [
+        "#tenon.column<threads = 64, lanes = 16, unroll = 16>",
+        "#tenon.row<threads = 64, lanes = 4, vector = 8, unroll = 4>",
+    ][axis]
+    x = place(x.T if axis == 0 else x)
+    result = run(device, arg_reduction(kind, axis), x, schedule=schedule).result
+    assert result.tolist() == [35, 41, 9, 0]
 
 
 @matrix("repeats", [1, 64])

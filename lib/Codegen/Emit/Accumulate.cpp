@@ -167,10 +167,16 @@ void Accumulator::add(ArrayRef<Step> steps, const Vector &vector,
 
   prefetch(steps, vector, locate);
   Vector along = fusion.space.isReduced(vector.axis) ? vector : Vector();
-  for (const Step &step : steps)
-    for (auto [output, partial] : llvm::zip_equal(outputs, partials))
-      partial =
-          reducer.add(partial, locate(output, step.index), along, step.isReal);
+  size_t together = reducer.prefersTogether(std::ssize(steps) * along.width)
+                        ? steps.size()
+                        : 1;
+  for (; !steps.empty(); steps = steps.drop_front(together))
+    for (auto [output, partial] : llvm::zip_equal(outputs, partials)) {
+      SmallVector<Reducer::Piece> pieces;
+      for (const Step &step : steps.take_front(together))
+        pieces.push_back({locate(output, step.index), step.isReal});
+      partial = reducer.add(partial, pieces, along);
+    }
 }
 
 void Accumulator::add(Sweep &sweep, Int member, const Vector &vector,

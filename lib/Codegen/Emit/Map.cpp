@@ -15,6 +15,8 @@
 using namespace mlir;
 using namespace tenon;
 
+constexpr int subgroupsOfLongRow = 16;
+
 /// The points that are reduced into the output at `point`.
 static SmallVector<Point> getSteps(Evaluator &values, const Stream &stream,
                                    const Point &point) {
@@ -35,7 +37,8 @@ static Writes compute(Evaluator &values, const Stream &stream,
     for (const Point &point : steps) {
       values.prefetch(stage.getInputs(), point, vector);
       for (int lane : llvm::seq(vector.width))
-        sums[lane] = reducer.add(sums[lane], vector.getLane(point, lane));
+        sums[lane] = reducer.add(sums[lane],
+                                 Reducer::Piece{vector.getLane(point, lane)});
     }
     for (int lane : llvm::seq(vector.width))
       reducer.finish(sums[lane], vector.getLane(first, lane));
@@ -89,7 +92,7 @@ static void emitVectors(Evaluator &values, const Stream &stream,
   k.loop(zero, k.constant(rows.getNumSlots()), k.constant(unroll), emitRows);
 }
 
-/// The `width` threads of `tile` share the heads and tails of its rows.
+/// `width` threads of `tile` share the heads and tails of its rows.
 static void emitScalars(Evaluator &values, const Stream &stream,
                         const OutputTiling &rows, const PeeledRow &peeled,
                         Int tile, Int place, Int width) {
@@ -158,6 +161,16 @@ void tenon::emitKernel(Evaluator &values, MapScheduleAttr schedule) {
     width = (width + (group - 1)).ceilDiv(group) * group;
     vector.peeledFor = stream.lead;
   }
+  // A thread with a vector and a scalar waits for memory twice. Long rows can
+  // afford subgroups that have only the scalars.
+  AffineExpr firstScalar = k.host(0);
+  int subgroup = k.getTarget().subgroupSize;
+  if (boundary && fusion.space.getSize(vector.axis).min() / vector.width >=
+                      int64_t{subgroupsOfLongRow} * subgroup) {
+    int scalars = 2 * vector.width * rows.getNumSlots();
+    firstScalar = width.ceilDiv(subgroup) * subgroup;
+    width = firstScalar + llvm::alignTo(scalars, subgroup);
+  }
   AffineExpr threads = rows.getNumTiles() * width;
   k.setGrid(schedule.getThreads(), threads.ceilDiv(schedule.getThreads()),
             k.host(1));
@@ -177,6 +190,10 @@ void tenon::emitKernel(Evaluator &values, MapScheduleAttr schedule) {
       emitVectors(values, stream, rows, unroll, tile, row.locateVector(index),
                   vector);
     });
-    emitScalars(values, stream, rows, row, tile, place, k.param(width));
+    Int own = place - k.param(firstScalar);
+    k.when(firstScalar == 0 ? Value() : k.less(k.constant(-1), own), [&] {
+      emitScalars(values, stream, rows, row, tile, own,
+                  k.param(width - firstScalar));
+    });
   });
 }

@@ -46,6 +46,20 @@ static Value isNonZero(KernelBuilder &k, Value value) {
   return arith::CmpIOp::create(k, arith::CmpIPredicate::ne, value, zero);
 }
 
+static Value isEqual(KernelBuilder &k, Value a, Value b) {
+  if (isa<FloatType>(a.getType()))
+    return arith::CmpFOp::create(k, arith::CmpFPredicate::OEQ, a, b);
+  return arith::CmpIOp::create(k, arith::CmpIPredicate::eq, a, b);
+}
+
+template <typename T, typename Fold>
+static T foldPairwise(SmallVector<T> items, Fold fold) {
+  for (size_t gap = 1; gap < items.size(); gap *= 2)
+    for (size_t i = 0; i + gap < items.size(); i += 2 * gap)
+      items[i] = fold(items[i], items[i + gap]);
+  return items.front();
+}
+
 /// Whether an arg_reduce strictly prefers `a` to `b`. NaN beats every number.
 static Value isBetter(KernelBuilder &k, ReductionKind kind, Value a, Value b) {
   auto [high, low] =
@@ -110,14 +124,17 @@ Partial Reducer::addOne(const Reduction &reduction, Partial partial,
   return combineOne(reduction, partial, inputs);
 }
 
+Value Reducer::getCandidate(const Reduction &reduction, const Point &point) {
+  return k.convert(values.at(reduction.inputs[0], point), reduction.types[0]);
+}
+
 /// Positions rise along a vector, so ties need no second comparison.
 Partial Reducer::pickBest(const Reduction &reduction, const Point &first,
                           const Vector &vector) {
   Partial best;
   for (int lane : llvm::seq(vector.width)) {
     Point point = vector.getLane(first, lane);
-    Value value =
-        k.convert(values.at(reduction.inputs[0], point), reduction.types[0]);
+    Value value = getCandidate(reduction, point);
     Int position = values.evaluate(*reduction.position, point);
     Partial next = {value, k.convert(k.emit(position), reduction.types[1])};
     best = lane == 0 ? next
@@ -127,15 +144,83 @@ Partial Reducer::pickBest(const Reduction &reduction, const Point &first,
   return best;
 }
 
-Partial Reducer::add(const Partial &partial, const Point &first,
-                     const Vector &vector, Value isReal) {
+/// The least position whose element `matches`. A piece selects among constant
+/// offsets, and has the sign bit if none does.
+Value Reducer::findFirst(const Reduction &reduction, ArrayRef<Piece> pieces,
+                         const Vector &vector,
+                         function_ref<Value(Value)> matches) {
+  Type type = reduction.types[1];
+  Value least;
+  for (const Piece &piece : pieces) {
+    Int start = values.evaluate(*reduction.position, piece.first);
+    Value found = k.integer(type, llvm::minIntN(type.getIntOrFloatBitWidth()));
+    for (int lane : llvm::reverse(llvm::seq(vector.width))) {
+      Point point = vector.getLane(piece.first, lane);
+      Value isMatch = matches(getCandidate(reduction, point));
+      Int offset = values.evaluate(*reduction.position, point) - start;
+      found = k.select(isMatch, k.convert(k.emit(offset), type), found);
+    }
+    found = arith::AddIOp::create(k, k.convert(k.emit(start), type), found);
+    least = least ? arith::MinUIOp::create(k, least, found) : found;
+  }
+  return least;
+}
+
+/// Finds the extreme first and then its position, so that no comparison waits
+/// for the one before.
+Partial Reducer::searchBest(const Reduction &reduction, ArrayRef<Piece> pieces,
+                            const Vector &vector) {
+  Values elements;
+  for (const Piece &piece : pieces)
+    for (int lane : llvm::seq(vector.width))
+      elements.push_back(
+          getCandidate(reduction, vector.getLane(piece.first, lane)));
+  Value best = foldPairwise(std::move(elements), [&](Value lhs, Value rhs) {
+    return arith::getReductionOp(getArithKind(reduction), k, k.getLoc(), lhs,
+                                 rhs);
+  });
+  Value position = findFirst(reduction, pieces, vector, [&](Value element) {
+    return isEqual(k, element, best);
+  });
+  if (!isa<FloatType>(best.getType()))
+    return {best, position};
+
+  auto isNaN = [&](Value value) -> Value {
+    return arith::CmpFOp::create(k, arith::CmpFPredicate::UNO, value, value);
+  };
+  Value never = k.zero(k.getI1Type());
+  Value hasNaN = LLVM::ExpectOp::create(k, isNaN(best), never);
+  Values corrected = k.when(hasNaN, position, [&] {
+    return Values{findFirst(reduction, pieces, vector, isNaN)};
+  });
+  return {best, corrected.front()};
+}
+
+/// A search holds each element in a register, and has no cheap 64-bit extreme.
+bool Reducer::prefersTogether(int64_t elements) const {
+  constexpr int maxSearched = 32;
+  return elements > 2 && elements <= maxSearched &&
+         llvm::any_of(stage.reductions, [](const Reduction &reduction) {
+           return reduction.position && getByteSize(reduction.types[0]) <= 4;
+         });
+}
+
+Partial Reducer::add(const Partial &partial, ArrayRef<Piece> pieces,
+                     const Vector &vector) {
   return forEachReduction([&](const Reduction &reduction, auto cut) {
     Partial sum = cut(partial);
     if (reduction.position)
-      return combineOne(reduction, sum, pickBest(reduction, first, vector));
-    for (int lane : llvm::seq(vector.width))
-      sum = addOne(reduction, sum, vector.getLane(first, lane));
-    return isIdempotent(reduction) ? sum : select(isReal, sum, cut(partial));
+      return combineOne(reduction, sum,
+                        pieces.size() > 1
+                            ? searchBest(reduction, pieces, vector)
+                            : pickBest(reduction, pieces[0].first, vector));
+    for (const auto &[first, isReal] : pieces) {
+      Partial next = sum;
+      for (int lane : llvm::seq(vector.width))
+        next = addOne(reduction, next, vector.getLane(first, lane));
+      sum = isIdempotent(reduction) ? next : select(isReal, next, sum);
+    }
+    return sum;
   });
 }
 
@@ -161,10 +246,10 @@ Partial Reducer::combine(const Partial &lhs, const Partial &rhs) {
 }
 
 Partial Reducer::combine(Partials partials) {
-  for (size_t gap = 1; gap < partials.size(); gap *= 2)
-    for (size_t i = 0; i + gap < partials.size(); i += 2 * gap)
-      partials[i] = combine(partials[i], partials[i + gap]);
-  return partials.front();
+  return foldPairwise(std::move(partials),
+                      [&](const Partial &lhs, const Partial &rhs) {
+                        return combine(lhs, rhs);
+                      });
 }
 
 Partial Reducer::select(Value condition, const Partial &ifTrue,

@@ -23,10 +23,17 @@ public:
   llvm::ArrayRef<mlir::Type> getTypes() const { return types; }
 
   Partial getIdentity();
-  /// `partial` and the elements on `vector`. Unless `isReal` holds they repeat
-  /// others, and must not count twice.
-  Partial add(const Partial &partial, const Point &first,
-              const Vector &vector = {}, mlir::Value isReal = {});
+  /// Where a vector starts. Unless `isReal` holds its elements repeat others,
+  /// and must not count twice.
+  struct Piece {
+    Point first;
+    mlir::Value isReal;
+  };
+  /// `partial` and the elements of `pieces`.
+  Partial add(const Partial &partial, llvm::ArrayRef<Piece> pieces,
+              const Vector &vector = {});
+  /// Whether pieces with so many elements in all are best added in one call.
+  bool prefersTogether(int64_t elements) const;
   /// Commutative, bit for bit, unless an operand is NaN.
   Partial combine(const Partial &lhs, const Partial &rhs);
   /// Combines them pairwise, in a fixed order.
@@ -55,8 +62,14 @@ private:
 
   Partial addOne(const Reduction &reduction, Partial partial,
                  const Point &point);
+  mlir::Value getCandidate(const Reduction &reduction, const Point &point);
   Partial pickBest(const Reduction &reduction, const Point &first,
                    const Vector &vector);
+  Partial searchBest(const Reduction &reduction, llvm::ArrayRef<Piece> pieces,
+                     const Vector &vector);
+  mlir::Value findFirst(const Reduction &reduction,
+                        llvm::ArrayRef<Piece> pieces, const Vector &vector,
+                        llvm::function_ref<mlir::Value(mlir::Value)> matches);
   Partial combineOne(const Reduction &reduction, const Partial &lhs,
                      const Partial &rhs);
 
