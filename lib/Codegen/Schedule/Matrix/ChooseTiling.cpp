@@ -169,7 +169,7 @@ void Search::tryStages(Tiling tiling) {
     double least = trySplits(tiling, resident);
     // One slab needs no stages, and registers hold only one.
     if (!product.isAsync() || product.hasOneSlab({.depth = tiling.depth}) ||
-        TilingCost(product, tiling).hasEnoughStages())
+        hasEnoughStages(product, tiling))
       return;
     if (llvm::isPowerOf2_32(stages) &&
         least * worthwhile >= std::exchange(previous, least))

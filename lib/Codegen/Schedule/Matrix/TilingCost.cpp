@@ -124,12 +124,19 @@ static int getPieceBytes(const TiledProduct &product, const Tiling &tiling,
          (takesWholeRows ? tiling.depth * tiling.extent[side] : length);
 }
 
+/// The elements of a factor's slab that are not past its last row.
+static double countLoaded(const TiledProduct &product, const Tiling &tiling,
+                          int side) {
+  return atMost(product.factors[side].maxRows, tiling.extent[side]) *
+         tiling.depth;
+}
+
 namespace {
 /// What it takes to bring a slab to the teams.
 struct Feeding {
   Feeding(const TiledProduct &product, const Tiling &tiling);
 
-  double instructions, sharedBytes = 0, loadedBytes = 0, loadingTime = 0;
+  double instructions, sharedBytes = 0, loadingTime = 0;
 };
 } // namespace
 
@@ -140,9 +147,8 @@ Feeding::Feeding(const TiledProduct &product, const Tiling &tiling)
   int bytes = product.operandBytes;
   for (auto [side, factor] : llvm::enumerate(product.factors)) {
     double copied = tiling.extent[side] * tiling.depth;
-    double real = atMost(factor.maxRows, tiling.extent[side]) * tiling.depth;
+    double real = countLoaded(product, tiling, side);
     double loaded = real * factor.loadedBytes;
-    loadedBytes += loaded;
     loadingTime +=
         loaded / fitted::cacheRate +
         loaded / getPieceBytes(product, tiling, side) * fitted::piece +
@@ -183,6 +189,10 @@ static double timeSlab(const TiledProduct &product, const Tiling &tiling) {
                   feeding.loadingTime});
 }
 
+bool tenon::hasEnoughStages(const TiledProduct &product, const Tiling &tiling) {
+  return (tiling.stages - 1) * timeSlab(product, tiling) >= fitted::trip;
+}
+
 double tenon::boundNanoseconds(const TiledProduct &product,
                                const Tiling &tiling,
                                const ProductSizes &sizes) {
@@ -199,9 +209,9 @@ TilingCost::TilingCost(const TiledProduct &product, const Tiling &tiling)
       resident(std::max(countResidentBlocks(product, tiling), 1)),
       sharedShare(1.0 * product.getSharedBytes(tiling) /
                   product.target.sharedBytes),
-      slabBytes(Feeding(product, tiling).loadedBytes),
       slabTime(timeSlab(product, tiling)) {
   for (auto [side, factor] : llvm::enumerate(product.factors)) {
+    slabBytes += countLoaded(product, tiling, side) * factor.loadedBytes;
     int piece = std::min(getPieceBytes(product, tiling, side), longPiece);
     bool isAligned =
         factor.width * product.operandBytes == product.target.vectorBytes;
@@ -216,10 +226,6 @@ TilingCost::TilingCost(const TiledProduct &product, const Tiling &tiling)
       thinSlabTime =
           std::max(thinSlabTime, timeSlab(product, tiling.getFringe(side)));
   }
-}
-
-bool TilingCost::hasEnoughStages() const {
-  return (tiling.stages - 1) * slabTime >= fitted::trip;
 }
 
 TilingCost::Load TilingCost::distribute(const ProductSizes &sizes) const {

@@ -34,6 +34,9 @@ struct ProductSizes {
 /// The blocks that fit a unit together; none if one would spill registers.
 int countResidentBlocks(const TiledProduct &product, const Tiling &tiling);
 
+/// Whether the slabs on their way last for a trip. More only cost registers.
+bool hasEnoughStages(const TiledProduct &product, const Tiling &tiling);
+
 /// No stages, splits or fringe make `tiling` faster than this.
 double boundNanoseconds(const TiledProduct &product, const Tiling &tiling,
                         const ProductSizes &sizes);
@@ -42,8 +45,6 @@ class TilingCost {
 public:
   TilingCost(const TiledProduct &product, const Tiling &tiling);
 
-  /// Whether the slabs on their way last for a trip. More only cost registers.
-  bool hasEnoughStages() const;
   /// Of the main launch.
   double estimateNanoseconds(const ProductSizes &sizes) const;
 
@@ -64,7 +65,7 @@ private:
   const Tiling &tiling;
   int resident;
   bool usesCache = false;
-  double sharedShare, slabBytes, slabTime, thinSlabTime = 0;
+  double sharedShare, slabTime, thinSlabTime = 0, slabBytes = 0;
   double copyingTime = 0; ///< For a thread to ask for a slab.
   PerSide<double> waste;  ///< The share that memory loses on a factor.
 };
