@@ -43,6 +43,7 @@ PROBLEMS = {
     "xor_line": lambda: _elementwise((1031,), "i8", "arith.xori"),
     "tiny_k": lambda: _product("matmul", 19, 48, 3),
     "tiny_k_odd": lambda: _product("matmul", 67, 65, 7),
+    "tiny_k_long": lambda: _product("matmul", 7, 4099, 2),
     "tiny_batch": lambda: _product("batch_matmul", 3, 4, 2),
     "sum_rows": lambda: _reduction("add", (7, 1040), [1]),
     "sum_rows_f64": lambda: _reduction("add", (5, 1040), [1], "f64"),
@@ -89,6 +90,8 @@ xor_line          map    threads=64 vector=16 peel=32
 tiny_k            map    threads=64 vector=4 rows=4
 tiny_k_odd        map    threads=64 rows=5
 tiny_k_odd        map    threads=64 vector=4 rows=2 peel=128
+tiny_k_long       map    threads=64 vector=2 peel=8
+tiny_k_long       map    threads=128 vector=4 rows=3 peel=128
 tiny_batch        map    threads=64 vector=2 rows=2
 
 sum_rows          row    threads=64 lanes=1
@@ -100,6 +103,7 @@ sum_rows          row    threads=64 lanes=16 vector=4 splits=3
 sum_rows          row    threads=64 lanes=1 rows=3 splits=20
 sum_rows          row    threads=64 lanes=64 splits=100
 sum_rows          row    threads=128 lanes=64 rows=3 splits=5 combine=tagged
+sum_rows          row    threads=64 lanes=64 splits=132 combine=tagged
 sum_rows_f64      row    threads=128 lanes=128 vector=2 splits=3
 sum_rows_f64      row    threads=64 lanes=32 splits=7 combine=tagged
 sum_rows_odd      row    threads=64 lanes=32 unroll=4

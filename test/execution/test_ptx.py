@@ -104,7 +104,7 @@ def test_streaming_kernels_move_16_bytes_at_once(assemble, build, shapes, dtype,
 
 
 @matrix("arch", ARCHS)
-def test_a_fence_stands_on_both_sides_of_the_arrival(arch):
+def test_a_fenced_arrival_acquires_and_releases(arch):
     schedule = "#tenon.row<threads = 64, lanes = 64, splits = 4, combine = fenced>"
     ptx = compile_ptx(arch, *PROBLEMS["dot"](), schedule)
-    assert re.search(r"(fence|membar).*\batom\..*(fence|membar)", ptx, re.DOTALL)
+    assert re.findall(r"\batom\S*", ptx) == ["atom.acq_rel.gpu.global.add.u32"]

@@ -107,7 +107,7 @@ def Tenon_SubgroupAnyOp : Tenon_Op<"subgroup_any"> {
 def Tenon_ArriveOp : Tenon_Op<"arrive"> {
   let summary = "adds to a counter atomically, and returns its old value";
   let description = [{
-    With `fenced`, a device-wide fence stands on both sides: whoever sees this
+    With `fenced`, it acquires and releases across the device: whoever sees this
     arrival also sees what the block wrote before its last barrier.
   }];
   let arguments = (ins LLVM_PointerInAddressSpace<1>:$counter, I32:$amount,

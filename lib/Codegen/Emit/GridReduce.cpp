@@ -57,10 +57,10 @@ public:
   /// anything. If not, the place is still one that it may read.
   std::pair<Int, Value> locate(int slot, Int round) const;
 
-  /// Counts this block. `inFlight` is emitted while the answer is on its way.
+  /// Counts this block, and then emits `meanwhile`, which needs no answer.
   /// Returns whether the block is the last, in which case it resets `counter`.
-  Value
-  arrive(Value counter, bool fenced, function_ref<void()> inFlight = [] {});
+  Value arrive(Value counter, bool fenced,
+               function_ref<void()> meanwhile = nullptr);
 
   /// Takes what this thread has collected for each slot.
   void finish(Partials sums);
@@ -103,13 +103,14 @@ std::pair<Int, Value> Collectors::locate(int slot, Int round) const {
 }
 
 Value Collectors::arrive(Value counter, bool fenced,
-                         function_ref<void()> inFlight) {
+                         function_ref<void()> meanwhile) {
   Type i32 = k.getI32Type();
   Value isFirstThread = k.equal(k.thread(), 0);
   Values earlier = k.when(isFirstThread, k.integer(i32, -1), [&] {
     return Values{ArriveOp::create(k, i32, counter, k.integer(i32, 1), fenced)};
   });
-  inFlight();
+  if (meanwhile)
+    meanwhile();
 
   Value isLast = k.equal(k.toInt(earlier.front()) - splits, -1);
   k.when(isLast, [&] { k.store(k.zero(i32), counter, k.constant(0)); });
@@ -188,17 +189,21 @@ static void combineFenced(Evaluator &values, const ReductionGrid &grid,
 
 namespace {
 
-/// A mailbox with a counter for each tile, then the words of each place. A word
-/// has 32 bits of a partial result and, once it is posted, a 1 above them.
+/// A mailbox with a counter for each tile, then from the next cache line the
+/// words of each place. A word has 32 bits of a partial result and, once it is
+/// posted, a 1 above them.
 class TaggedMailbox {
 public:
   TaggedMailbox(Evaluator &values, const ReductionGrid &grid,
                 const Collectors &collectors)
       : k(values.getBuilder()), reducer(values), collectors(collectors),
-        words(values.getFusion().stages.back().countPartialWords()),
-        memory(k.allocateMailbox(
-            (grid.blocks + collectors.countPlaces() * words) * 8)),
-        firstWord(k.param(grid.blocks)) {}
+        words(values.getFusion().stages.back().countPartialWords()) {
+    int line = k.getTarget().cacheLineBytes / 8;
+    AffineExpr counters = grid.blocks.ceilDiv(line) * line;
+    memory =
+        k.allocateMailbox((counters + collectors.countPlaces() * words) * 8);
+    firstWord = k.param(counters);
+  }
 
   Value getCounter() { return k.advance(memory, k.getI64Type(), k.block()); }
   void post(const BlockTotal &total);
@@ -314,6 +319,15 @@ static int countTaggedCollectors(Evaluator &values, const ReductionGrid &grid) {
              : grid.teams.getNumThreads();
 }
 
+/// A block that peeks before it knows that it is the last saves a little time
+/// if it is. But peeks delay the posts to the same lines, so they must be few.
+static bool peekEarly(const Fusion &fusion, const ReductionGrid &grid) {
+  constexpr int maxPeeks = 8192;
+  int64_t tiles =
+      llvm::divideCeilSigned(fusion.countOutputs().max(), countOutputs(grid));
+  return tiles <= maxPeeks / grid.maxSplits / grid.maxSplits;
+}
+
 static void combineTagged(Evaluator &values, const ReductionGrid &grid,
                           ArrayRef<BlockTotal> totals) {
   KernelBuilder &k = values.getBuilder();
@@ -329,9 +343,17 @@ static void combineTagged(Evaluator &values, const ReductionGrid &grid,
       mailbox.post(total);
     if (!collectors.areOneSubgroup())
       k.barrier();
-    Value isLast = collectors.arrive(mailbox.getCounter(), /*fenced=*/false,
-                                     [&] { mailbox.startCollecting(); });
-    k.when(isLast, [&] { collectors.finish(mailbox.finishCollecting()); });
+    bool isEarly = peekEarly(values.getFusion(), grid);
+    Value isLast =
+        collectors.arrive(mailbox.getCounter(), /*fenced=*/false, [&] {
+          if (isEarly)
+            mailbox.startCollecting();
+        });
+    k.when(isLast, [&] {
+      if (!isEarly)
+        mailbox.startCollecting();
+      collectors.finish(mailbox.finishCollecting());
+    });
   });
 }
 

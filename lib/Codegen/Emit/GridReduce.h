@@ -6,9 +6,9 @@
 //
 // Each way to hand over results saves trips to L2 on the one before:
 //
-//   fenced   store to scratch, fence, arrive, fence, load: four trips in a row
+//   fenced   store to scratch, wait until that is done, arrive, and load
 //   tagged   post to the mailbox, each word with a tag that shows it is there;
-//            arrive and peek at once, and peek again only if a tag is missing
+//            arrive at once, peek, and peek again only if a tag is missing
 //   vote     a boolean travels in the arrival itself
 //
 //===----------------------------------------------------------------------===//

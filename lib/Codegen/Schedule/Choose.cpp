@@ -15,7 +15,9 @@ bool Model::prefersTiles(const Reduction &reduction) const {
   ProductAxes axes(fusion, reduction);
   int64_t narrow =
       std::min(space.getSize(axes.m).max(), space.getSize(axes.n).max());
-  return !canStream(fusion, narrow, /*wouldTranspose=*/true);
+  // A second pass over long rows is cheaper than the transposing of tiles.
+  int passes = fusion.getReducedSize().max() > longRow ? 2 : 1;
+  return narrow > int64_t{passes} * maxColumns;
 }
 
 bool Model::runsAlongRows(const Access &access) const {
@@ -119,9 +121,9 @@ Combine Model::chooseCombine(const Walk &walk, int blockOutputs) const {
     return Combine::Vote;
   int words = blockOutputs * walk.splits * stage.countPartialWords();
   int64_t blocks = ceilDiv(fusion.countOutputs().max(), blockOutputs);
-  bool fits = walk.splits <= maxTaggedSplits &&
-              words <= maxTaggedWords * walk.threads &&
-              blocks <= mailboxSlotBytes / 8 / (words + 1);
+  int64_t room = (mailboxSlotBytes - target.cacheLineBytes) / 8;
+  bool fits =
+      words <= maxTaggedWords * walk.threads && blocks <= room / (words + 1);
   return fits ? Combine::Tagged : Combine::Fenced;
 }
 

@@ -8,6 +8,8 @@ using namespace tenon::model;
 
 /// Beyond this, a microsecond to combine blocks no longer shows.
 constexpr int64_t longKernelBytes = 192 << 20;
+/// The most blocks whose sums a subgroup of 32 collects by their tags.
+constexpr int maxTaggedSplits = 32 * maxTaggedWords;
 
 int64_t Model::getBytesSharedAlong(AxisId axis) const {
   int64_t bytes = 0;
@@ -42,9 +44,9 @@ Walk Model::splitRows(int64_t steps, int64_t tiles) const {
     return {256, 256, 4,
             atMost(ceilDiv(steps, 1024), busyThreads / 256 / tiles)};
 
-  most = atMost(4 * int64_t{target.computeUnits} / tiles, maxTaggedSplits / 2);
   for (int lanes : {256, 512})
-    if (int64_t splits = ceilDiv(steps, int64_t{lanes} * 4); splits <= most)
+    if (int64_t splits = ceilDiv(steps, int64_t{lanes} * 4);
+        splits <= atMost(busyThreads / lanes / tiles, maxTaggedSplits / 2))
       return {lanes, lanes, 4, static_cast<int>(splits)};
 
   // Otherwise few large blocks keep the results few enough for tags. Only a

@@ -37,8 +37,6 @@ constexpr int longRow = 512;
 constexpr int64_t busyThreadsPerUnit = 1024;
 /// What one block reads in about the time that a trip to L2 takes.
 constexpr int64_t bytesPerTrip = 32 << 10;
-/// Every block peeks at every other's tags, which pays only if they are few.
-constexpr int maxTaggedSplits = 128;
 /// Where an estimate promises less than this over the rules, they are as often
 /// right.
 constexpr double clearGain = 1.11;
@@ -63,14 +61,6 @@ inline int roundDown(int64_t value, int low, int high) {
 
 inline int64_t getTypical(const Size &size) {
   return size.min() + (size.max() - size.min()) / 2;
-}
-
-/// Whether a product whose narrow side has `columns` is better off without
-/// tiles. If those would transpose, a second pass over long rows is cheaper.
-inline bool canStream(const Fusion &fusion, int64_t columns,
-                      bool wouldTranspose) {
-  bool hasLongRows = fusion.getReducedSize().max() > longRow;
-  return columns <= (wouldTranspose && hasLongRows ? 2 : 1) * maxColumns;
 }
 
 /// How the threads of a Row or Column kernel share the reduced axes.

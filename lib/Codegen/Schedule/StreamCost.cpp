@@ -47,8 +47,10 @@ constexpr double endStep = 4.7, endTrip = 0.56, endStores = 51;
 /// For each word of a partial result that is shuffled, or read from a subgroup.
 constexpr double shuffle = 8.2, sharedLoad = 7.5;
 /// Combining blocks, and what each block, load and peek adds.
-constexpr double vote = 220, tagged = 650, blockCollects = 270, fenced = 1300;
+constexpr double vote = 220, tagged = 650, blockCollects = 270, fenced = 1150;
 constexpr double arrival = 0.099, collecting = 30, peek = 0.01;
+/// What it costs instead if only the last block peeks.
+constexpr double latePeek = 80;
 /// A thread's registers: some, and more for each word that it loads.
 constexpr double registers = 43, perWord = 0.89;
 } // namespace fitted
@@ -345,7 +347,8 @@ double StreamCost::timeSplits() const {
   // One subgroup collects a few words, with no barrier.
   bool areFew = outputs <= target.subgroupSize &&
                 posted <= maxTaggedWords * target.subgroupSize;
-  return arriving + fitted::tagged + posted * shares.blocks * fitted::peek +
+  return arriving + fitted::tagged +
+         std::min(posted * shares.blocks * fitted::peek, fitted::latePeek) +
          (areFew ? 0 : fitted::blockCollects + timeTeams());
 }
 

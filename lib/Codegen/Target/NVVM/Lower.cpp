@@ -25,6 +25,20 @@ static LogicalResult lowerSubgroupAny(SubgroupAnyOp op,
   return success();
 }
 
+/// NVPTX drops the ordering of an atomic, and a fence on each side would wait
+/// for memory twice.
+static LogicalResult lowerFencedArrive(ArriveOp op, PatternRewriter &rewriter) {
+  if (!op.getFenced())
+    return failure();
+  rewriter.replaceOpWithNewOp<LLVM::InlineAsmOp>(
+      op, op.getType(), op->getOperands(),
+      "atom.acq_rel.gpu.global.add.u32 $0, [$1], $2;", "=r,l,r,~{memory}",
+      /*has_side_effects=*/true, /*is_align_stack=*/false,
+      LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
+      /*operand_attrs=*/nullptr);
+  return success();
+}
+
 static LogicalResult lowerWaitPrevious(WaitPreviousOp op,
                                        PatternRewriter &rewriter) {
   for (auto action : {NVVM::GridDepActionKind::wait,
@@ -129,6 +143,7 @@ LogicalResult tenon::lowerToNVVM(gpu::GPUModuleOp module) {
             .add(lowerClusterBarrier)
             .add(lowerClusterAddress)
             .add(lowerWaitPrevious)
+            .add(lowerFencedArrive, /*benefit=*/2)
             .add(lowerDoubleExtremum<arith::MaximumFOp,
                                      arith::CmpFPredicate::OGT, arith::AndIOp>,
                  /*benefit=*/2)
