@@ -39,14 +39,16 @@ def Tenon_AsyncCopyOp : Tenon_Op<"async_copy"> {
   let description = [{
     Only the first `valid` bytes are read; zeros stand for the rest. The
     destination is undefined until `async_wait` has seen the copy's group,
-    which must happen before the thread exits.
+    which must happen before the thread exits. `reused` is a hint to keep the
+    source in the unit's cache.
   }];
   let arguments = (ins LLVM_PointerInAddressSpace<1>:$source,
                        LLVM_PointerInAddressSpace<3>:$destination,
                        ConfinedAttr<I32Attr, [IntIsOneOf<[4, 8, 16]>]>:$bytes,
-                       Optional<I32>:$valid);
+                       Optional<I32>:$valid, UnitAttr:$reused);
   let assemblyFormat = [{
-    $bytes `from` $source `to` $destination (`valid` $valid^)? attr-dict
+    $bytes `from` (`reused` $reused^)? $source `to` $destination
+    (`valid` $valid^)? attr-dict
   }];
 }
 

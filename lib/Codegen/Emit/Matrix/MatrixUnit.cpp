@@ -67,11 +67,11 @@ Values tenon::loadMatrices(KernelBuilder &k, Value row, int count,
 }
 
 void tenon::copyAsync(KernelBuilder &k, Value source, Value destination,
-                      int bytes, std::optional<Int> validBytes) {
+                      int bytes, std::optional<Int> validBytes, bool isReused) {
   Value valid;
   if (validBytes && validBytes->getConstant() != bytes)
     valid = k.convert(k.emit(*validBytes), k.getI32Type());
-  AsyncCopyOp::create(k, source, destination, bytes, valid);
+  AsyncCopyOp::create(k, source, destination, bytes, valid, isReused);
 }
 
 void tenon::commitCopies(KernelBuilder &k) { AsyncCommitOp::create(k); }

@@ -54,7 +54,8 @@ private:
 Values loadMatrices(KernelBuilder &k, mlir::Value row, int count,
                     bool isTransposed = false);
 void copyAsync(KernelBuilder &k, mlir::Value source, mlir::Value destination,
-               int bytes, std::optional<Int> validBytes = std::nullopt);
+               int bytes, std::optional<Int> validBytes = std::nullopt,
+               bool isReused = false);
 void commitCopies(KernelBuilder &k);
 void awaitCopies(KernelBuilder &k, int pendingGroups);
 

@@ -104,8 +104,8 @@ void Slabs::copy(const Span &steps, Int stage) {
       if (isReal)
         valid = k.select(isReal, valid, k.constant(0));
       Value source = values.getAddress(access, point);
-      copyAsync(k, source, matrix.getAddress(first, shift, stage), bytes,
-                valid);
+      copyAsync(k, source, matrix.getAddress(first, shift, stage), bytes, valid,
+                factor.isReused);
     });
   });
 }

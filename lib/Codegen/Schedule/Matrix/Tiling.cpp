@@ -12,6 +12,7 @@ using namespace tenon;
 /// Bounds on what a thread unrolls, which keep compile times sane.
 constexpr int maxDepth = 1024, maxSlices = 128, maxStages = 8;
 constexpr int maxSums = 128, maxInstructions = 4096, maxCopies = 64;
+constexpr int64_t maxReusedBytes = 256 << 10;
 
 template <typename Schedule>
 static Tiling getTiling(Schedule s, PerSide<int> part, PerSide<bool> fringe) {
@@ -59,6 +60,7 @@ static Factor describe(const TiledProduct &product, NodeId node,
   AxisId step = product.axes.k.back();
   if (const Access *lead = findLargestLoad(fusion, node)) {
     factor.loadedBytes = lead->getElementBytes();
+    factor.isReused = fusion.getFootprint(*lead).max() <= maxReusedBytes;
     factor.isAlongSteps =
         axes.empty() || getDistance(fusion, *lead, step) <=
                             getDistance(fusion, *lead, axes.back());

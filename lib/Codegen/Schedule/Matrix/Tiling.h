@@ -54,6 +54,9 @@ struct Factor {
   bool isTransposed = false;
   int width = 1; ///< The elements that a thread can copy at once.
   bool isAsync = false, usesMatrixLoads = false;
+  /// Whether it is small enough for L1 to serve a unit's later blocks. In L2 it
+  /// lies in so few slices that all blocks would queue for them.
+  bool isReused = false;
   /// So many of a team's instructions along the side take turns at its rows,
   /// which lets one read of shared memory serve them all.
   int interleave = 1;

@@ -101,12 +101,12 @@ static LogicalResult lowerLoadMatrices(LoadMatricesOp op,
   return success();
 }
 
-/// A tile is read once, so it skips the L1 cache, as only 16 bytes can.
+/// Only a copy of 16 bytes can skip the L1 cache.
 static LogicalResult lowerCopy(AsyncCopyOp op, PatternRewriter &rewriter) {
   rewriter.replaceOpWithNewOp<NVVM::CpAsyncOp>(
       op, op.getDestination(), op.getSource(), op.getBytes(),
-      op.getBytes() == 16 ? NVVM::LoadCacheModifierKind::CG
-                          : NVVM::LoadCacheModifierKind::CA,
+      op.getBytes() == 16 && !op.getReused() ? NVVM::LoadCacheModifierKind::CG
+                                             : NVVM::LoadCacheModifierKind::CA,
       op.getValid());
   return success();
 }

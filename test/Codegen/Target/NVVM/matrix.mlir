@@ -11,6 +11,8 @@ gpu.module @m {
     tenon.async_copy 16 from %in to %shared
     // CHECK: cp.async.ca.shared.global [{{[^]]*}}], [{{[^]]*}}], 8, %r
     tenon.async_copy 8 from %in to %shared valid %valid
+    // CHECK: cp.async.ca.shared.global [{{[^]]*}}], [{{[^]]*}}], 16;
+    tenon.async_copy 16 from reused %in to %shared
     // CHECK: cp.async.commit_group
     tenon.async_commit
     // CHECK: cp.async.wait_group {{[^;]*}}2;
