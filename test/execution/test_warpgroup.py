@@ -97,6 +97,9 @@ PROBLEMS = {
     "one_tile": lambda: matmul(64, 64, 64),
     "tiny": lambda: matmul(9, 11, 17, dtype="f16"),
     "ragged": lambda: matmul(131, 197, 67, dtype="f16", result="f16"),
+    "shallow_tn": lambda: matmul(136, 264, 10, "tn"),
+    "shallow_nn": lambda: matmul(35, 264, 24, "nn", "f16"),
+    "shallow_i8": lambda: matmul(70, 96, 23, dtype="i8", result="i32"),
     "long": lambda: matmul(65, 40, 1031, "tn"),
     "many_tiles": lambda: matmul(33, 48, 72, batch=(421,)),
     "batch": lambda: matmul(130, 136, 40, "tn", "f16", batch=(3,)),
@@ -127,6 +130,11 @@ tn              m=64 n=64 stages=2 cluster_m=2 cluster_n=2 splits=2
 tt              m=128 n=48 consumers=2 stages=3 cluster_n=4
 ragged          m=128 n=64 stages=3
 ragged          m=64 n=32 teams=2 stages=2 band=2
+shallow_tn      m=128 n=128 teams=2 stages=2
+shallow_tn      m=64 n=64 stages=2 cluster_n=4
+shallow_nn      m=64 n=128 stages=3
+shallow_nn      m=64 n=64 stages=2 cluster_m=2 cluster_n=2
+shallow_i8      m=64 n=32 stages=2
 long            m=64 n=64 stages=4 splits=5
 long            m=64 n=64 teams=2 stages=2 splits=40
 many_tiles      m=64 n=32 stages=3

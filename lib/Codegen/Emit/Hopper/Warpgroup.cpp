@@ -40,8 +40,10 @@ public:
         const Sharing &sharing)
       : k(values.getBuilder()), isAlongSteps(operand.isAlongSteps),
         depth(product.getDepth()), extent(extent),
-        lineCount(countLoadedLines(values.getFusion(), operand, extent,
-                                   sharing.sharers)),
+        panelLines(isAlongSteps ? countLoadedLines(values.getFusion(), operand,
+                                                   extent, sharing.sharers)
+                                : countLoadedSteps(values.getFusion(), product,
+                                                   sharing.sharers)),
         sharing(sharing),
         tensor(repacked
                    ? repacked->view(k, product.type, getShare())
@@ -50,7 +52,9 @@ public:
 
   void place(Value memory) { lines = memory; }
   /// The lines that arrive in a stage.
-  AffineExpr countLines() const { return k.host(lineCount); }
+  AffineExpr countLines() const {
+    return k.host(panelLines) * (extent / getPanelWidth());
+  }
   void prefetchMap() const { tensor.prefetchMap(); }
 
   /// Starts to load `slab` of the side from `start` into `stage`.
@@ -58,8 +62,7 @@ public:
             Value barrier) const {
     Int own = sharing.nth * k.param(getShare());
     Value blocks = getSharers();
-    for (int panel = 0; panel < extent;
-         panel += isAlongSteps ? extent : depth) {
+    for (int panel = 0; panel < extent; panel += getPanelWidth()) {
       Value box = k.advance(lines, k.getI8Type(),
                             (stage * extent + own + panel) * lineBytes);
       if (isAlongSteps)
@@ -84,9 +87,10 @@ public:
 private:
   /// The lines of a panel that this block loads.
   AffineExpr getShare() const {
-    return (isAlongSteps ? countLines() : k.host(depth))
-        .floorDiv(sharing.sharers);
+    return k.host(panelLines).floorDiv(sharing.sharers);
   }
+  /// How much of the side a panel spans.
+  int getPanelWidth() const { return isAlongSteps ? extent : depth; }
 
   Value getSharers() const {
     if (sharing.sharers == 1)
@@ -101,7 +105,7 @@ private:
   KernelBuilder &k;
   bool isAlongSteps;
   int depth, extent;
-  Size lineCount;
+  Size panelLines;
   Sharing sharing;
   BulkTensor tensor;
   Value lines;
@@ -207,13 +211,15 @@ Values Pipeline::multiply(const Tile &tile, Int top, Int slabsBefore) {
   Values sums(schedule.getM() / schedule.getConsumers() / groupRows,
               zeroSums(k, type, schedule.getN()));
   Int end = slabsBefore + tile.endSlab - tile.firstSlab;
+  int quarters =
+      4 * countUsedSteps(values.getFusion(), product) / product.getDepth();
   return k.loop(
       slabsBefore, end, k.constant(1), sums, [&](Int nth, ValueRange carried) {
         Values next(carried);
         Int stage = getStage(nth);
         full.wait(stage, getLap(nth));
         groupProducts(k, [&] {
-          for (int quarter : llvm::seq(4))
+          for (int quarter : llvm::seq(quarters))
             for (auto [index, sum] : llvm::enumerate(next)) {
               Int rows = top + static_cast<int64_t>(index) * groupRows;
               MatrixInLines a = lhs.describe(stage, rows, quarter);

@@ -152,6 +152,18 @@ Size hopper::countLoadedLines(const Fusion &fusion, const BulkOperand &operand,
       llvm::alignTo(side.max(), int64_t{sharers} * atomLines));
 }
 
+int hopper::countUsedSteps(const Fusion &fusion, const BulkProduct &product) {
+  int depth = product.getDepth();
+  int64_t steps = std::min<int64_t>(fusion.getReducedSize().max(), depth);
+  return static_cast<int>(llvm::alignTo(steps, depth / 4));
+}
+
+int hopper::countLoadedSteps(const Fusion &fusion, const BulkProduct &product,
+                             int sharers) {
+  return static_cast<int>(llvm::alignTo(countUsedSteps(fusion, product),
+                                        int64_t{sharers} * atomLines));
+}
+
 int hopper::weighEpilogue(const Fusion &fusion) {
   AxisId step = fusion.space.getReducedAxes().back();
   int weight = 0;

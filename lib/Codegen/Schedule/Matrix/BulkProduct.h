@@ -61,6 +61,13 @@ struct BulkProduct {
 Size countLoadedLines(const Fusion &fusion, const BulkOperand &operand,
                       int extent, int sharers);
 
+/// The steps of a slab that are multiplied: fewer than its depth if the whole
+/// product has fewer. An instruction takes a quarter of the depth.
+int countUsedSteps(const Fusion &fusion, const BulkProduct &product);
+/// The lines that are loaded of each panel whose lines run along the side.
+int countLoadedSteps(const Fusion &fusion, const BulkProduct &product,
+                     int sharers);
+
 /// About how many instructions the epilogue takes for one output.
 int weighEpilogue(const Fusion &fusion);
 
