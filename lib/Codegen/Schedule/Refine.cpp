@@ -141,8 +141,12 @@ void Variants::list(RowScheduleAttr ruled) const {
   int maxRows = atMost(getTypical(space.getSize(stream.parallel.back())), 8);
   for (Width width : listWidths(stream.reduced.back(), target.vectorBytes,
                                 fewestPeeledVectors))
-    for (int rows = 1; rows <= maxRows; rows *= 2)
+    for (int rows = 1; rows <= maxRows; rows *= 2) {
       listRowWalks(width, rows, ruled.getColumns());
+      // A second pass may cost less than the registers of a full set.
+      if (ruled.getColumns() == maxColumns)
+        listRowWalks(width, rows, maxColumns / 2);
+    }
 }
 
 void Variants::listColumnWalks(Width width, int threads, int columns) const {

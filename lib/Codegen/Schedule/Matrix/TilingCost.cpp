@@ -33,6 +33,8 @@ constexpr double slabDelay = 53, fillDelay = 94;
 /// What narrow copies, which pass through L1, lose if shared memory leaves it
 /// no room.
 constexpr double crowded = 0.41;
+/// What memory loses if they need more than a share of that room.
+constexpr double thrashed = 0.6, usableCache = 0.7;
 /// A subgroup that is alone on its scheduler leaves it idle for this share.
 constexpr double stallShare = 0.052;
 /// The issue slots of a loop and a copy, and of converting an element.
@@ -211,13 +213,17 @@ TilingCost::TilingCost(const TiledProduct &product, const Tiling &tiling)
                   product.target.sharedBytes),
       slabTime(timeSlab(product, tiling)) {
   for (auto [side, factor] : llvm::enumerate(product.factors)) {
-    slabBytes += countLoaded(product, tiling, side) * factor.loadedBytes;
+    double loaded = countLoaded(product, tiling, side) * factor.loadedBytes;
+    slabBytes += loaded;
     int piece = std::min(getPieceBytes(product, tiling, side), longPiece);
     bool isAligned =
         factor.width * product.operandBytes == product.target.vectorBytes;
     waste[side] = llvm::Log2_32(longPiece / piece) *
                       (factor.isAlongSteps ? fitted::halving : 0) +
                   (isAligned ? 0 : fitted::straddledBytes / piece);
+    if (!isAligned && factor.isAsync && !factor.isAlongSteps &&
+        !factor.isReused)
+      misalignedBytes += loaded;
     usesCache |=
         product.target.sharedDisplacesCache && (!isAligned || !factor.isAsync);
     copyingTime += product.countCopies(tiling, side) *
@@ -258,6 +264,20 @@ double TilingCost::countBytes(const ProductSizes &sizes) const {
     bytes += (1 + waste[side]) * sizes.sides[side] * sizes.steps *
              factor.loadedBytes;
   return bytes * sizes.batch;
+}
+
+/// A misaligned copy holds two lines of L1 until it is done. In a long loop,
+/// those of all stages compete for what shared memory leaves of that cache.
+double TilingCost::getThrashing(const Load &load) const {
+  constexpr int longLoop = 24, cacheBytes = 256 << 10;
+  if (load.slabs < longLoop || !product.target.sharedDisplacesCache)
+    return 1;
+  double held =
+      2 * misalignedBytes * atMost(load.blocks, resident) * (tiling.stages - 1);
+  double room =
+      cacheBytes - resident * sharedShare * product.target.sharedBytes;
+  return 1 + fitted::thrashed *
+                 std::clamp(held / room - fitted::usableCache, 0.0, 1.0);
 }
 
 double TilingCost::timeLoops(const Load &load) const {
@@ -310,7 +330,7 @@ double TilingCost::estimateNanoseconds(const ProductSizes &sizes) const {
   double offChip =
       std::max(countBytes(sizes) / fitted::memoryShare,
                slabBytes * load.slabs * load.tiles / fitted::cacheSpeedUp) /
-      speed.gigabytesPerSecond;
+      speed.gigabytesPerSecond * getThrashing(load);
   double ends = copyingTime + fitted::storeDelay * tiling.extent[0] *
                                   tiling.extent[1] / product.storedWidth /
                                   product.countThreads(tiling);

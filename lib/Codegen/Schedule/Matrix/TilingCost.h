@@ -57,6 +57,8 @@ private:
   Load distribute(const ProductSizes &sizes) const;
   /// Those that must pass to or from memory, and more where pieces are short.
   double countBytes(const ProductSizes &sizes) const;
+  /// The factor by which the loads in flight slow memory.
+  double getThrashing(const Load &load) const;
   /// These are the busiest unit's.
   double timeLoops(const Load &load) const;
   double timeEpilogue(const ProductSizes &sizes) const;
@@ -65,7 +67,8 @@ private:
   const Tiling &tiling;
   int resident;
   bool usesCache = false;
-  double sharedShare, slabTime, thinSlabTime = 0, slabBytes = 0;
+  double sharedShare, slabTime, thinSlabTime = 0;
+  double slabBytes = 0, misalignedBytes = 0;
   double copyingTime = 0; ///< For a thread to ask for a slab.
   PerSide<double> waste;  ///< The share that memory loses on a factor.
 };

@@ -18,6 +18,8 @@ using namespace tenon::model;
 constexpr double cycleTime = 0.57;
 /// The bytes that L2 gives all units in a nanosecond.
 constexpr double cacheRate = 14000;
+/// The bytes that one unit stores in a nanosecond.
+constexpr double storeRate = 25;
 /// What a unit takes to receive a line, to fetch one that does not start on a
 /// sector, and to fill one that is outside its tensor.
 constexpr double lineTime = 0.9, unalignedLineTime = 3.1, outsideLineTime = 7;
@@ -274,6 +276,10 @@ double PipelineModel::time(WarpgroupScheduleAttr s, const Sizes &sizes) const {
       loop + epilogue + static_cast<double>(waves - 1) * period - headStart;
   computing =
       std::max(computing, static_cast<double>(slabs) * timeEdge(s) + epilogue);
+  // Nothing hides the way out of a unit's last tile.
+  int tileBytes =
+      s.getM() * s.getN() * fusion.stores.front().access.getElementBytes();
+  computing += std::max(tileBytes / storeRate - epilogue, 0.0);
   return startLatency + s.getConsumers() * s.getTeams() * consumerLatency +
          (cluster > 1 ? clusterLatency : 0) +
          overlap(3, {computing, timeMemory(sizes)}) + timeRepacking(s, sizes) +
@@ -293,18 +299,21 @@ std::optional<Proposal> PipelineModel::propose() const {
         !operand->view && row < product.getDepth())
       return std::nullopt;
 
-  // The waves must suit a `?` at the top of its range, which is also likeliest.
+  // The waves must suit a `?` at the top of its range, which is the likeliest,
+  // and in the middle.
+  Sizes typical = measure(getTypical);
   Verifier check(fusion, target);
   SmallVector<std::pair<double, WarpgroupScheduleAttr>, 0> scored;
   for (const Shape &shape : listShapes())
     for (WarpgroupScheduleAttr schedule : complete(shape))
       if (verifyWarpgroup(check, product, schedule))
-        scored.emplace_back(time(schedule, largest), schedule);
+        scored.emplace_back(time(schedule, largest) * time(schedule, typical),
+                            schedule);
   if (scored.empty())
     return std::nullopt;
   WarpgroupScheduleAttr best =
       llvm::min_element(scored, llvm::less_first())->second;
-  return Proposal{best, time(best, measure(getTypical))};
+  return Proposal{best, time(best, typical)};
 }
 
 std::optional<Proposal> tenon::proposeWarpgroup(const Fusion &fusion,
