@@ -2,10 +2,18 @@
 
 #include "tenon/Dialect/KernelOps.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/Builders.h"
 
 using namespace mlir;
 using namespace tenon;
+
+/// The type that an op's syntax leaves out. Its dialect is loaded here, not as
+/// a dependency of ours, since users' programs have no need of it.
+static Type getPointerType(MLIRContext *context, unsigned space) {
+  context->loadDialect<LLVM::LLVMDialect>();
+  return LLVM::LLVMPointerType::get(context, space);
+}
 
 #define GET_OP_CLASSES
 #include "tenon/Dialect/KernelOps.cpp.inc"

@@ -90,9 +90,13 @@ def Tenon_LaunchOp : Tenon_Op<"launch", [Pure]> {
 // On the device: what the gpu dialect lacks. Each backend lowers these.
 //===----------------------------------------------------------------------===//
 
+class Tenon_Pointer<int space> : LLVM_PointerInAddressSpace<space> {
+  let builderCall = "getPointerType($_builder.getContext(), " # space # ")";
+}
+
 def Tenon_SharedMemoryOp : Tenon_Op<"shared_memory", [Pure]> {
   let summary = "the block's dynamic shared memory, 16-byte aligned";
-  let results = (outs LLVM_PointerInAddressSpace<3>:$result);
+  let results = (outs Tenon_Pointer<3>:$result);
   let assemblyFormat = "attr-dict";
 }
 
@@ -110,7 +114,7 @@ def Tenon_ArriveOp : Tenon_Op<"arrive"> {
     With `fenced`, it acquires and releases across the device: whoever sees this
     arrival also sees what the block wrote before its last barrier.
   }];
-  let arguments = (ins LLVM_PointerInAddressSpace<1>:$counter, I32:$amount,
+  let arguments = (ins Tenon_Pointer<1>:$counter, I32:$amount,
                        UnitAttr:$fenced);
   let results = (outs I32:$result);
   let assemblyFormat = "(`fenced` $fenced^)? $counter `,` $amount attr-dict";
@@ -118,13 +122,13 @@ def Tenon_ArriveOp : Tenon_Op<"arrive"> {
 
 def Tenon_PostOp : Tenon_Op<"post"> {
   let summary = "a relaxed atomic store that other blocks can see";
-  let arguments = (ins I64:$word, LLVM_PointerInAddressSpace<1>:$address);
+  let arguments = (ins I64:$word, Tenon_Pointer<1>:$address);
   let assemblyFormat = "$word `,` $address attr-dict";
 }
 
 def Tenon_PeekOp : Tenon_Op<"peek"> {
   let summary = "a relaxed atomic load of what another block may post";
-  let arguments = (ins LLVM_PointerInAddressSpace<1>:$address);
+  let arguments = (ins Tenon_Pointer<1>:$address);
   let results = (outs I64:$word);
   let assemblyFormat = "$address attr-dict";
 }
@@ -138,8 +142,8 @@ def Tenon_ClusterBarrierOp : Tenon_Op<"cluster_barrier"> {
 
 def Tenon_ClusterAddressOp : Tenon_Op<"cluster_address", [Pure]> {
   let summary = "the same place in the shared memory of block `rank`";
-  let arguments = (ins LLVM_PointerInAddressSpace<3>:$address, I32:$rank);
-  let results = (outs LLVM_PointerInAddressSpace<7>:$result);
+  let arguments = (ins Tenon_Pointer<3>:$address, I32:$rank);
+  let results = (outs Tenon_Pointer<7>:$result);
   let assemblyFormat = "$address `,` $rank attr-dict";
 }
 

@@ -26,8 +26,7 @@ def Tenon_LoadMatricesOp : Tenon_Op<"load_matrices"> {
     lane `4 r + w` is word w of that row. With `transposed`, each matrix is
     first transposed as 8 x 8 elements of 16 bits. All 32 lanes must reach it.
   }];
-  let arguments = (ins LLVM_PointerInAddressSpace<3>:$row,
-                       UnitAttr:$transposed);
+  let arguments = (ins Tenon_Pointer<3>:$row, UnitAttr:$transposed);
   let results = (outs FixedVectorOfLengthAndType<[1, 2, 4], [I32]>:$words);
   let assemblyFormat = [{
     (`transposed` $transposed^)? $row attr-dict `:` type($words)
@@ -42,8 +41,8 @@ def Tenon_AsyncCopyOp : Tenon_Op<"async_copy"> {
     which must happen before the thread exits. `reused` is a hint to keep the
     source in the unit's cache.
   }];
-  let arguments = (ins LLVM_PointerInAddressSpace<1>:$source,
-                       LLVM_PointerInAddressSpace<3>:$destination,
+  let arguments = (ins Tenon_Pointer<1>:$source,
+                       Tenon_Pointer<3>:$destination,
                        ConfinedAttr<I32Attr, [IntIsOneOf<[4, 8, 16]>]>:$bytes,
                        Optional<I32>:$valid, UnitAttr:$reused);
   let assemblyFormat = [{
