@@ -2,7 +2,8 @@
 // MARKED: func.func @f({{.*}} attributes {tenon.allow_tf32}
 
 // The permission outlives the rewrite that drops the batch.
-// RUN: tenon-opt %s --tenon-pipeline=tf32 | FileCheck %s --check-prefix=USED
+// RUN: tenon-opt %s --tenon-pipeline=tf32 | FileCheck %s --check-prefix=HOPPER
+// HOPPER: wgmma.mma_async{{.*}}.f32.tf32.tf32
 // RUN: tenon-run %s --target sm_80 --emit isa --precision=tf32 | FileCheck %s --check-prefix=USED
 // USED: cvt.rna.tf32.f32
 // USED: mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32

@@ -233,6 +233,7 @@ Value hopper::startProduct(KernelBuilder &k, Type operandType,
   using Types = NVVM::WGMMATypes;
   using Layout = NVVM::MMALayout;
   Types operand = operandType.isInteger() ? Types::s8
+                  : operandType.isF32()   ? Types::tf32
                   : operandType.isF16()   ? Types::f16
                                           : Types::bf16;
   int n =

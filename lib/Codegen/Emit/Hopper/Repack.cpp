@@ -75,6 +75,19 @@ Repacker::Repacker(Evaluator &values, const BulkProduct &product,
   patchColumns = std::max(loadColumns, 4 / bytes);
 }
 
+/// To nearest, ties away from zero. A NaN becomes one that TF32 holds.
+static Value roundToTF32(KernelBuilder &k, Value value) {
+  constexpr int lastPlace = 1 << 13;
+  Type word = k.getI32Type();
+  Value bits = k.toWords(value).front();
+  bits = arith::AddIOp::create(k, bits, k.integer(word, lastPlace / 2));
+  bits = arith::AndIOp::create(k, bits, k.integer(word, -lastPlace));
+  Value isNaN =
+      arith::CmpFOp::create(k, arith::CmpFPredicate::UNO, value, value);
+  return k.fromWords(k.select(isNaN, k.integer(word, -1), bits),
+                     value.getType());
+}
+
 Value Repacker::fetch(const Point &batch, Int top, Int left, int row,
                       int column) {
   Point first = values.locateClamped(batch, down, top + row, loadRows);
@@ -83,8 +96,9 @@ Value Repacker::fetch(const Point &batch, Int top, Int left, int row,
   Vector vector{(isDown ? down : along).back(), loadRows * loadColumns};
   values.prefetch(factor, first, vector);
   int lane = (isDown ? row : column) % vector.width;
-  return k.convert(values.at(factor, vector.getLane(first, lane)),
-                   product.type);
+  Value value =
+      k.convert(values.at(factor, vector.getLane(first, lane)), product.type);
+  return product.type.isF32() ? roundToTF32(k, value) : value;
 }
 
 void Repacker::emit(Int block) {

@@ -64,8 +64,10 @@ static BulkOperand describe(const Fusion &fusion, const ProductAxes &axes,
                           getDistance(fusion, *lead, side.back());
   BulkOperand operand{factor, Axes(side), std::nullopt, isAlongSteps};
 
+  // The multipliers would truncate an f32 to TF32. Repacking rounds it.
   const Node &node = fusion.nodes[skipExtensions(fusion, factor)];
-  if (node.kind == Node::Kind::Load && node.access.getElementType() == type)
+  if (node.kind == Node::Kind::Load && node.access.getElementType() == type &&
+      !type.isF32())
     operand.view =
         isAlongSteps ? findView(fusion, node.access, axes.k, side, axes.batch)
                      : findView(fusion, node.access, side, axes.k, axes.batch);
@@ -102,10 +104,10 @@ std::optional<BulkProduct> BulkProduct::match(const Fusion &fusion,
   if (!isLoneProduct(fusion))
     return std::nullopt;
   const Reduction &contraction = *fusion.getReductions().front();
-  // Warpgroups multiply the types that single warps do; TF32 is left to those.
+  // Warpgroups multiply the types that single warps do.
   const MatrixInstruction *instruction =
       findMatrixInstruction(fusion, contraction, target);
-  if (!instruction || instruction->operand == ElementType::F32)
+  if (!instruction)
     return std::nullopt;
   Type type = getOperandType(*instruction, contraction.op->getContext());
   ProductAxes axes(fusion, contraction);

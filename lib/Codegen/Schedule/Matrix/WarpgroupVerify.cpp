@@ -63,6 +63,6 @@ bool tenon::verifyProduct(Verifier &check, WarpgroupScheduleAttr schedule) {
       BulkProduct::match(check.fusion, check.target);
   if (!product)
     return check.require(false, "warpgroup needs a lone product of two "
-                                "matrices of f16, bf16 or i8");
+                                "matrices of f16, bf16, i8 or TF32");
   return verifyWarpgroup(check, *product, schedule);
 }

@@ -1,0 +1,44 @@
+"""Times f32 products with TF32 allowed, beside cuBLAS with the same permission."""
+
+import torch
+
+import tenon
+from benchmarks import cases, data, peers
+from benchmarks.cases import Case
+from benchmarks.programs import program_text
+from benchmarks.timing import Graph, Rotation, settle
+
+_LOW_BITS = (1 << 13) - 1
+"""Those of an f32 that TF32 lacks."""
+
+
+def compare(case: Case) -> str:
+    rotation, inputs = Rotation.of(case), data.allocate_inputs(case)
+    outputs = data.allocate(case.result, rotation.sets)
+    # Factors that need no rounding let the check be as strict as for f32.
+    for factor in inputs[0]:
+        factor.view(torch.int32).bitwise_and_(~_LOW_BITS)
+    function = tenon.compile(program_text(case, static=False), precision="tf32")
+    data.check(case, function, inputs[0], outputs[0])
+    eager = peers.eager(case)
+    eager(*inputs[0])
+
+    graphs = [
+        Graph(rotation, lambda turn: function(*inputs[turn], out=outputs[turn])),
+        Graph(rotation, lambda turn: eager(*inputs[turn])),
+    ]
+    settle()
+    ours, theirs = (graph.microseconds() for graph in graphs)
+    return f"| {case.name} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.2f} |"
+
+
+def main() -> None:
+    torch.backends.cuda.matmul.allow_tf32 = True
+    print("| Case | Tenon, µs | cuBLAS, µs | Speed ÷ cuBLAS |\n|---|---:|---:|---:|")
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for case in cases.select(["dense-f32"]):
+            print(compare(case), flush=True)
+
+
+if __name__ == "__main__":
+    main()
