@@ -29,6 +29,7 @@ tenon_add_mlir_library(TenonCodegen
   Emit/Matrix/Mma.cpp
   Emit/Matrix/Run.cpp
   Emit/Matrix/SharedMatrix.cpp
+  Emit/Matrix/SkewedSlabs.cpp
   Emit/Matrix/Skinny.cpp
   Emit/Matrix/Slabs.cpp
   Emit/Matrix/SplitK.cpp

@@ -44,6 +44,8 @@ def force(device, name, build, *arrays, **options):
     except ValueError as error:
         if "has none for these factors" in str(error):
             pytest.skip("the chip has no such matrix instruction")
+        if "needs asynchronous copies" in str(error):
+            pytest.skip("the chip has no asynchronous copies")
         raise
     assert len(outcome.kernels) == (2 if "splits" in schedule else 1)
     return outcome
@@ -107,6 +109,53 @@ VARIANTS = {
 @matrix("name, variant, shape", with_shapes(product(SCHEDULES, VARIANTS)), one_in(4))
 def test_variants(device, name, variant, shape):
     multiply(device, name, shape, usual_dtype(name), "nt", **VARIANTS[variant])
+
+
+def realigned(schedule):
+    return schedule.replace(">", ", realign=true>")
+
+
+SKEWED = {
+    "pipelined": (SCHEDULES["mma"], (45, 51, 333)),
+    "split": (SCHEDULES["mma_split"], (33, 17, 391)),
+    "idle_threads": (
+        "mma<m=16, n=128, k=32, subgroup_m=16, subgroup_n=16>",
+        (9, 131, 67),
+    ),
+    "long_lines": (
+        "mma<m=16, n=16, k=1024, subgroup_m=16, subgroup_n=16, slices=8>",
+        (17, 15, 1021),
+    ),
+    "short_lines": ("mma<m=16, n=16, k=32, subgroup_m=16, subgroup_n=16>", (19, 3, 9)),
+}
+
+
+@matrix(
+    "kind, dtype, layout, offset",
+    product(SKEWED, ["bf16", "i8"], ["nt", "tn"], [0, 1, 7]),
+    one_in(7),
+)
+def test_skewed_lines(device, kind, dtype, layout, offset):
+    """Odd rows start at every place in a vector, and so do the matrices."""
+    schedule, shape = SKEWED[kind]
+    multiply(device, realigned(schedule), shape, dtype, layout, (2,), offset)
+
+
+@matrix("layout, step", product(["nt", "tn"], [1, -1]))
+def test_skewed_lines_ignore_their_surroundings(device, layout, step):
+    """A factor whose rows run backwards takes the way through registers."""
+
+    def surround(x, order, step):
+        lines = x if order == "n" else x.mT
+        rows, columns = lines.shape
+        padded = place(np.full((rows + 2, columns + 8), np.nan), "f16")
+        inner = padded[1:-1, 3:-5][::step]
+        inner[...] = lines
+        return inner if order == "n" else inner.mT
+
+    x, w = map(surround, factors((33, 35, 71), "f16", layout), layout, (1, step))
+    outcome = force(device, realigned(SCHEDULES["mma"]), contraction("matmul"), x, w)
+    assert np.isfinite(outcome.result).all()
 
 
 @matrix("name, dtype", product(["tile", "tile_sliced"], ["i1", "i16", "i64", "f16"]))

@@ -118,7 +118,8 @@ static SmallVector<Step> listSteps(Attribute schedule) {
       .Case([](MmaScheduleAttr s) {
         return varyEach(s, s.getM(), s.getN(), s.getK(), s.getSubgroupM(),
                         s.getSubgroupN(), s.getSlices(), s.getStages(),
-                        s.getSplits(), s.getOccupancy(), s.getBand());
+                        s.getSplits(), s.getOccupancy(), s.getBand(),
+                        s.getRealign());
       })
       .Case([](SkinnyScheduleAttr s) {
         return varyEach(s, s.getThreads(), s.getSlices(), s.getRows(),

@@ -97,7 +97,8 @@ void tenon::emitProduct(Launches &launches, MmaScheduleAttr schedule) {
   const Target &target = launches.getTarget();
   TiledProduct product(
       fusion, target,
-      findMatrixInstruction(fusion, *fusion.getReductions().front(), target));
+      findMatrixInstruction(fusion, *fusion.getReductions().front(), target),
+      schedule.getRealign());
   emitSplitProduct(launches, schedule.getSplits(), schedule.getK(),
                    [&](Evaluator &values, ProductSink &sink) {
                      Mma mma(values.getBuilder(), product.instruction);

@@ -37,18 +37,22 @@ public:
   Slabs(Evaluator &values, const TiledProduct &product, const Tiling &tiling,
         int side, Point batch, Span span, mlir::Value shared,
         const FragmentLayout &reads);
+  Slabs(Slabs &&) = default;
+  virtual ~Slabs() = default;
 
   bool isAsync() const { return factor.isAsync; }
   SharedMatrix &getMatrix() { return matrix; }
 
   /// Starts to copy `steps` to the stage that is `stage` bytes on.
-  void copy(const Span &steps, Int stage);
+  virtual void copy(const Span &steps, Int stage);
   /// The same through registers: only `stash` waits for the loads of `fetch`.
   void fetch(const Span &steps);
   void stash(const Span &steps, Int stage,
              llvm::function_ref<mlir::Value(mlir::Value)> toOperand);
+  /// Finishes a stage whose copies this thread has awaited.
+  virtual void realign(Int /*stage*/) {}
 
-private:
+protected:
   /// Calls `visit` for each of this thread's vectors with its distance from the
   /// first, its point, and whether its steps are real.
   void forEachVector(const Span &steps,

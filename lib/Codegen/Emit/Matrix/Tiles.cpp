@@ -25,6 +25,7 @@
 
 #include "Emit/Matrix/Bands.h"
 #include "Emit/Matrix/BlockLayouts.h"
+#include "Emit/Matrix/SkewedSlabs.h"
 #include "Emit/Reducer.h"
 
 using namespace mlir;
@@ -61,7 +62,7 @@ private:
   void fetch(const Span &steps);
   void stash(Int nth, const Span &steps);
   void fillPipeline();
-  void awaitSlab(int pending);
+  void awaitSlab(Int nth, int pending);
   int countRounds() const {
     return tiling.depth / tiling.slices / product.instruction.k;
   }
@@ -82,7 +83,7 @@ private:
   BlockLayouts layouts;
   PerSide<FragmentLayout> reads;
   PerSide<Place> firstReads;
-  SmallVector<Slabs, 0> slabs;
+  PerSide<std::unique_ptr<Slabs>> slabs;
   int threads, stageBytes = 0;
   size_t lhsOperands = 0;
   Int begin, end; ///< The block's slabs.
@@ -99,9 +100,12 @@ Tile::Tile(const Kernel &kernel, const Tiling &tiling, const Point &batch,
     reads[side] =
         instruction.getReads(product.factors[side], layouts.factors[side]);
     firstReads[side] = locateElement(k, reads[side]);
-    slabs.emplace_back(values, product, tiling, side, batch, spans[side],
-                       k.advance(shared, k.getI8Type(), k.constant(stageBytes)),
-                       reads[side]);
+    Value start = k.advance(shared, k.getI8Type(), k.constant(stageBytes));
+    slabs[side] = std::make_unique<Slabs>(values, product, tiling, side, batch,
+                                          spans[side], start, reads[side]);
+    if (product.factors[side].isSkewed)
+      slabs[side] = std::make_unique<SkewedSlabs>(std::move(*slabs[side]),
+                                                  product, tiling, side, start);
     stageBytes += product.getSlabBytes(tiling, side);
   }
 }
@@ -129,7 +133,7 @@ void Tile::copy(Int nth, const Span &steps) {
   if (!product.hasAsyncFactor())
     return;
   k.when(k.less(nth, end - begin), [&] {
-    for (Slabs &side : slabs)
+    for (Slabs &side : llvm::make_pointee_range(slabs))
       if (side.isAsync())
         side.copy(steps, getStage(nth));
   });
@@ -137,13 +141,13 @@ void Tile::copy(Int nth, const Span &steps) {
 }
 
 void Tile::fetch(const Span &steps) {
-  for (Slabs &side : slabs)
+  for (Slabs &side : llvm::make_pointee_range(slabs))
     if (!side.isAsync())
       side.fetch(steps);
 }
 
 void Tile::stash(Int nth, const Span &steps) {
-  for (Slabs &side : slabs)
+  for (Slabs &side : llvm::make_pointee_range(slabs))
     if (!side.isAsync())
       side.stash(steps, getStage(nth),
                  [&](Value value) { return instruction.toOperand(value); });
@@ -163,9 +167,15 @@ void Tile::fillPipeline() {
     stash(k.constant(nth), steps);
 }
 
-void Tile::awaitSlab(int pending) {
+void Tile::awaitSlab(Int nth, int pending) {
   if (product.hasAsyncFactor())
     awaitCopies(k, pending);
+  // Every block has a first slab.
+  if (product.hasSkewedFactor())
+    k.when(nth.getConstant() == 0 ? Value() : k.less(nth, end - begin), [&] {
+      for (Slabs &side : llvm::make_pointee_range(slabs))
+        side.realign(getStage(nth));
+    });
   k.barrier();
 }
 
@@ -175,7 +185,7 @@ Values Tile::read(Int nth, int round) {
   for (int side : {0, 1}) {
     lhsOperands = operands.size();
     operands.append(instruction.read(product.factors[side],
-                                     slabs[side].getMatrix(), reads[side],
+                                     slabs[side]->getMatrix(), reads[side],
                                      firstReads[side], step, getStage(nth)));
   }
   return operands;
@@ -205,7 +215,7 @@ Values Tile::multiplyOnlySlab(Values sums) {
   copy(zero, steps);
   fetch(steps);
   stash(zero, steps);
-  awaitSlab(/*pending=*/0);
+  awaitSlab(zero, /*pending=*/0);
   for (int round : llvm::seq(countRounds()))
     multiply(read(zero, round), sums);
   return sums;
@@ -219,7 +229,7 @@ Values Tile::accumulate() {
 
   int ahead = tiling.stages - 1;
   fillPipeline();
-  awaitSlab(ahead - 1);
+  awaitSlab(k.constant(0), ahead - 1);
   auto multiplySlab = [&](Int nth, ValueRange carried) {
     Values sums(carried.take_front(count)), operands(carried.drop_front(count));
     Int slab = begin + nth + (ahead - 1);
@@ -231,7 +241,7 @@ Values Tile::accumulate() {
       multiply(std::exchange(operands, next), sums);
     }
     stash(nth + ahead, steps);
-    awaitSlab(ahead - 1);
+    awaitSlab(nth + 1, ahead - 1);
     Values next = read(nth + 1, 0);
     multiply(operands, sums);
     sums.append(next);

@@ -50,8 +50,22 @@ static bool fitsMatrixLoads(const FragmentLayout &layout, int elementBytes) {
   return llvm::equal(layout.laneBits, lanes) && layout.getRunInRow() == word;
 }
 
+Size TiledProduct::getLineStride(const Factor &factor) const {
+  ArrayRef<AxisId> along = axes.k, across = factor.axes;
+  if (!factor.isAlongSteps)
+    std::swap(along, across);
+  const Access &access = fusion.nodes[factor.node].access;
+  auto isForward = [](const Term &term) { return term.scale.getFactor() > 0; };
+  if (along.size() != 1 || across.size() != 1 ||
+      !isContiguous(fusion, access, along.front()) ||
+      !llvm::all_of(access.offset.terms, isForward))
+    return 0;
+  return fusion.space.getStride(access.offset, across.front()).value_or(0);
+}
+
 static Factor describe(const TiledProduct &product, NodeId node,
-                       const Axes &axes, const FragmentLayout &layout) {
+                       const Axes &axes, const FragmentLayout &layout,
+                       bool realigns) {
   const auto &[fusion, target] = std::tie(product.fusion, product.target);
   Factor factor = {skipExtensions(fusion, node), axes};
   int bytes = product.operandBytes;
@@ -72,9 +86,13 @@ static Factor describe(const TiledProduct &product, NodeId node,
   factor.isTransposed = product.isFma() && factor.isAlongSteps;
 
   const Node &source = fusion.nodes[factor.node];
-  factor.isAsync = target.hasAsyncCopy && source.kind == Node::Kind::Load &&
-                   source.access.getElementType() == product.operandType &&
-                   factor.width * bytes >= 4;
+  bool isPlain = target.hasAsyncCopy && source.kind == Node::Kind::Load &&
+                 source.access.getElementType() == product.operandType;
+  factor.isSkewed = realigns && isPlain && factor.width * bytes < 4 &&
+                    product.getLineStride(factor) != 0;
+  if (factor.isSkewed)
+    factor.width = vector;
+  factor.isAsync = isPlain && factor.width * bytes >= 4;
   if (factor.isAsync && factor.isTransposed)
     factor.width = 1;
 
@@ -92,7 +110,7 @@ const MatrixInstruction &tenon::getFmaInstruction() {
 }
 
 TiledProduct::TiledProduct(const Fusion &fusion, const Target &target,
-                           const MatrixInstruction *matrix)
+                           const MatrixInstruction *matrix, bool realigns)
     : fusion(fusion), target(target),
       instruction(matrix ? *matrix : getFmaInstruction()),
       axes(fusion, *fusion.getReductions().front()),
@@ -103,8 +121,8 @@ TiledProduct::TiledProduct(const Fusion &fusion, const Target &target,
   operandType =
       matrix ? getOperandType(*matrix, sumType.getContext()) : sumType;
   operandBytes = getByteSize(operandType);
-  factors = {describe(*this, axes.lhs, axes.m, instruction.lhs),
-             describe(*this, axes.rhs, axes.n, instruction.rhs)};
+  factors = {describe(*this, axes.lhs, axes.m, instruction.lhs, realigns),
+             describe(*this, axes.rhs, axes.n, instruction.rhs, realigns)};
   for (const Store &store : fusion.stores)
     storedBytes += store.access.getElementBytes();
   if (const Access &store = fusion.stores.front().access; !axes.n.empty())
@@ -135,8 +153,16 @@ int TiledProduct::getPitch(const Tiling &tiling, int side) const {
 int TiledProduct::getSlabBytes(const Tiling &tiling, int side) const {
   int lines =
       factors[side].hasRowsAsLines() ? tiling.extent[side] : tiling.depth;
-  return static_cast<int>(
-      llvm::alignTo(lines * getPitch(tiling, side), target.cacheLineBytes));
+  int bytes = lines * getPitch(tiling, side);
+  if (factors[side].isSkewed)
+    bytes +=
+        bytes / operandBytes / getStretch(tiling, side) * target.vectorBytes;
+  return static_cast<int>(llvm::alignTo(bytes, target.cacheLineBytes));
+}
+
+int TiledProduct::getStretch(const Tiling &tiling, int side) const {
+  return std::min(getPitch(tiling, side) / operandBytes,
+                  target.subgroupSize * factors[side].width);
 }
 
 /// The sums take the place of the slabs.

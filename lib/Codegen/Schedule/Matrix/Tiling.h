@@ -54,6 +54,9 @@ struct Factor {
   bool isTransposed = false;
   int width = 1; ///< The elements that a thread can copy at once.
   bool isAsync = false, usesMatrixLoads = false;
+  /// Whether its lines start anywhere, and are copied in aligned vectors that
+  /// must then be shifted into place.
+  bool isSkewed = false;
   /// Whether it is small enough for L1 to serve a unit's later blocks. In L2 it
   /// lies in so few slices that all blocks would queue for them.
   bool isReused = false;
@@ -64,9 +67,11 @@ struct Factor {
 
 /// A lone product, as seen by one instruction.
 struct TiledProduct {
-  /// Without `matrix` the instruction is an FMA.
+  /// Without `matrix` the instruction is an FMA. With `realigns`, the factors
+  /// that can be are skewed.
   TiledProduct(const Fusion &fusion, const Target &target,
-               const MatrixInstruction *matrix = nullptr);
+               const MatrixInstruction *matrix = nullptr,
+               bool realigns = false);
 
   bool isFma() const { return instruction.countLanes() == 1; }
   int getUnit(int side) const {
@@ -85,6 +90,9 @@ struct TiledProduct {
   bool hasAsyncFactor() const {
     return factors[0].isAsync || factors[1].isAsync;
   }
+  bool hasSkewedFactor() const {
+    return factors[0].isSkewed || factors[1].isSkewed;
+  }
   /// Whether no block takes a second slab.
   bool hasOneSlab(const Tiling &tiling) const {
     return maxSteps > 0 && maxSteps <= int64_t{tiling.depth} * tiling.splits;
@@ -96,6 +104,13 @@ struct TiledProduct {
   /// The bytes between the lines of a slab in shared memory, and its size.
   int getPitch(const Tiling &tiling, int side) const;
   int getSlabBytes(const Tiling &tiling, int side) const;
+  /// The elements of a skewed line that one subgroup copies. Each such stretch
+  /// has a spare vector after the slab's lines.
+  int getStretch(const Tiling &tiling, int side) const;
+  /// The elements between the lines of a load in memory. It is 0 unless they
+  /// are contiguous and evenly spaced, and none precedes the tensor's first
+  /// element.
+  Size getLineStride(const Factor &factor) const;
   int getSharedBytes(const Tiling &tiling) const;
 
   bool verify(Verifier &check, const Tiling &tiling) const;

@@ -44,6 +44,15 @@ constexpr double remainderCost = 25;
 /// A transposing copy holds shared memory for each line that it touches. Each
 /// sum passes through it too.
 constexpr double transposingTurns = 3.5, sumTurns = 2.2;
+/// Realigning a vector takes issue slots and turns of shared memory, and each
+/// spare takes the path to L2.
+constexpr double realigningCost = 75, realigningTurns = 4.1, spare = 1.3;
+/// It lengthens the slab's trip, and the thread's own time for a slab.
+constexpr double realigningTrip = 36, realigningDelay = 58;
+/// One thread waits this long for the elements at a tensor's unaligned start.
+constexpr double unalignedStart = 330;
+/// The issue slots that round an operand to TF32.
+constexpr double roundingCost = 13;
 /// A subgroup's store takes one time of its unit, and another of its thread.
 constexpr double store = 0.43, storeDelay = 8.2;
 /// A block's start; and all of its life besides the loop.
@@ -60,7 +69,7 @@ constexpr int longPiece = 512;
 /// The sums, the operands of two rounds, and what the copies hold.
 static int countRegisters(const TiledProduct &product, const Tiling &tiling) {
   constexpr int others = 16, temporaries = 16, granule = 8,
-                hoistedAddresses = 8;
+                hoistedAddresses = 8, realigned = 32;
   int bytes = tiling.part[0] * tiling.part[1] * product.sumBytes /
               product.instruction.countLanes();
   for (auto [side, factor] : llvm::enumerate(product.factors)) {
@@ -68,7 +77,7 @@ static int countRegisters(const TiledProduct &product, const Tiling &tiling) {
                    product.getLayout(side).size() * product.operandBytes;
     int copies = product.countCopies(tiling, side);
     int held = std::max(factor.width * factor.loadedBytes, 4);
-    bytes += operands;
+    bytes += operands + (factor.isSkewed ? realigned + 4 * copies : 0);
     if (!product.hasOneSlab(tiling))
       bytes +=
           operands + (factor.isAsync ? 4 * std::min(copies, hoistedAddresses)
@@ -166,6 +175,12 @@ Feeding::Feeding(const TiledProduct &product, const Tiling &tiling)
                                  ? fitted::transposingTurns * bytes
                                  : std::max(bytes, bankBytes / factor.width));
 
+    if (factor.isSkewed) {
+      instructions += copied / factor.width * fitted::realigningCost;
+      sharedBytes += copied * bytes * fitted::realigningTurns;
+      loadingTime += real / product.getStretch(tiling, side) * fitted::spare;
+    }
+
     double read = copied * tiling.countTeams(1 - side);
     int width = product.target.vectorBytes / bytes;
     if (factor.interleave > 1) {
@@ -173,6 +188,8 @@ Feeding::Feeding(const TiledProduct &product, const Tiling &tiling)
       instructions += bytes < 4 ? read : 0; // To sort them into words.
     }
     instructions += read / width;
+    if (!product.isFma() && product.operandType.isF32())
+      instructions += read * fitted::roundingCost;
     // Neighbouring threads of an FMA share their reads.
     sharedBytes += read * bytes / (product.isFma() ? 2 : 1);
   }
@@ -228,10 +245,17 @@ TilingCost::TilingCost(const TiledProduct &product, const Tiling &tiling)
         product.target.sharedDisplacesCache && (!isAligned || !factor.isAsync);
     copyingTime += product.countCopies(tiling, side) *
                    (factor.isAsync ? fitted::copyDelay : fitted::loadDelay);
+    if (factor.isSkewed) {
+      realigned += product.countCopies(tiling, side);
+      if (product.fusion.nodes[factor.node].access.alignment <
+          product.target.vectorBytes)
+        startTime += fitted::unalignedStart;
+    }
     if (tiling.fringe[side])
       thinSlabTime =
           std::max(thinSlabTime, timeSlab(product, tiling.getFringe(side)));
   }
+  copyingTime += realigned * fitted::realigningTrip;
 }
 
 TilingCost::Load TilingCost::distribute(const ProductSizes &sizes) const {
@@ -304,8 +328,9 @@ double TilingCost::timeLoops(const Load &load) const {
          trip = fitted::trip + copyingTime;
   double trips =
       std::max<double>(load.slabs - ahead, 0) / (product.isAsync() ? ahead : 1);
-  double alone = load.slabs * fitted::slabDelay +
-                 atMost(load.slabs, ahead) * fitted::fillDelay;
+  double alone =
+      load.slabs * (fitted::slabDelay + realigned * fitted::realigningDelay) +
+      atMost(load.slabs, ahead) * fitted::fillDelay;
   return overlap({busy, waves * trips * trip, waves * alone}) +
          (waves - 1) * trip / together;
 }
@@ -337,7 +362,7 @@ double TilingCost::estimateNanoseconds(const ProductSizes &sizes) const {
   double laterLives =
       std::max(1.0 * load.blocks / resident - 1, 0.0) * (fitted::block + ends);
   // Nothing overlaps the first slab's arrival, or the last epilogue.
-  return speed.launchNanoseconds + fitted::setUp +
+  return speed.launchNanoseconds + fitted::setUp + startTime +
          slabBytes / fitted::cacheRate + ends +
          overlap({onChip, offChip, laterLives, load.tiles * fitted::dispatch}) +
          epilogue;

@@ -70,7 +70,9 @@ private:
   double sharedShare, slabTime, thinSlabTime = 0;
   double slabBytes = 0, misalignedBytes = 0;
   double copyingTime = 0; ///< For a thread to ask for a slab.
-  PerSide<double> waste;  ///< The share that memory loses on a factor.
+  double startTime = 0; ///< What it may wait before it has asked for the first.
+  int realigned = 0;    ///< The vectors of a slab that it shifts into place.
+  PerSide<double> waste; ///< The share that memory loses on a factor.
 };
 
 } // namespace tenon
