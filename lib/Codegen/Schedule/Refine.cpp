@@ -40,7 +40,8 @@ private:
   };
   SmallVector<Width> listWidths(AxisId axis, int widest, int fewest) const;
   SmallVector<Walk> listSplits(Walk walk, int64_t blocks, int64_t chunks) const;
-  void listRowWalks(Width width, int rows, int columns) const;
+  void listRowWalks(Width width, int rows, int columns,
+                    bool earlyExit = false) const;
   void listColumnWalks(Width width, int threads, int columns) const;
 
   const Model &model;
@@ -106,7 +107,8 @@ void Variants::list(MapScheduleAttr) const {
   }
 }
 
-void Variants::listRowWalks(Width width, int rows, int columns) const {
+void Variants::listRowWalks(Width width, int rows, int columns,
+                            bool earlyExit) const {
   auto [vector, peel] = width;
   for (int unroll : {1, 2, 4, 8})
     for (int lanes = 512; lanes >= 1; lanes /= 2) {
@@ -130,14 +132,20 @@ void Variants::listRowWalks(Width width, int rows, int columns) const {
         offer(RowScheduleAttr::get(model.context, threads, lanes, vector,
                                    unroll, rows, columns, peel, walk.splits,
                                    model.chooseCombine(walk, outputs),
-                                   /*early_exit=*/false, /*occupancy=*/1));
+                                   earlyExit, /*occupancy=*/1));
     }
 }
 
 void Variants::list(RowScheduleAttr ruled) const {
-  // What leaving early saves depends on the data.
-  if (ruled.getEarlyExit())
+  // What leaving early saves depends on the data, so no variant gives that up.
+  // Only narrow loads need more threads than the rules give them.
+  if (ruled.getEarlyExit()) {
+    int vector = ruled.getVector();
+    if (vector * stream.lead->getElementBytes() < target.vectorBytes)
+      listRowWalks({vector, ruled.getPeel()}, /*rows=*/1, /*columns=*/1,
+                   /*earlyExit=*/true);
     return;
+  }
   int maxRows = atMost(getTypical(space.getSize(stream.parallel.back())), 8);
   for (Width width : listWidths(stream.reduced.back(), target.vectorBytes,
                                 fewestPeeledVectors))

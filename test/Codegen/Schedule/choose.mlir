@@ -93,6 +93,14 @@ func.func @any(%x: tensor<512x1024xi1>) -> tensor<i1> {
   return %y : tensor<i1>
 }
 
+// Odd runs are loaded by the byte, so even a row for each unit must be split.
+// CHECK-LABEL: @vote_on_odd_runs
+//       CHECK:   #tenon.row<{{.*}}splits = {{.*}}combine = vote, early_exit = true>
+func.func @vote_on_odd_runs(%x: tensor<8x150x50001xi1>) -> tensor<150xi1> {
+  %y = tenon.any %x [0, 2] : (tensor<8x150x50001xi1>) -> tensor<150xi1>
+  return %y : tensor<150xi1>
+}
+
 // CHECK-LABEL: @vecmat(
 //       CHECK:   schedule #tenon.column<{{.*}}vector = 4
 //   CHECK-NOT:   splits
