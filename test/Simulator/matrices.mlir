@@ -60,10 +60,10 @@ gpu.module @m {
 // CHECK: output: 124 125 0 0
 // REDEFINE: %{word} = 122
 // RUN: %{edit} && not %{run} | FileCheck valid.mlir --check-prefix=UNALIGNED
-// UNALIGNED: loads 8 bytes at offset 488 of tensor input 0, which is not aligned to 16
+// UNALIGNED: loads 16 bytes at offset 488 of tensor input 0, which is not aligned to 16
 // REDEFINE: %{word} = 128
 // RUN: %{edit} && not %{run} | FileCheck valid.mlir --check-prefix=BEYOND
-// BEYOND: loads 8 bytes at offset 512 of tensor input 0, outside its bytes [0, 512)
+// BEYOND: loads 16 bytes at offset 512 of tensor input 0, outside its bytes [0, 512)
 // REDEFINE: %{valid} = 0
 // RUN: %{edit} && %{run} | FileCheck valid.mlir --check-prefix=NOTHING
 // NOTHING: output: 0 0 0 0

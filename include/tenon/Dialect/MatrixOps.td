@@ -36,7 +36,8 @@ def Tenon_LoadMatricesOp : Tenon_Op<"load_matrices"> {
 def Tenon_AsyncCopyOp : Tenon_Op<"async_copy"> {
   let summary = "starts to copy 4, 8 or 16 aligned bytes to shared memory";
   let description = [{
-    Only the first `valid` bytes are read; zeros stand for the rest. The
+    Only the first `valid` bytes are read; zeros stand for the rest. Unless
+    that is none, all must lie in the tensor, or NVIDIA's memcheck objects. The
     destination is undefined until `async_wait` has seen the copy's group,
     which must happen before the thread exits. `reused` is a hint to keep the
     source in the unit's cache.

@@ -155,7 +155,7 @@ Error GridRunner::startCopy(RunningThread &thread) {
           check(thread, {.address = reinterpret_cast<uintptr_t>(copy.source),
                          .origin = thread.access.origin,
                          .constantBytes = thread.access.constantBytes,
-                         .bytes = copy.valid,
+                         .bytes = copy.valid == 0 ? 0 : copy.bytes,
                          .alignment = copy.bytes}))
     return error;
   if (Error error =

@@ -9,16 +9,31 @@ constexpr int wordBytes = 4;
 /// A thread reads this many vectors before it writes any back.
 constexpr int realignedTogether = 4;
 
+static AffineExpr findEnd(KernelBuilder &k, const IndexSpace &space,
+                          const Access &access) {
+  AffineExpr end = k.host(1);
+  for (const Term &term : access.offset.terms) {
+    bool isAxis = term.kind == Term::Kind::Axis;
+    end = end + k.host(term.scale) *
+                    (isAxis ? k.host(space.getSize(term.id)) - 1 : k.host(1));
+  }
+  return end;
+}
+
 SkewedSlabs::SkewedSlabs(Slabs plain, const TiledProduct &product,
                          const Tiling &tiling, int side, Value shared)
     : Slabs(std::move(plain)), access(product.fusion.nodes[factor.node].access),
       lineAxis((factor.isAlongSteps ? factor.axes : product.axes.k).front()),
-      stride(product.getLineStride(factor)), elementBytes(product.operandBytes),
+      stride(product.getLineStride(factor)), numLines(tiling.extent[side]),
+      lineLength(tiling.depth), elementBytes(product.operandBytes),
       vectorBytes(vector.width * elementBytes),
       team(product.getStretch(tiling, side) / vector.width) {
+  if (!factor.isAlongSteps)
+    std::swap(numLines, lineLength);
+  end = k.param(findEnd(k, product.fusion.space, access));
   phase = values.getSkew(batch, {vector.axis, vector.width, &access});
   spares = k.advance(shared, product.operandType,
-                     k.constant(int64_t{tiling.extent[side]} * tiling.depth));
+                     k.constant(int64_t{numLines} * lineLength));
   isLastOfTeam = k.both(hasVectors, k.equal(k.thread() % team, team - 1));
 }
 
@@ -40,7 +55,7 @@ Value SkewedSlabs::getSlot(int index, Int stage) {
   return matrix.getAddress(first, vectors.locate(0, index), stage);
 }
 
-Value SkewedSlabs::getSpare(int index, Int stage) {
+Value SkewedSlabs::getSpare(Int index, Int stage) {
   int64_t teams = (1 << vectors.laneBits.size()) / team;
   Int slot = k.thread() / team + index * teams;
   Value spare = k.advance(spares, k.getI8Type(), slot * vectorBytes);
@@ -51,91 +66,128 @@ Value SkewedSlabs::getSpare(int index, Int stage) {
 // Copying
 //===----------------------------------------------------------------------===//
 
-SkewedSlabs::Source SkewedSlabs::locate(const Span &steps, int index) {
-  Cell shift = vectors.locate(0, index);
-  Int line = first.row + shift.row, position = first.column + shift.column;
-  Span lines = span, positions = steps;
-  if (!factor.isAlongSteps) {
-    std::swap(line, position);
-    std::swap(lines, positions);
-  }
-
-  // A line past the edge reads nothing, but its address must be aligned too.
-  Point start = lines.locate(values, batch, line, 1);
-  Int skew = lines.isWhole ? getSkewOfVector(index)
-                           : getSkew(start[lineAxis] % vector.width);
-  Value isReal = lines.contains(values, line);
-  auto countFrom = [&](Int from, Int most) {
-    if (!positions.isWhole) {
-      Int end = k.param(values.getFusion().space.getSize(vector.axis));
-      most = k.min(most, end - k.min(positions.first + from, end));
-    }
-    return isReal ? k.select(isReal, most, k.constant(0)) : most;
-  };
-
-  Int aligned = position - skew;
-  Value address = values.getAddress(access, start);
-  for (Int step : {aligned, positions.first})
-    address = k.advance(address, access.getElementType(), step);
-  return {address,
-          values.evaluate(access.offset, start) + aligned + positions.first,
-          countFrom(aligned, k.constant(vector.width)),
-          countFrom(aligned + vector.width, skew)};
+std::pair<Span, Span> SkewedSlabs::orient(const Span &steps) const {
+  return factor.isAlongSteps ? std::pair(span, steps) : std::pair(steps, span);
 }
 
-bool SkewedSlabs::mayPrecedeTensor(int index) const {
-  auto [line, position] = vectors.locate(0, index);
+std::pair<SkewedSlabs::Source, SkewedSlabs::Source>
+SkewedSlabs::locate(const Span &steps, Place place, std::optional<Int> skew) {
+  auto [lines, positions] = orient(steps);
+  auto [line, position] = place;
   if (!factor.isAlongSteps)
     std::swap(line, position);
-  return access.alignment < vectorBytes &&
-         line * std::min<int64_t>(stride.min(), vector.width) + position <
-             vector.width;
+
+  // A line past the edge reads nothing, but its address must be aligned too.
+  Point origin = lines.locate(values, batch, line, 1);
+  if (!skew || !lines.isWhole)
+    skew = getSkew(origin[lineAxis] % vector.width);
+  Value isReal = lines.contains(values, line);
+  auto getSource = [&](Int from, Int count) -> Source {
+    if (!positions.isWhole) {
+      Int size = k.param(values.getFusion().space.getSize(vector.axis));
+      count = k.min(count, size - k.min(positions.first + from, size));
+    }
+    Value address = values.getAddress(access, origin);
+    auto [computed, added] = from.splitConstant();
+    for (Int step : {computed, positions.first, k.constant(added)})
+      address = k.advance(address, access.getElementType(), step);
+    return {address,
+            values.evaluate(access.offset, origin) + positions.first + from,
+            isReal ? k.select(isReal, count, k.constant(0)) : count};
+  };
+  return {getSource(position - *skew, k.constant(vector.width)),
+          getSource(position - *skew + vector.width, *skew)};
 }
 
-/// A copy can stop short of a vector's end, but not skip its start.
-void SkewedSlabs::copyElements(const Source &source, Value destination) {
+void SkewedSlabs::start(const Source &source, Value slot) {
+  copyAsync(k, source.address, slot, vectorBytes, source.count * elementBytes,
+            factor.isReused);
+}
+
+void SkewedSlabs::copy(const Span &steps, Int stage) {
+  auto copyInside = [&] {
+    forEachSlot(steps, stage, [&](const Source &source, Value slot) {
+      k.either(sticksOut(source), [] {}, [&] { start(source, slot); });
+    });
+  };
+  k.either(isNearEnds(steps), copyInside, [&] {
+    SmallVector<std::pair<Source, Source>, 0> sources;
+    for (int index : llvm::seq(vectors.size())) {
+      auto [row, step] = vectors.locate(0, index);
+      sources.push_back(locate(steps, {first.row + row, first.column + step},
+                               getSkewOfVector(index)));
+    }
+    k.when(hasVectors, [&] {
+      for (int index : llvm::seq(vectors.size()))
+        start(sources[index].first, getSlot(index, stage));
+    });
+    k.when(isLastOfTeam, [&] {
+      for (int index : llvm::seq(vectors.size()))
+        start(sources[index].second, getSpare(k.constant(index), stage));
+    });
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// The tensor's ends
+//===----------------------------------------------------------------------===//
+
+Value SkewedSlabs::isNearEnds(const Span &steps) {
+  auto [lines, positions] = orient(steps);
+  auto getOffset = [&](int line) {
+    Point origin = lines.locate(values, batch, k.constant(line), 1);
+    return values.evaluate(access.offset, origin) + positions.first;
+  };
+  Int room = end - getOffset(numLines - 1) - lineLength;
+  // No vector starts before an aligned tensor.
+  if (access.alignment < vectorBytes)
+    room = k.min(getOffset(0), room);
+  return k.less(room, k.constant(vector.width));
+}
+
+Value SkewedSlabs::sticksOut(const Source &source) {
+  Int zero = k.constant(0), after = end - source.offset - vector.width;
+  Value isRead = k.less(zero, source.count);
+  return k.both(isRead, k.less(k.min(source.offset, after), zero));
+}
+
+void SkewedSlabs::forEachSlot(const Span &steps, Int stage, Visitor visit) {
+  auto visitVector = [&](Int index) {
+    Place place = first;
+    for (auto [bit, cell] : llvm::enumerate(vectors.elementBits)) {
+      Int isSet = index / (int64_t{1} << bit) % 2;
+      place = {place.row + isSet * cell.row,
+               place.column + isSet * cell.column};
+    }
+    auto [own, next] = locate(steps, place, std::nullopt);
+    visit(own, matrix.getAddress(place, {}, stage));
+    k.when(isLastOfTeam, [&] { visit(next, getSpare(index, stage)); });
+  };
+  k.when(hasVectors, [&] {
+    k.loop(k.constant(0), k.constant(vectors.size()), k.constant(1),
+           visitVector);
+  });
+}
+
+void SkewedSlabs::copyEnds(const Span &steps, Int stage) {
   Type type = access.getElementType();
-  Values lanes = {k.zero(type)};
-  for (int lane : llvm::seq(1, vector.width)) {
+  auto load = [&](const Source &source, int lane) {
     Int offset = source.offset + lane;
     Value hasBegun = k.less(k.constant(-1), offset);
     Value isReal = k.both(hasBegun, k.less(k.constant(lane), source.count));
     Int index = k.select(isReal, offset, k.constant(0));
     Value element = k.load(type, k.lookUp(access.tensor), index);
-    lanes.push_back(k.select(isReal, element, lanes.front()));
-  }
-  k.storeLanes(lanes, destination, vectorBytes);
-}
-
-void SkewedSlabs::copy(const Span &steps, Int stage) {
-  auto start = [&](Value source, Value destination, Int count) {
-    copyAsync(k, source, destination, vectorBytes, count * elementBytes,
-              factor.isReused);
+    return k.select(isReal, element, k.zero(type));
   };
-  SmallVector<Source, 0> sources;
-  for (int index : llvm::seq(vectors.size()))
-    sources.push_back(locate(steps, index));
-
-  k.when(isLastOfTeam, [&] {
-    for (auto [index, source] : llvm::enumerate(sources)) {
-      Value next =
-          k.advance(source.address, k.getI8Type(), k.constant(vectorBytes));
-      start(next, getSpare(static_cast<int>(index), stage), source.countOfNext);
-    }
-  });
-  // The first vector goes last, in case it has to wait for its elements.
-  k.when(hasVectors, [&] {
-    for (int index : llvm::reverse(llvm::seq(vectors.size()))) {
-      const Source &source = sources[index];
-      Value slot = getSlot(index, stage);
-      auto copyVector = [&] { start(source.address, slot, source.count); };
-      if (mayPrecedeTensor(index))
-        k.either(
-            k.less(source.offset, k.constant(0)),
-            [&] { copyElements(source, slot); }, copyVector);
-      else
-        copyVector();
-    }
+  k.when(isNearEnds(steps), [&] {
+    forEachSlot(steps, stage, [&](const Source &source, Value slot) {
+      k.when(sticksOut(source), [&] {
+        Values lanes;
+        for (int lane : llvm::seq(vector.width))
+          lanes.push_back(load(source, lane));
+        k.storeLanes(lanes, slot, vectorBytes);
+      });
+    });
   });
 }
 
@@ -172,20 +224,22 @@ static Values takeFromNext(KernelBuilder &k, ValueRange words) {
 
 void SkewedSlabs::realignVectors(llvm::iota_range<int> indices, Int stage) {
   int count = vectorBytes / wordBytes;
-  auto loadAll = [&](auto getAddress) {
+  auto loadAll = [&](bool isSpare) {
     Values words;
-    for (int index : indices)
-      words.append(k.loadLanes(k.getI32Type(), count,
-                               (this->*getAddress)(index, stage), vectorBytes));
+    for (int index : indices) {
+      Value address =
+          isSpare ? getSpare(k.constant(index), stage) : getSlot(index, stage);
+      words.append(k.loadLanes(k.getI32Type(), count, address, vectorBytes));
+    }
     return words;
   };
 
   // Idle threads take part too, since a shuffle needs the whole subgroup.
   Values zeros(indices.size() * count, k.zero(k.getI32Type()));
   Values own =
-      k.when(hasVectors, zeros, [&] { return loadAll(&SkewedSlabs::getSlot); });
+      k.when(hasVectors, zeros, [&] { return loadAll(/*isSpare=*/false); });
   Values next = k.when(isLastOfTeam, team > 1 ? takeFromNext(k, own) : zeros,
-                       [&] { return loadAll(&SkewedSlabs::getSpare); });
+                       [&] { return loadAll(/*isSpare=*/true); });
   k.when(hasVectors, [&] {
     for (auto [nth, index] : llvm::enumerate(indices)) {
       Values words = shiftDown(k, ValueRange(own).slice(nth * count, count),

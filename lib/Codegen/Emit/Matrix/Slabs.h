@@ -49,7 +49,9 @@ public:
   void fetch(const Span &steps);
   void stash(const Span &steps, Int stage,
              llvm::function_ref<mlir::Value(mlir::Value)> toOperand);
-  /// Finishes a stage whose copies this thread has awaited.
+  /// What a skewed factor does just before, and just after, this thread awaits
+  /// the copies to a stage.
+  virtual void copyEnds(const Span & /*steps*/, Int /*stage*/) {}
   virtual void realign(Int /*stage*/) {}
 
 protected:

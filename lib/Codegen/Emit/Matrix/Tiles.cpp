@@ -168,14 +168,17 @@ void Tile::fillPipeline() {
 }
 
 void Tile::awaitSlab(Int nth, int pending) {
+  // Every block has a first slab.
+  auto forEachSide = [&](function_ref<void(Slabs &)> visit) {
+    if (product.hasSkewedFactor())
+      k.when(nth.getConstant() == 0 ? Value() : k.less(nth, end - begin),
+             [&] { llvm::for_each(llvm::make_pointee_range(slabs), visit); });
+  };
+  forEachSide(
+      [&](Slabs &side) { side.copyEnds(getSteps(nth), getStage(nth)); });
   if (product.hasAsyncFactor())
     awaitCopies(k, pending);
-  // Every block has a first slab.
-  if (product.hasSkewedFactor())
-    k.when(nth.getConstant() == 0 ? Value() : k.less(nth, end - begin), [&] {
-      for (Slabs &side : llvm::make_pointee_range(slabs))
-        side.realign(getStage(nth));
-    });
+  forEachSide([&](Slabs &side) { side.realign(getStage(nth)); });
   k.barrier();
 }
 

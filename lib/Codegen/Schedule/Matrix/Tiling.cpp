@@ -55,7 +55,9 @@ Size TiledProduct::getLineStride(const Factor &factor) const {
   if (!factor.isAlongSteps)
     std::swap(along, across);
   const Access &access = fusion.nodes[factor.node].access;
-  auto isForward = [](const Term &term) { return term.scale.getFactor() > 0; };
+  auto isForward = [](const Term &term) {
+    return term.kind != Term::Kind::Digit && term.scale.getFactor() > 0;
+  };
   if (along.size() != 1 || across.size() != 1 ||
       !isContiguous(fusion, access, along.front()) ||
       !llvm::all_of(access.offset.terms, isForward))

@@ -77,7 +77,7 @@ static int countRegisters(const TiledProduct &product, const Tiling &tiling) {
                    product.getLayout(side).size() * product.operandBytes;
     int copies = product.countCopies(tiling, side);
     int held = std::max(factor.width * factor.loadedBytes, 4);
-    bytes += operands + (factor.isSkewed ? realigned + 4 * copies : 0);
+    bytes += operands + (factor.isSkewed ? realigned + 6 * copies : 0);
     if (!product.hasOneSlab(tiling))
       bytes +=
           operands + (factor.isAsync ? 4 * std::min(copies, hoistedAddresses)
