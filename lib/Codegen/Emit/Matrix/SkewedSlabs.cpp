@@ -171,22 +171,16 @@ void SkewedSlabs::forEachSlot(const Span &steps, Int stage, Visitor visit) {
 
 void SkewedSlabs::copyEnds(const Span &steps, Int stage) {
   Type type = access.getElementType();
-  auto load = [&](const Source &source, int lane) {
-    Int offset = source.offset + lane;
-    Value hasBegun = k.less(k.constant(-1), offset);
-    Value isReal = k.both(hasBegun, k.less(k.constant(lane), source.count));
-    Int index = k.select(isReal, offset, k.constant(0));
-    Value element = k.load(type, k.lookUp(access.tensor), index);
-    return k.select(isReal, element, k.zero(type));
+  auto copyElements = [&](const Source &source, Value slot) {
+    k.storeLanes(Values(vector.width, k.zero(type)), slot, vectorBytes);
+    Int outside = k.min(source.offset, k.constant(0)) * -1;
+    k.loop(outside, source.count, k.constant(1), [&](Int lane) {
+      k.store(k.load(type, source.address, lane), slot, lane);
+    });
   };
   k.when(isNearEnds(steps), [&] {
     forEachSlot(steps, stage, [&](const Source &source, Value slot) {
-      k.when(sticksOut(source), [&] {
-        Values lanes;
-        for (int lane : llvm::seq(vector.width))
-          lanes.push_back(load(source, lane));
-        k.storeLanes(lanes, slot, vectorBytes);
-      });
+      k.when(sticksOut(source), [&] { copyElements(source, slot); });
     });
   });
 }

@@ -16,6 +16,9 @@
 // barrier for each slab. The one slab that may be ragged goes first, which
 // leaves the loop's copies with no edge to check.
 //
+// That waits in two places. With a skewed factor the wait includes realigning,
+// which is long to compile, so the loop starts each slab with its wait instead.
+//
 // The sums then pass through shared memory too. That adds up the slices, and
 // gives the epilogue wide vectors along whole rows whatever the instruction.
 //
@@ -62,6 +65,7 @@ private:
   void fetch(const Span &steps);
   void stash(Int nth, const Span &steps);
   void fillPipeline();
+  Span refill(Int nth);
   void awaitSlab(Int nth, int pending);
   int countRounds() const {
     return tiling.depth / tiling.slices / product.instruction.k;
@@ -70,7 +74,10 @@ private:
   /// The operands of a round: those of the left factor, then the right.
   Values read(Int nth, int round);
   void multiply(ValueRange operands, MutableArrayRef<Value> sums);
+  Values readAhead(Int nth, Values operands, MutableArrayRef<Value> sums);
   Values multiplyOnlySlab(Values sums);
+  Values multiplyOverlapping(Values carried);
+  Values multiplyInTurn(ValueRange zeros);
   void putVectors(SharedMatrix &matrix, const Vector &vector, Place place,
                   int count, int step, bool areReal);
   void putColumn(SharedMatrix &matrix, const Vector &vector, Place first,
@@ -167,18 +174,23 @@ void Tile::fillPipeline() {
     stash(k.constant(nth), steps);
 }
 
+/// Starts a slab after those that fill the pipeline. Returns what to `stash`.
+Span Tile::refill(Int nth) {
+  copy(nth, {product.axes.k, (begin + nth - 1) * tiling.depth,
+             /*isWhole=*/true});
+  Span steps = getLaterSteps(nth);
+  fetch(steps);
+  return steps;
+}
+
 void Tile::awaitSlab(Int nth, int pending) {
-  // Every block has a first slab.
-  auto forEachSide = [&](function_ref<void(Slabs &)> visit) {
-    if (product.hasSkewedFactor())
-      k.when(nth.getConstant() == 0 ? Value() : k.less(nth, end - begin),
-             [&] { llvm::for_each(llvm::make_pointee_range(slabs), visit); });
-  };
-  forEachSide(
-      [&](Slabs &side) { side.copyEnds(getSteps(nth), getStage(nth)); });
+  if (product.hasSkewedFactor())
+    for (Slabs &side : llvm::make_pointee_range(slabs))
+      side.copyEnds(getSteps(nth), getStage(nth));
   if (product.hasAsyncFactor())
     awaitCopies(k, pending);
-  forEachSide([&](Slabs &side) { side.realign(getStage(nth)); });
+  for (Slabs &side : llvm::make_pointee_range(slabs))
+    side.realign(getStage(nth));
   k.barrier();
 }
 
@@ -224,29 +236,29 @@ Values Tile::multiplyOnlySlab(Values sums) {
   return sums;
 }
 
-Values Tile::accumulate() {
-  size_t count = layouts.instructions[0] * layouts.instructions[1];
-  Values carried(count, instruction.getZero());
-  if (product.hasOneSlab(tiling))
-    return multiplyOnlySlab(carried);
+/// From the `operands` of a slab's first round, multiplies all rounds but the
+/// last, and returns the operands of that.
+Values Tile::readAhead(Int nth, Values operands, MutableArrayRef<Value> sums) {
+  for (int round : llvm::seq(1, countRounds())) {
+    Values next = read(nth, round);
+    multiply(std::exchange(operands, next), sums);
+  }
+  return operands;
+}
 
+/// Reads each slab's first round while it multiplies the last of the previous.
+Values Tile::multiplyOverlapping(Values carried) {
+  size_t count = carried.size();
   int ahead = tiling.stages - 1;
-  fillPipeline();
   awaitSlab(k.constant(0), ahead - 1);
   auto multiplySlab = [&](Int nth, ValueRange carried) {
-    Values sums(carried.take_front(count)), operands(carried.drop_front(count));
-    Int slab = begin + nth + (ahead - 1);
-    copy(nth + ahead, {product.axes.k, slab * tiling.depth, /*isWhole=*/true});
-    Span steps = getLaterSteps(nth + ahead);
-    fetch(steps);
-    for (int round : llvm::seq(1, countRounds())) {
-      Values next = read(nth, round);
-      multiply(std::exchange(operands, next), sums);
-    }
+    Values sums(carried.take_front(count));
+    Span steps = refill(nth + ahead);
+    Values last = readAhead(nth, carried.drop_front(count), sums);
     stash(nth + ahead, steps);
     awaitSlab(nth + 1, ahead - 1);
     Values next = read(nth + 1, 0);
-    multiply(operands, sums);
+    multiply(last, sums);
     sums.append(next);
     return sums;
   };
@@ -255,6 +267,30 @@ Values Tile::accumulate() {
       k.loop(k.constant(0), end - begin, k.constant(1), carried, multiplySlab);
   carried.truncate(count);
   return carried;
+}
+
+/// Reads no round before its slab's turn.
+Values Tile::multiplyInTurn(ValueRange zeros) {
+  int ahead = tiling.stages - 1;
+  auto multiplySlab = [&](Int nth, Values sums) {
+    awaitSlab(nth, ahead - 1);
+    Values first = read(nth, 0);
+    Span steps = refill(nth + ahead);
+    multiply(readAhead(nth, first, sums), sums);
+    stash(nth + ahead, steps);
+    return sums;
+  };
+  return k.loop(k.constant(0), end - begin, k.constant(1), zeros, multiplySlab);
+}
+
+Values Tile::accumulate() {
+  Values zeros(layouts.instructions[0] * layouts.instructions[1],
+               instruction.getZero());
+  if (product.hasOneSlab(tiling))
+    return multiplyOnlySlab(zeros);
+  fillPipeline();
+  return product.hasSkewedFactor() ? multiplyInTurn(zeros)
+                                   : multiplyOverlapping(zeros);
 }
 
 /// Hands on the vectors at `place` and below it, `step` rows apart. Unless they
