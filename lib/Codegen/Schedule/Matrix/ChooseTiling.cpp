@@ -138,9 +138,13 @@ bool Search::wantsFringe(const Tiling &tiling, int side) const {
 }
 
 void Search::complete(Tiling tiling) {
+  // A skewed vector takes a second copy, to a spare.
+  auto countCopies = [&](int side) {
+    return product.countCopies(tiling, side) *
+           (product.factors[side].isSkewed ? 2 : 1);
+  };
   if (product.countInstructions(tiling) > maxInstructions ||
-      product.countCopies(tiling, 0) > maxCopies ||
-      product.countCopies(tiling, 1) > maxCopies ||
+      std::max(countCopies(0), countCopies(1)) > maxCopies ||
       boundNanoseconds(product, tiling, smallest) > std::min(toBeat, bestScore))
     return;
   constexpr int band = 8;
