@@ -92,8 +92,6 @@ std::optional<std::string> Model::findObjection() const {
 
 std::pair<int, bool> Model::chooseVector(const Stream &stream,
                                          AxisId axis) const {
-  // The scalars at a row's ends should be a small part of it.
-  constexpr int64_t minPeeledVectors = 16;
   int full = target.vectorBytes / stream.lead->getElementBytes();
   int aligned = getAlignedWidth(fusion, *stream.lead, axis, full);
   bool peel = aligned < full && canPeel(fusion, stream, axis) &&

@@ -40,6 +40,8 @@ constexpr int64_t bytesPerTrip = 32 << 10;
 /// Where an estimate promises less than this over the rules, they are as often
 /// right.
 constexpr double clearGain = 1.11;
+/// With so many, the scalars at a peeled row's ends are a small part of it.
+constexpr int minPeeledVectors = 16;
 
 inline int64_t ceilDiv(int64_t a, int64_t b) {
   return llvm::divideCeilSigned(a, b);

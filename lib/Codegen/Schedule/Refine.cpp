@@ -89,8 +89,9 @@ SmallVector<Walk> Variants::listSplits(Walk walk, int64_t blocks,
 void Variants::list(MapScheduleAttr) const {
   constexpr std::pair<int, int> shares[] = {{1, 1}, {1, 2}, {1, 4},  {2, 2},
                                             {4, 4}, {8, 4}, {16, 4}, {32, 4}};
-  for (auto [vector, peel] : listWidths(
-           stream.parallel.back(), target.vectorBytes, fewestPeeledVectors)) {
+  // Stores to a row's ends fill sectors in part, so they cost more than loads.
+  for (auto [vector, peel] : listWidths(stream.parallel.back(),
+                                        target.vectorBytes, minPeeledVectors)) {
     SmallVector<int> boundaries = {0};
     if (peel)
       boundaries = {vector * stream.lead->getElementBytes(), 32,
