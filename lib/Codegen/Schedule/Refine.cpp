@@ -53,8 +53,9 @@ private:
 };
 } // namespace tenon::model
 
-/// In fewer vectors, the scalars at a row's ends would be most of the work.
-constexpr int fewestPeeledVectors = 8;
+/// Row may peel shorter rows than Map, whose stores to a row's ends fill
+/// sectors in part. In still fewer loads, the ends would be most of the work.
+constexpr int minPeeledLoads = 8;
 
 /// The three widest that are aligned, and the two widest peeled if a row holds
 /// `fewest` of them.
@@ -89,7 +90,6 @@ SmallVector<Walk> Variants::listSplits(Walk walk, int64_t blocks,
 void Variants::list(MapScheduleAttr) const {
   constexpr std::pair<int, int> shares[] = {{1, 1}, {1, 2}, {1, 4},  {2, 2},
                                             {4, 4}, {8, 4}, {16, 4}, {32, 4}};
-  // Stores to a row's ends fill sectors in part, so they cost more than loads.
   for (auto [vector, peel] : listWidths(stream.parallel.back(),
                                         target.vectorBytes, minPeeledVectors)) {
     SmallVector<int> boundaries = {0};
@@ -148,8 +148,8 @@ void Variants::list(RowScheduleAttr ruled) const {
     return;
   }
   int maxRows = atMost(getTypical(space.getSize(stream.parallel.back())), 8);
-  for (Width width : listWidths(stream.reduced.back(), target.vectorBytes,
-                                fewestPeeledVectors))
+  for (Width width :
+       listWidths(stream.reduced.back(), target.vectorBytes, minPeeledLoads))
     for (int rows = 1; rows <= maxRows; rows *= 2) {
       listRowWalks(width, rows, ruled.getColumns());
       // A second pass may cost less than the registers of a full set.
