@@ -78,6 +78,11 @@ static MatrixInstruction mfma(StringRef name, ElementType type, int k,
   return {name, units, type, 16, 16, k, factor, factor, sum};
 }
 
+static MatrixInstruction flushing(MatrixInstruction instruction) {
+  instruction.flushesSubnormals = true;
+  return instruction;
+}
+
 /// Both halves of the lanes have all of each factor, and every other row of the
 /// sum.
 static MatrixInstruction wmma3(StringRef name, ElementType type) {
@@ -103,10 +108,12 @@ llvm::ArrayRef<MatrixInstruction> tenon::getMatrixInstructions() {
       mmaSync("mma.m16n8k16.bf16", BF16),
       mmaSync("mma.m16n8k32.s8", I8),
       mmaSync("mma.m16n8k8.tf32", F32),
-      // AMD's have the names of LLVM's intrinsics.
-      mfma("mfma.f32.16x16x16f16", F16, 16, {CDNA1, CDNA2, CDNA3}),
+      // AMD's have the names of LLVM's intrinsics, and maybe of a chip.
+      mfma("mfma.f32.16x16x16f16", F16, 16, {CDNA1, CDNA3}),
+      flushing(mfma("mfma.f32.16x16x16f16.gfx90a", F16, 16, {CDNA2})),
       mfma("mfma.f32.16x16x8bf16", BF16, 8, {CDNA1}),
-      mfma("mfma.f32.16x16x16bf16.1k", BF16, 16, {CDNA2, CDNA3}),
+      mfma("mfma.f32.16x16x16bf16.1k", BF16, 16, {CDNA3}),
+      flushing(mfma("mfma.f32.16x16x16bf16.1k.gfx90a", BF16, 16, {CDNA2})),
       mfma("mfma.i32.16x16x16i8", I8, 16, {CDNA1, CDNA2}),
       mfma("mfma.i32.16x16x32.i8", I8, 32, {CDNA3}),
       mfma("mfma.f32.16x16x8.xf32", F32, 8, {CDNA3}),

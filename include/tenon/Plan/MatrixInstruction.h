@@ -49,7 +49,12 @@ struct MatrixInstruction {
   /// The columns of `lhs` and of `rhs` are the steps along k; their rows are
   /// those of m and of n.
   FragmentLayout lhs, rhs, sum;
+  /// Whether a subnormal factor or sum becomes zero.
+  bool flushesSubnormals = false;
 
+  bool isExact() const {
+    return operand != ElementType::F32 && !flushesSubnormals;
+  }
   int countLanes() const { return 1 << sum.laneBits.size(); }
   /// The 32-bit words that a lane's part of `lhs` or `rhs` fills.
   int countWords(const FragmentLayout &factor) const {

@@ -39,6 +39,17 @@ static double decode(ElementType type, const uint32_t *words, int index) {
   }
 }
 
+/// The least magnitude of a `type` that `instruction` does not take for zero.
+static double getLeast(const MatrixInstruction &instruction, ElementType type) {
+  if (!instruction.flushesSubnormals)
+    return 0;
+  return type == ElementType::F16 ? 0x1p-14 : 0x1p-126;
+}
+
+static double flush(double value, double least) {
+  return std::abs(value) < least ? std::copysign(0, value) : value;
+}
+
 static std::vector<Cell> listPlaces(const FragmentLayout &layout) {
   std::vector<Cell> places;
   for (int lane : llvm::seq(1 << layout.laneBits.size()))
@@ -49,8 +60,8 @@ static std::vector<Cell> listPlaces(const FragmentLayout &layout) {
 
 Multiplier::Factor::Factor(const MatrixInstruction &instruction,
                            const FragmentLayout &layout)
-    : type(instruction.operand), size(layout.size()),
-      words(instruction.countWords(layout)) {
+    : type(instruction.operand), least(getLeast(instruction, type)),
+      size(layout.size()), words(instruction.countWords(layout)) {
   for (auto [bit, step] : llvm::enumerate(layout.laneBits))
     if (step == Cell())
       copyBits |= 1U << bit;
@@ -70,7 +81,8 @@ const Thread *Multiplier::Factor::gather(llvm::ArrayRef<Thread *> lanes,
     if ((lane & copyBits) != 0 && getWords(lane) != getWords(lane & ~copyBits))
       return lanes[lane];
     for (int element : llvm::seq(size))
-      matrix[*place++] = decode(type, getWords(lane).data(), element);
+      matrix[*place++] =
+          flush(decode(type, getWords(lane).data(), element), least);
   }
   return nullptr;
 }
@@ -87,6 +99,10 @@ const Thread *Multiplier::run(llvm::ArrayRef<Thread *> lanes) {
     return odd;
 
   const ptrdiff_t k = instruction.k;
+  const double least = getLeast(instruction, ElementType::F32);
+  auto add = [&](float sum, double dot) {
+    return static_cast<float>(flush(flush(sum, least) + dot, least));
+  };
   const Cell *place = sums.data();
   for (Thread *lane : lanes)
     for (int element : llvm::seq(instruction.sum.size())) {
@@ -96,10 +112,10 @@ const Thread *Multiplier::run(llvm::ArrayRef<Thread *> lanes) {
           std::inner_product(left, left + k, &rhs.matrix[column * k], 0.0);
       uint32_t sum =
           lane->multiply.factorsAndSum[lhs.words + rhs.words + element];
-      lane->results[element] = instruction.operand == ElementType::I8
-                                   ? sum + static_cast<int32_t>(dot)
-                                   : std::bit_cast<uint32_t>(static_cast<float>(
-                                         std::bit_cast<float>(sum) + dot));
+      lane->results[element] =
+          instruction.operand == ElementType::I8
+              ? sum + static_cast<int32_t>(dot)
+              : std::bit_cast<uint32_t>(add(std::bit_cast<float>(sum), dot));
     }
   return nullptr;
 }

@@ -24,6 +24,7 @@ private:
     const Thread *gather(llvm::ArrayRef<Thread *> lanes, int firstWord);
 
     ElementType type;
+    double least; ///< What is smaller in magnitude becomes zero.
     int size, words;
     unsigned copyBits = 0;   ///< Those of a lane's number that move nothing.
     std::vector<int> places; ///< In `matrix`, of each element of each lane.

@@ -49,7 +49,10 @@ tenon::findMatrixInstruction(const Fusion &fusion, const Reduction &reduction,
   if (!reduction.isContraction())
     return nullptr;
   auto find = [&](ElementType type) {
-    return findMatrixInstruction(target.matrixUnit, type);
+    const MatrixInstruction *found =
+        findMatrixInstruction(target.matrixUnit, type);
+    return found && (found->isExact() || reduction.allowsTF32) ? found
+                                                               : nullptr;
   };
   auto bothAre = [&](auto isNarrow) {
     return llvm::all_of(reduction.inputs, [&](NodeId factor) {
@@ -67,7 +70,7 @@ tenon::findMatrixInstruction(const Fusion &fusion, const Reduction &reduction,
     return find(ElementType::BF16);
   if (bothAre(llvm::IsaPred<Float16Type>))
     return find(ElementType::F16);
-  return reduction.allowsTF32 ? find(ElementType::F32) : nullptr;
+  return find(ElementType::F32);
 }
 
 Type tenon::getOperandType(const MatrixInstruction &instruction,

@@ -8,6 +8,8 @@
 //   extf(f16) x f16      f16       f16 x bf16              TF32, if allowed
 //   bf16 x sitofp(i8)    bf16      f32 x f32               TF32, if allowed
 //
+// One that flushes subnormals needs the same permission as TF32.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef TENON_CODEGEN_SCHEDULE_MATRIX_MATRIXPRODUCT_H

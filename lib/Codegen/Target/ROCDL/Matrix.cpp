@@ -78,8 +78,7 @@ static LogicalResult lowerMma(MmaOp op, PatternRewriter &rewriter) {
     Value saturates = LLVM::ConstantOp::create(b, b.getBoolAttr(false));
     arguments = {isSigned, lhs, isSigned, rhs, op.getSum(), saturates};
   }
-  StringRef name = mma.name;
-  name.consume_back(".gfx12");
+  StringRef name = mma.name.split(".gfx").first;
   Value sum =
       LLVM::CallIntrinsicOp::create(
           b, op.getType(), b.getStringAttr("llvm.amdgcn." + name), arguments)
