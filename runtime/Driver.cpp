@@ -4,6 +4,8 @@
 
 #include "tenon/Plan/Error.h"
 
+#include "llvm/ADT/Sequence.h"
+
 #include <cstring>
 #include <new>
 
@@ -11,6 +13,10 @@ using namespace tenon;
 
 constexpr std::align_val_t allocationAlignment{256};
 constexpr llvm::StringRef defaultSimArch = "sm_90";
+
+llvm::Error Driver::keepWithGraph(void *, const std::shared_ptr<const void> &) {
+  return llvm::Error::success();
+}
 
 llvm::Expected<void *> Driver::allocate(size_t bytes) {
   return ::operator new(bytes, allocationAlignment);
@@ -58,16 +64,33 @@ tenon::openOfflineDriver(llvm::StringRef arch, bool assembly) {
   return std::make_unique<OfflineDriver>(*target);
 }
 
-static llvm::StringRef chooseDevice() {
-  if (hasCudaDevice())
-    return "cuda";
-  return hasHipDevice() ? "hip" : "sim";
+static llvm::Error dropIfUnsupported(std::unique_ptr<Failure> failure) {
+  if (failure->getKind() == ErrorKind::Unsupported)
+    return llvm::Error::success();
+  return {std::move(failure)};
+}
+
+/// Passes over a chip that Tenon does not know. Any other failure, such as a
+/// lack of memory, is no reason to run elsewhere.
+static llvm::Expected<std::unique_ptr<Driver>>
+openFirstSupported(bool checked) {
+  for (auto [count, open] : {std::pair{&countCudaDevices, &openCudaDriver},
+                             {&countHipDevices, &openHipDriver}})
+    for (int gpu : llvm::seq(llvm::expectedToOptional(count()).value_or(0))) {
+      llvm::Expected<std::unique_ptr<Driver>> driver = open(gpu);
+      if (driver)
+        return driver;
+      if (auto error =
+              llvm::handleErrors(driver.takeError(), dropIfUnsupported))
+        return error;
+    }
+  return openSimDriver(defaultSimArch, checked);
 }
 
 static llvm::Expected<std::unique_ptr<Driver>>
 parseAndOpen(llvm::StringRef name, bool checked) {
   if (name == "auto")
-    name = chooseDevice();
+    return openFirstSupported(checked);
   auto [kind, detail] = name.split(':');
   bool hasDetail = kind != name;
   if (kind == "sim")

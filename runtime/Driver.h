@@ -108,6 +108,9 @@ public:
   // Only tuning and Tenon's own tools use the rest. The defaults
   // suit a device whose memory is the host's.
 
+  /// If `stream` is being captured, its graph holds `object` while it can run.
+  virtual llvm::Error keepWithGraph(void *stream,
+                                    const std::shared_ptr<const void> &object);
   virtual llvm::Expected<void *> allocate(size_t bytes);
   virtual void free(void *memory);
   virtual llvm::Error copy(void *to, const void *from, size_t bytes);
@@ -129,10 +132,10 @@ private:
 llvm::Expected<std::unique_ptr<Driver>> openDriver(llvm::StringRef name,
                                                    bool checked);
 
-bool hasCudaDevice();
+llvm::Expected<int> countCudaDevices();
 llvm::Expected<std::unique_ptr<Driver>> openCudaDriver(int ordinal);
 
-bool hasHipDevice();
+llvm::Expected<int> countHipDevices();
 llvm::Expected<std::unique_ptr<Driver>> openHipDriver(int ordinal);
 
 /// Simulates `arch`, which lookUpTarget must know.

@@ -59,6 +59,14 @@ TENON_API void tenon_internal_free(tenon_device *device, void *memory);
 TENON_API tenon_error *tenon_internal_copy(tenon_device *device, void *to,
                                            const void *from, size_t bytes);
 
+/** Calls `release(object)` once: now, unless `stream` is being captured, and
+ * else when its graph can no longer run. That may be on any thread, which must
+ * not call Tenon or the GPU's driver. */
+TENON_API tenon_error *tenon_internal_keep_with_graph(tenon_device *device,
+                                                      void *stream,
+                                                      void *object,
+                                                      void (*release)(void *));
+
 /** Captures in a graph what `enqueue` launches on the stream that it is given,
  * and measures the median of several replays. Needs a GPU. */
 TENON_API tenon_error *

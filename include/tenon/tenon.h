@@ -118,7 +118,7 @@ typedef struct tenon_device_options {
 } tenon_device_options;
 
 /** Opens "cuda[:N]", "hip[:N]", "sim[:ARCH]" or "auto", which is the first GPU
- * or, if there is none, the simulator. */
+ * that Tenon supports or, if there is none, the simulator. */
 TENON_API tenon_error *tenon_device_open(const char *name,
                                          const tenon_device_options *options,
                                          tenon_device **device);

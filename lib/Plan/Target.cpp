@@ -6,21 +6,53 @@
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSwitch.h"
+
+#include <cmath>
 
 using namespace tenon;
 
+std::string Target::getFamilyName() const {
+  Target first = *this;
+  first.arch = llvm::StringSwitch<llvm::StringRef>(arch)
+                   .Case("sm_87", "sm_86")
+                   .Cases({"sm_103", "sm_110"}, "sm_100")
+                   .Case("sm_121", "sm_120")
+                   .Default(arch);
+  return first.getName();
+}
+
+/// To three digits, as makers quote it.
+static int roundRate(double rate) {
+  double step = std::pow(10, std::max(std::floor(std::log10(rate)) - 2, 0.0));
+  return static_cast<int>(std::round(rate / step) * step);
+}
+
+void Target::fitTo(const Card &card) {
+  for (int *rate :
+       {&speed.gigaflops, &speed.matrixGigaflops, &speed.doubleGigaflops})
+    *rate = llvm::divideCeilSigned(int64_t{*rate} * card.computeUnits,
+                                   int64_t{computeUnits});
+  computeUnits = card.computeUnits;
+  if (card.cacheBytes > 0)
+    cacheBytes = card.cacheBytes;
+  if (card.gigabytesPerSecond >= 1)
+    speed.gigabytesPerSecond = roundRate(card.gigabytesPerSecond);
+}
+
 static Target nvidia(int capability, int multiprocessors, int threadsPerUnit,
-                     int sharedKiB, Speed speed) {
+                     int sharedKiB, int cacheMiB, Speed speed) {
   return {.arch = "sm_" + std::to_string(capability),
           .backend = Backend::NVVM,
           .subgroupSize = 32,
           .computeUnits = multiprocessors,
           .threadsPerUnit = threadsPerUnit,
           .sharedBytes = sharedKiB << 10,
+          .cacheBytes = cacheMiB << 20,
           .speed = speed,
           .sharedDisplacesCache = true,
           .hasDependentLaunch = capability >= 90,
-          .maxClusterBlocks = capability == 90 || capability == 100 ? 8 : 1,
+          .maxClusterBlocks = capability >= 90 && capability < 120 ? 8 : 1,
           .matrixUnit =
               capability >= 80 ? MatrixUnit::Ampere : MatrixUnit::None,
           .hasAsyncCopy = capability >= 80,
@@ -29,15 +61,23 @@ static Target nvidia(int capability, int multiprocessors, int threadsPerUnit,
 }
 
 static Target amd(const char *arch, MatrixUnit matrixUnit, int waveSize,
-                  int computeUnits, int wavesPerUnit, int ldsKiB, Speed speed) {
+                  int computeUnits, int wavesPerUnit, int ldsKiB, int cacheMiB,
+                  Speed speed) {
   return {.arch = arch,
           .backend = Backend::ROCDL,
           .subgroupSize = waveSize,
           .computeUnits = computeUnits,
           .threadsPerUnit = wavesPerUnit * waveSize,
           .sharedBytes = ldsKiB << 10,
+          .cacheBytes = cacheMiB << 20,
           .speed = speed,
           .matrixUnit = matrixUnit};
+}
+
+/// A block runs on a pair of RDNA's compute units, and HIP counts pairs.
+static Target radeon(const char *arch, MatrixUnit matrixUnit, int computeUnits,
+                     int cacheMiB, Speed speed) {
+  return amd(arch, matrixUnit, 32, computeUnits / 2, 64, 64, cacheMiB, speed);
 }
 
 /// Checks the suffixes of an AMD target id, as in gfx90a:sramecc+:xnack-.
@@ -67,23 +107,40 @@ llvm::Expected<Target> tenon::lookUpTarget(llvm::StringRef arch) {
   using enum MatrixUnit;
   // Each record describes the best-known card of its chip.
   const Target targets[] = {
-      nvidia(75, 40, 1024, 64, {320, 8100, 65000, 250}),          // T4
-      nvidia(80, 108, 2048, 163, {2039, 19500, 312000, 9700}),    // A100
-      nvidia(86, 82, 1536, 99, {936, 35600, 71000, 560}),         // RTX 3090
-      nvidia(89, 128, 1536, 99, {1008, 82600, 165000, 1290}),     // RTX 4090
-      nvidia(90, 132, 2048, 227, {3350, 67000, 989000, 33500}),   // H100 SXM
-      nvidia(100, 148, 2048, 227, {8000, 75000, 2250000, 37000}), // B200
-      nvidia(120, 170, 1536, 99, {1792, 104800, 209500, 1640}),   // RTX 5090
+      nvidia(75, 40, 1024, 64, 4, {320, 8100, 65000, 250}),         // T4
+      nvidia(80, 108, 2048, 163, 40, {2039, 19500, 312000, 9700}),  // A100
+      nvidia(86, 82, 1536, 99, 6, {936, 35600, 71000, 560}),        // RTX 3090
+      nvidia(87, 16, 1536, 163, 4, {205, 5300, 42600, 83}),         // AGX Orin
+      nvidia(89, 128, 1536, 99, 72, {1008, 82600, 165000, 1290}),   // RTX 4090
+      nvidia(90, 132, 2048, 227, 50, {3350, 67000, 989000, 33500}), // H100 SXM
+      nvidia(100, 148, 2048, 227, 126, {8000, 75000, 2250000, 37000}), // B200
+      nvidia(103, 148, 2048, 227, 126, {8000, 75000, 2250000, 1200}),  // B300
+      nvidia(110, 20, 1536, 227, 32, {273, 8100, 258000, 126}),     // AGX Thor
+      nvidia(120, 170, 1536, 99, 96, {1792, 104800, 209500, 1640}), // RTX 5090
+      nvidia(121, 48, 1536, 99, 24, {273, 31000, 124000, 480}),     // GB10
       // MI50, MI100, one die of an MI250X, MI300X and MI355X
-      amd("gfx906", None, 64, 60, 40, 64, {1024, 13300, 0, 6600}),
-      amd("gfx908", CDNA1, 64, 120, 40, 64, {1228, 23100, 184600, 11500}),
-      amd("gfx90a", CDNA2, 64, 110, 32, 64, {1638, 23900, 191500, 23900}),
-      amd("gfx942", CDNA3, 64, 304, 32, 64, {5300, 163400, 1307400, 81700}),
-      amd("gfx950", CDNA4, 64, 256, 32, 160, {8000, 157300, 2516600, 78600}),
-      // RX 7900 XTX and RX 9070 XT. A block runs on a pair of RDNA's compute
-      // units, and HIP counts pairs.
-      amd("gfx1100", RDNA3, 32, 96 / 2, 64, 64, {960, 61400, 122800, 960}),
-      amd("gfx1201", RDNA4, 32, 64 / 2, 64, 64, {640, 48700, 194600, 760}),
+      amd("gfx906", None, 64, 60, 40, 64, 4, {1024, 13300, 0, 6600}),
+      amd("gfx908", CDNA1, 64, 120, 40, 64, 8, {1228, 23100, 184600, 11500}),
+      amd("gfx90a", CDNA2, 64, 110, 32, 64, 8, {1638, 23900, 191500, 23900}),
+      amd("gfx942", CDNA3, 64, 304, 32, 64, 4, {5300, 163400, 1307400, 81700}),
+      amd("gfx950", CDNA4, 64, 256, 32, 160, 4, {8000, 157300, 2516600, 78600}),
+      radeon("gfx1030", None, 80, 4, {512, 23000, 0, 1440}),      // RX 6900 XT
+      radeon("gfx1031", None, 40, 3, {384, 13200, 0, 830}),       // RX 6700 XT
+      radeon("gfx1032", None, 32, 2, {256, 10600, 0, 660}),       // RX 6600 XT
+      radeon("gfx1033", None, 8, 1, {88, 1600, 0, 100}),          // Steam Deck
+      radeon("gfx1034", None, 16, 1, {144, 5800, 0, 360}),        // RX 6500 XT
+      radeon("gfx1035", None, 12, 2, {102, 3700, 0, 230}),        // 680M
+      radeon("gfx1036", None, 2, 1, {83, 560, 0, 35}),            // Ryzen 7000
+      radeon("gfx1100", RDNA3, 96, 6, {960, 61400, 122800, 960}), // RX 7900 XTX
+      radeon("gfx1101", RDNA3, 60, 4, {624, 37300, 74600, 580}),  // RX 7800 XT
+      radeon("gfx1102", RDNA3, 32, 2, {288, 21700, 43500, 340}),  // RX 7600
+      radeon("gfx1103", RDNA3, 12, 2, {90, 8300, 16600, 130}),    // 780M
+      radeon("gfx1150", RDNA3, 16, 2, {120, 11900, 23800, 190}),  // 890M
+      radeon("gfx1151", RDNA3, 40, 2, {256, 29700, 59400, 460}),  // 8060S
+      radeon("gfx1152", RDNA3, 8, 1, {120, 6100, 12300, 96}),     // 860M
+      radeon("gfx1153", RDNA3, 4, 1, {120, 3000, 5900, 46}),      // 840M
+      radeon("gfx1200", RDNA4, 32, 4, {320, 25600, 102600, 400}), // RX 9060 XT
+      radeon("gfx1201", RDNA4, 64, 8, {640, 48700, 194600, 760}), // RX 9070 XT
   };
   for (Target target : targets) {
     if (target.arch != arch.split(':').first)

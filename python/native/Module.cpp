@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Graphs.h"
 #include "Handles.h"
 #include "Library.h"
 #include "Tensor.h"
@@ -183,6 +184,7 @@ static void bindDevice(nb::module_ &module) {
            })
       .def("allocate", allocate, nb::keep_alive<0, 1>())
       .def("copy", copy)
+      .def("keep_with_graph", keepWithGraph)
       .def("time", timeGraph);
 }
 

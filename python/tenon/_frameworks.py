@@ -221,7 +221,6 @@ class _CuPy(Framework):
     def __init__(self, cupy: Any) -> None:
         self._cupy = cupy
         self._gpu = HIP if cupy.cuda.runtime.is_hip else CUDA
-        self._captured: list[object] = []
         self._has_one_gpu = cupy.cuda.runtime.getDeviceCount() == 1
         add_library(
             [cupy.ndarray],
@@ -248,17 +247,15 @@ class _CuPy(Framework):
 
     def workspace(self, size: int, location: Location) -> Allocator:
         allocate = self.allocator([size], UINT8, location)
-        current_stream = self._cupy.cuda.get_current_stream
+        keep_with_graph = device_at(location).keep_with_graph
 
         def allocate_and_keep() -> Any:
             memory = allocate()
             # CuPy's pool knows nothing of graphs, and would hand this out again.
-            with self._cupy.cuda.Device(location[1]):
-                if current_stream().is_capturing():
-                    self._captured.append(memory)
+            keep_with_graph(self.stream(location), memory)
             return memory
 
-        # On ROCm it can neither capture nor ask.
+        # On ROCm it cannot capture.
         return allocate_and_keep if self._gpu == CUDA else allocate
 
     def address(self, workspace: Any) -> int:

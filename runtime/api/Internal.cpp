@@ -78,6 +78,15 @@ tenon_error *tenon_internal_copy(tenon_device *device, void *to,
       [&] { return device->device->getDriver().copy(to, from, bytes); });
 }
 
+tenon_error *tenon_internal_keep_with_graph(tenon_device *device, void *stream,
+                                            void *object,
+                                            void (*release)(void *)) {
+  return guard([&] {
+    return device->device->getDriver().keepWithGraph(
+        stream, std::shared_ptr<void>(object, release));
+  });
+}
+
 tenon_error *tenon_internal_time(tenon_device *device,
                                  tenon_error *(*enqueue)(void *, void *),
                                  void *context, double *seconds) {

@@ -35,10 +35,10 @@ TENON_FIELDS(Specialization, sizes, inputs, results)
 TENON_FIELDS(Specialization::Layout, strides, alignment)
 TENON_FIELDS(Symbol, id, min, max)
 TENON_FIELDS(Target, arch, backend, subgroupSize, computeUnits, threadsPerUnit,
-             sharedBytes, speed, vectorBytes, cacheLineBytes, maxBlockThreads,
-             sharedDisplacesCache, hasDependentLaunch, maxClusterBlocks,
-             matrixUnit, hasAsyncCopy, hasMatrixLoads, hasWarpgroups,
-             stopsAtAssembly)
+             sharedBytes, cacheBytes, speed, vectorBytes, cacheLineBytes,
+             maxBlockThreads, sharedDisplacesCache, hasDependentLaunch,
+             maxClusterBlocks, matrixUnit, hasAsyncCopy, hasMatrixLoads,
+             hasWarpgroups, stopsAtAssembly)
 TENON_FIELDS(Speed, gigabytesPerSecond, gigaflops, matrixGigaflops,
              doubleGigaflops, launchNanoseconds, splitNanoseconds)
 

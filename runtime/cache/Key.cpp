@@ -63,7 +63,7 @@ Key Keys::ofBinary(llvm::StringRef name) const {
 }
 
 Key cache::getTuningKey(const Target &target, llvm::StringRef kernel) {
-  std::string line = llvm::formatv("tuning {0} {1} {2}", target.getName(),
+  std::string line = llvm::formatv("tuning {0} {1} {2}", target.getFamilyName(),
                                    target.computeUnits, kernel);
   return llvm::BLAKE3::hash(llvm::arrayRefFromStringRef(line));
 }

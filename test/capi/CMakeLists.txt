@@ -21,6 +21,7 @@ function(tenon_add_mock vendor library soversion)
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/mock-${vendor})
 
   add_executable(tenon-${vendor}-driver-test Inputs/DriverTest.cpp)
+  target_include_directories(tenon-${vendor}-driver-test PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
   target_link_libraries(tenon-${vendor}-driver-test PRIVATE tenon mock-${vendor} pthread)
 endfunction()
 

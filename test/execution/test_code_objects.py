@@ -33,10 +33,18 @@ WAVE_SIZES = {
     "gfx90a": 64,
     "gfx942": 64,
     "gfx950": 64,
+    "gfx1030": 32,
     "gfx1100": 32,
+    "gfx1102": 32,  # With fewer registers.
+    "gfx1151": 32,  # With floats in the scalar unit.
     "gfx1201": 32,
 }
 CHIPS = list(WAVE_SIZES)
+KIN = [
+    f"gfx{number}"
+    for number in [*range(1031, 1037), 1101, 1103, 1150, 1152, 1153, 1200]
+]
+WITHOUT_MATRIX_UNIT = ("gfx906", "gfx103")
 OBJDUMP = shutil.which("llvm-objdump-22") or shutil.which("llvm-objdump")
 
 open_target = functools.cache(_testing.Device.open_target)
@@ -48,8 +56,8 @@ def small_field(image, name):
     return image[image.index(key) + len(key)]
 
 
-def compile_for(device, build, inputs, schedule=""):
-    function = tenon.compile(program(build, *inputs))
+def compile_for(device, build, inputs, schedule="", precision="default"):
+    function = tenon.compile(program(build, *inputs), precision=precision)
     function = _testing.override(function, schedule=schedule)
     return _testing.kernels(_testing.plan(function, *inputs, device=device))
 
@@ -62,7 +70,7 @@ def compile_checked(chip, *problem):
         print(kernel.schedule)  # Shown only if the test fails.
         assert kernel.image.startswith(b"\x7fELF")
         assert f"amdgcn-amd-amdhsa--{chip}".encode() in kernel.image
-        assert small_field(kernel.image, "wavefront_size") == WAVE_SIZES[chip]
+        assert small_field(kernel.image, "wavefront_size") == WAVE_SIZES.get(chip, 32)
         assert small_field(kernel.image, "private_segment_fixed_size") == 0
         assert b"hidden_" not in kernel.image
     return [kernel.image for kernel in kernels]
@@ -114,8 +122,8 @@ LARGE = {
 
 @matrix(
     "problem, dtype, chip",
-    product(LARGE, ["i8", "bf16", "f32", "f64"], CHIPS),
-    always=one_in(14),
+    product(LARGE, ["i8", "bf16", "f32", "f64"], CHIPS + KIN),
+    always=one_in(21),
 )
 def test_schedules_for_large_shapes(problem, dtype, chip):
     build, shapes = LARGE[problem]
@@ -134,17 +142,27 @@ def disassemble(image):
     [
         (name, dtype, chip)
         for name, dtype, chip in product(PRODUCTS, MATRIX_TYPES, CHIPS)
-        if chip != "gfx906" or name.startswith(("tile", "chosen"))
+        if not chip.startswith(WITHOUT_MATRIX_UNIT)
+        or name.startswith(("tile", "chosen"))
     ],
     always=one_in(14),
 )
 def test_large_products(name, dtype, chip):
-    first, *_ = compile_checked(chip, *large_product(name, dtype))
+    precision = "tf32" if chip == "gfx90a" else "default"
+    first, *_ = compile_checked(chip, *large_product(name, dtype), precision)
     family = "mfma" if WAVE_SIZES[chip] == 64 else "wmma"
     operand = dtype.replace("i8", "iu?8")
     pattern = rf"v_{family}_[fi]32_16x16x\d+_?{operand}"
     has_instruction = re.search(pattern, disassemble(first)) is not None
-    assert has_instruction == (name != "tile" and chip != "gfx906")
+    assert has_instruction == (
+        name != "tile" and not chip.startswith(WITHOUT_MATRIX_UNIT)
+    )
+
+
+@matrix("name, dtype", product(["chosen_dense", "chosen_skinny"], ["f16", "bf16"]))
+def test_gfx90a_by_default_has_no_instruction_that_flushes(name, dtype):
+    for image in compile_checked("gfx90a", *large_product(name, dtype)):
+        assert not re.search("v_mfma|v_dot2", disassemble(image))
 
 
 @matrix("dtype, chip", product(FLOATS, CHIPS), always=one_in(7))

@@ -1,5 +1,6 @@
 """What only a GPU can show: gigabytes, streams, graphs and real concurrency."""
 
+import ctypes
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,6 +9,8 @@ import pytest
 import tenon
 from support import contraction, integers, matrix, place, program, reduction, run
 from tenon import _testing
+
+NON_BLOCKING, DISABLE_TIMING, RELAXED = 1, 2, 2  # From cuda.h.
 
 LENGTH = 1 << 20
 SPLITS = {
@@ -145,13 +148,110 @@ def test_split_reductions_in_graphs_that_run_at_once(cupy, combine, overlap):
 
 
 @pytest.mark.usefixtures("cupy_graphs")
-def test_more_graphs_than_the_runtime_has_mailboxes(cupy):
+def test_more_graphs_than_the_pool_starts_with_slots(cupy):
     split = SplitReduction(cupy, "tagged")
     results = [split.make_outputs(2) for _ in range(300)]
     graphs = [split.capture(outputs) for outputs in results]
     for graph, outputs in zip(graphs, results, strict=True):
         graph.launch()
         split.check(outputs)
+
+
+class Cuda:
+    """The driver's calls that CuPy lacks."""
+
+    def __init__(self):
+        self._library = ctypes.CDLL("libcuda.so.1")
+
+    def __call__(self, name, *args):
+        words = [ctypes.c_void_p(x) if isinstance(x, int) else x for x in args]
+        assert getattr(self._library, name)(*words) == 0, name
+
+    def make(self, name, *args):
+        self(name, ctypes.byref(handle := ctypes.c_void_p()), *args)
+        return handle.value
+
+    def end_capture(self, stream):
+        self("cuStreamEndCapture", stream, ctypes.byref(graph := ctypes.c_void_p()))
+        return graph.value
+
+
+def on_branches_that_are_destroyed(cuda, origin, launches):
+    fork = cuda.make("cuEventCreate", DISABLE_TIMING)
+    cuda("cuEventRecord", fork, origin)
+    for launch in launches:
+        branch = cuda.make("cuStreamCreate", NON_BLOCKING)
+        join = cuda.make("cuEventCreate", DISABLE_TIMING)
+        cuda("cuStreamWaitEvent", branch, fork, 0)
+        launch(branch)
+        cuda("cuEventRecord", join, branch)
+        cuda("cuStreamWaitEvent", origin, join, 0)
+        cuda("cuStreamDestroy_v2", branch)
+    return cuda.end_capture(origin)
+
+
+def with_edges_removed_afterwards(cuda, origin, launches):
+    for launch in launches:
+        launch(origin)
+    graph = cuda.end_capture(origin)
+    count = ctypes.c_size_t(len(launches) - 1)
+    starts, ends = ((ctypes.c_void_p * count.value)() for _ in range(2))
+    cuda("cuGraphGetEdges", graph, starts, ends, ctypes.byref(count))
+    cuda("cuGraphRemoveDependencies", graph, starts, ends, count)
+    return graph
+
+
+def in_child_graphs(cuda, origin, launches):
+    cuda("cuGraphDestroy", cuda.end_capture(origin))
+    graph = cuda.make("cuGraphCreate", 0)
+    for launch in launches:
+        cuda("cuStreamBeginCapture_v2", origin, RELAXED)
+        launch(origin)
+        child = cuda.end_capture(origin)
+        cuda.make("cuGraphAddChildGraphNode", graph, None, 0, child)
+        cuda("cuGraphDestroy", child)
+    return graph
+
+
+@pytest.mark.parametrize(
+    "capture",
+    [on_branches_that_are_destroyed, with_edges_removed_afterwards, in_child_graphs],
+)
+@pytest.mark.usefixtures("cupy_graphs")
+def test_parallel_launches_of_one_graph(cupy, gpu, capture):
+    # A vote never waits, so a shared mailbox cannot hang the test.
+    inputs = [np.arange(LENGTH) == (LENGTH - 7 if i % 2 else -1) for i in range(8)]
+    function = compile_for(reduction("any", [0]), inputs[0], schedule=SPLITS["vote"])
+    calls = [_testing.StagedCall(gpu, function, x) for x in inputs]
+
+    cupy.cuda.Device().synchronize()  # Makes the context current.
+    cuda = Cuda()
+    origin = cuda.make("cuStreamCreate", NON_BLOCKING)
+    cuda("cuStreamBeginCapture_v2", origin, RELAXED)
+    graph = capture(cuda, origin, [call.launch for call in calls])
+    executable = cuda.make("cuGraphInstantiateWithFlags", graph, 0)
+    cuda("cuGraphDestroy", graph)
+    for _ in range(100):
+        for call in calls:  # Neither answer, so that a missing store shows.
+            cuda("cuMemsetD8Async", call._outputs[0].address, 7, 1, origin)
+        cuda("cuGraphLaunch", executable, origin)
+        cuda("cuStreamSynchronize", origin)
+        assert [int(call.results()[0].view(np.uint8)) for call in calls] == [0, 1] * 4
+    cuda("cuGraphExecDestroy", executable)
+    cuda("cuStreamDestroy_v2", origin)
+
+
+def test_an_h100_is_costed_as_its_record(cupy, gpu):
+    card = cupy.cuda.runtime.getDeviceProperties(gpu.location[1])
+    if (card["name"], card["multiProcessorCount"]) != (b"NVIDIA H100 80GB HBM3", 132):
+        pytest.skip("needs a whole H100 SXM")
+    for rows in (1, 32, 4096):
+        x, w = np.zeros((rows, 2048), np.float16), np.zeros((2048, 4096), np.float16)
+        function = compile_for(contraction("matmul"), x, w)
+        on_card = _testing.StagedCall(gpu, function, x, w).plan
+        record = _testing.Device.open_target("sm_90")
+        offline = _testing.plan(function, place(x), place(w), device=record)
+        assert _testing.kernels(on_card) == _testing.kernels(offline)
 
 
 def test_launches_from_new_threads(cupy):

@@ -1,5 +1,7 @@
 """Calls with CuPy arrays, and with other DLPack producers on a GPU."""
 
+import time
+
 import numpy as np
 import pytest
 
@@ -35,6 +37,31 @@ def test_a_captured_call_keeps_its_workspace(cupy):
         graph.launch()
         assert (y.get() == -4095).all()
         assert all((array.get() == 1).all() for array in bystanders)
+
+
+@pytest.mark.usefixtures("cupy_graphs")
+def test_a_workspace_is_freed_after_its_graph(cupy):
+    centre, pool = tenon.compile(CENTRE), cupy.get_default_memory_pool()
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        x, y = (cupy.asarray(np.ones(4096, np.float32)) for _ in range(2))
+        centre(x, out=y)
+        used = pool.used_bytes()
+        stream.begin_capture()
+        for _ in range(100):
+            centre(x, out=y)
+        graph = stream.end_capture()
+        graph.launch()
+        stream.synchronize()
+        assert pool.used_bytes() > used
+
+        del graph
+        for _ in range(1000):  # CUDA reports the end on a thread of its own.
+            centre(x, out=y)
+            stream.synchronize()
+            if pool.used_bytes() <= used:
+                break
+            time.sleep(0.01)
+        assert pool.used_bytes() <= used
 
 
 def test_dlpack_with_a_stream(cupy):

@@ -144,7 +144,8 @@ static Expected<Handle<tenon_device>> openDevice(const Options &options) {
   if (device && options.device == "auto" &&
       tenon_device_get_location(device->get()).type == TENON_LOCATION_HOST)
     llvm::errs() << "tenon-run: no GPU found, so running on the simulator ("
-                 << tenon_device_get_name(device->get()) << ")\n";
+                 << tenon_device_get_name(device->get())
+                 << "); --device cuda or hip says why\n";
   return device;
 }
 

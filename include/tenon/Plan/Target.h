@@ -40,8 +40,16 @@ struct Speed {
   auto operator<=>(const Speed &) const = default;
 };
 
+/// What sets the cards of one chip apart, and the slices of one card. A figure
+/// that a device does not report is 0.
+struct Card {
+  int computeUnits;
+  int cacheBytes;
+  double gigabytesPerSecond;
+};
+
 /// The figures that schedules are chosen by. A driver starts from the record
-/// of its chip and corrects `computeUnits` to what the device reports.
+/// of its chip, and fits that to its card.
 struct Target {
   std::string arch; ///< "sm_90", "gfx942", "gfx90a:sramecc+:xnack-".
   Backend backend;
@@ -49,6 +57,7 @@ struct Target {
   int computeUnits;
   int threadsPerUnit; ///< Resident at once.
   int sharedBytes;    ///< The most that one block can have.
+  int cacheBytes;     ///< Of L2.
   Speed speed;
   int vectorBytes = 16;
   int cacheLineBytes = 128;
@@ -76,6 +85,11 @@ struct Target {
   }
   /// "sm_90", or "sim:sm_90" if it is simulated.
   std::string getName() const { return (isSimulated() ? "sim:" : "") + arch; }
+  /// That of the chip which this one is a variant of, or else its own.
+  std::string getFamilyName() const;
+
+  /// Takes the card's figures. Each of its units computes as the record's do.
+  void fitTo(const Card &card);
 
   /// The simulator runs one block at a time, so it has no clusters. Nor does
   /// it know the instructions of warpgroups.

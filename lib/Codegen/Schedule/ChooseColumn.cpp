@@ -31,7 +31,7 @@ Walk Model::chooseColumnWalk(const Stream &stream, int vector,
   // reduction split. Narrow loads get a fraction of a unit's rate, and need
   // more units sooner than whole lines.
   bool isNarrow = vectorBytes <= narrowBytes;
-  int64_t half = target.computeUnits / 2;
+  int64_t half = std::max(target.computeUnits / 2, 1);
   int64_t wanted = std::clamp<int64_t>(
       bytes / (isNarrow ? bytesPerTrip / 4 : bytesPerTrip), 1, half);
   bool isLong = bytes > 4 * half * bytesPerTrip;

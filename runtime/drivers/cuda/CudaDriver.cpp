@@ -2,6 +2,7 @@
 
 #include "drivers/cuda/Vendor.h"
 #include "drivers/gpu/GpuDriver.h"
+#include "drivers/gpu/MemoryBus.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -130,26 +131,32 @@ static llvm::Expected<Target> findRecord(int major, int minor) {
 }
 
 static llvm::Expected<Target> describe(CUdevice device) {
-  int major = 0, minor = 0, units = 0, threads = 0, shared = 0;
+  int major = 0, minor = 0, units = 0, threads = 0, shared = 0, cache = 0;
+  int kilohertz = 0, busBits = 0, isIntegrated = 0;
   for (auto [value, attribute] :
        {std::pair{&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR},
         {&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR},
         {&units, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT},
         {&threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR},
-        {&shared, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN}})
+        {&shared, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN},
+        {&cache, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE},
+        {&kilohertz, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE},
+        {&busBits, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH},
+        {&isIntegrated, CU_DEVICE_ATTRIBUTE_INTEGRATED}})
     if (auto error = api.cuDeviceGetAttribute(value, attribute, device))
       return error;
 
   llvm::Expected<Target> target = findRecord(major, minor);
   if (target) {
-    target->computeUnits = units;
+    gpu::MemoryBus bus{kilohertz, busBits, isIntegrated != 0};
+    target->fitTo({units, cache, bus.getRate(/*transfersPerCycle=*/2)});
     target->threadsPerUnit = threads;
     target->sharedBytes = shared;
   }
   return target;
 }
 
-static llvm::Expected<int> countDevices() {
+llvm::Expected<int> tenon::countCudaDevices() {
   int count = 0;
   if (auto error = loadApi())
     return error;
@@ -158,12 +165,8 @@ static llvm::Expected<int> countDevices() {
   return count;
 }
 
-bool tenon::hasCudaDevice() {
-  return llvm::expectedToOptional(countDevices()).value_or(0) > 0;
-}
-
 llvm::Expected<std::unique_ptr<Driver>> tenon::openCudaDriver(int ordinal) {
-  llvm::Expected<int> count = countDevices();
+  llvm::Expected<int> count = countCudaDevices();
   if (!count)
     return count.takeError();
   if (ordinal >= *count)

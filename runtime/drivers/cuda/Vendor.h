@@ -14,7 +14,6 @@
 namespace tenon::cuda {
 
 struct Vendor {
-  using Gpu = CUcontext; ///< What a thread makes current.
   using Address = CUdeviceptr;
   using Module = CUmodule;
   using Entry = CUfunction;
@@ -22,7 +21,15 @@ struct Vendor {
   using CaptureId = uint64_t;
   using Graph = CUgraph;
   using Executable = CUgraphExec;
-  using UserObject = CUuserObject;
+
+  /// What a thread makes current, from one reset of the device to the next.
+  struct Gpu {
+    CUcontext context; ///< The same after a reset.
+    unsigned long long id;
+  };
+
+  /// Whether `atEndOfGraph` exists.
+  static constexpr bool reportsEndOfGraph = true;
 
   static constexpr auto nonBlocking = CU_STREAM_NON_BLOCKING;
   static constexpr auto notCapturing = CU_STREAM_CAPTURE_STATUS_NONE;
@@ -30,10 +37,7 @@ struct Vendor {
   static constexpr auto threadLocalCapture =
       CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
   static constexpr auto relaxedCapture = CU_STREAM_CAPTURE_MODE_RELAXED;
-  static constexpr auto noDestructorSync = CU_USER_OBJECT_NO_DESTRUCTOR_SYNC;
-  static constexpr auto moveUserObject = CU_GRAPH_USER_OBJECT_MOVE;
 
-  static constexpr auto &retainGpu = api.cuDevicePrimaryCtxRetain;
   static constexpr auto &unload = api.cuModuleUnload;
   static constexpr auto &allocate = api.cuMemAlloc_v2;
   static constexpr auto &free = api.cuMemFree_v2;
@@ -47,9 +51,6 @@ struct Vendor {
   static constexpr auto &getCaptureInfo = api.cuStreamGetCaptureInfo_v2;
   static constexpr auto &exchangeCaptureMode =
       api.cuThreadExchangeStreamCaptureMode;
-  static constexpr auto &createUserObject = api.cuUserObjectCreate;
-  static constexpr auto &releaseUserObject = api.cuUserObjectRelease;
-  static constexpr auto &retainUserObject = api.cuGraphRetainUserObject;
   static constexpr auto &instantiate = api.cuGraphInstantiateWithFlags;
   static constexpr auto &launchGraph = api.cuGraphLaunch;
   static constexpr auto &destroyGraph = api.cuGraphDestroy;
@@ -59,18 +60,31 @@ struct Vendor {
   static constexpr auto &getElapsedTime = api.cuEventElapsedTime;
   static constexpr auto &destroyEvent = api.cuEventDestroy_v2;
 
-  /// Calls `body` with `gpu` current, then restores the thread's own.
-  static llvm::Error runOn(Gpu gpu, llvm::function_ref<llvm::Error()> body) {
-    CUcontext current = nullptr;
-    if (auto error = api.cuCtxGetCurrent(&current))
+  static llvm::Error retainGpu(Gpu &gpu, int device) {
+    if (auto error = api.cuDevicePrimaryCtxRetain(&gpu.context, device))
       return error;
-    if (current == gpu)
-      return body();
+    return api.cuCtxGetId(gpu.context, &gpu.id);
+  }
 
-    if (auto error = api.cuCtxPushCurrent_v2(gpu))
+  /// Offers memory that only a reset will free, for `wasReset` to look at.
+  static llvm::Error watchForReset(Gpu &, Address) {
+    return llvm::Error::success();
+  }
+
+  static bool wasReset(Gpu gpu) { return !isContextOf(gpu, gpu.context); }
+
+  /// Calls `body` with `gpu` current, then restores the thread's own. Fails if
+  /// `gpu` was reset.
+  static llvm::Error runOn(Gpu gpu, llvm::function_ref<llvm::Error()> body) {
+    if (isContextOf(gpu, nullptr))
+      return body();
+    if (wasReset(gpu))
+      return gpu::makeResetError();
+
+    if (auto error = api.cuCtxPushCurrent_v2(gpu.context))
       return error;
     llvm::scope_exit pop(
-        [&] { llvm::consumeError(api.cuCtxPopCurrent_v2(&current)); });
+        [&] { llvm::consumeError(api.cuCtxPopCurrent_v2(&gpu.context)); });
     return body();
   }
 
@@ -94,8 +108,31 @@ struct Vendor {
     return memoryType != 0;
   }
 
-  /// Whether a user object lasts until a graph's executables are gone too.
-  static bool reportsEndOfGraph() { return true; }
+  /// Whether an allocation in relaxed mode leaves every capture intact.
+  static bool allocatesBesideCapture() { return true; }
+
+  /// Calls `release`, maybe on a thread of the vendor's, once `graph`, its
+  /// copies and their launches are all gone; or at once, if it fails.
+  static llvm::Error atEndOfGraph(Graph graph, CUhostFn release, void *data) {
+    CUuserObject object = nullptr;
+    if (auto error = api.cuUserObjectCreate(
+            &object, data, release, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC)) {
+      release(data);
+      return error;
+    }
+    if (auto error = api.cuGraphRetainUserObject(graph, object, 1,
+                                                 CU_GRAPH_USER_OBJECT_MOVE))
+      return llvm::joinErrors(std::move(error),
+                              api.cuUserObjectRelease(object, 1));
+    return llvm::Error::success();
+  }
+
+private:
+  /// Null stands for the thread's current context.
+  static bool isContextOf(Gpu gpu, CUcontext context) {
+    unsigned long long id = 0;
+    return api.cuCtxGetId.address(context, &id) == CUDA_SUCCESS && id == gpu.id;
+  }
 };
 
 } // namespace tenon::cuda

@@ -3,11 +3,11 @@
 #ifndef TENON_RUNTIME_DRIVERS_GPU_CONTEXT_H
 #define TENON_RUNTIME_DRIVERS_GPU_CONTEXT_H
 
+#include "drivers/gpu/Captures.h"
 #include "drivers/gpu/KnownPages.h"
 #include "drivers/gpu/MailboxPool.h"
 
 #include "llvm/ADT/STLFunctionalExtras.h"
-#include "llvm/ADT/ScopeExit.h"
 
 #include <map>
 #include <mutex>
@@ -15,8 +15,9 @@
 
 namespace tenon::gpu {
 
-/// What all of Tenon's handles to one GPU share. It is never destroyed, because
-/// queued kernels and captured graphs outlive those handles.
+/// What all of Tenon's handles to one GPU share, until the GPU is reset. It is
+/// never destroyed, because queued kernels and captured graphs outlive those
+/// handles.
 template <typename Vendor>
 class Context {
 public:
@@ -29,22 +30,14 @@ public:
     return context;
   }
 
-  /// Calls `body` with this GPU current, then restores the thread's own.
+  /// Calls `body` with this GPU current, then restores the thread's own. Once
+  /// the GPU has been reset it fails, so nothing touches what is gone.
   llvm::Error run(llvm::function_ref<llvm::Error()> body) const {
     return Vendor::runOn(gpu, body);
   }
 
-  /// Like run, for calls such as loads and allocations that would otherwise
-  /// invalidate a stream capture in progress.
   llvm::Error runBesideCapture(llvm::function_ref<llvm::Error()> body) const {
-    return run([&]() -> llvm::Error {
-      auto mode = Vendor::relaxedCapture;
-      if (auto error = Vendor::exchangeCaptureMode(&mode))
-        return error;
-      llvm::scope_exit restore(
-          [&] { llvm::consumeError(Vendor::exchangeCaptureMode(&mode)); });
-      return body();
-    });
+    return run([&] { return besideCapture<Vendor>(body); });
   }
 
   /// Leaves `module` to be unloaded later. The last user of a module may be a
@@ -85,28 +78,33 @@ public:
   }
 
   MailboxPool<Vendor> &getMailboxes() { return mailboxes; }
+  Captures<Vendor> &getCaptures() { return captures; }
 
 private:
   static llvm::Expected<Context &> getOrCreate(int device) {
     static std::mutex registryMutex;
-    static auto &registry = *new std::map<int, std::unique_ptr<Context>>;
+    static auto &registry =
+        *new std::map<int, std::vector<std::unique_ptr<Context>>>;
     std::lock_guard lock(registryMutex);
-    std::unique_ptr<Context> &entry = registry[device];
-    if (entry)
-      return *entry;
+    std::vector<std::unique_ptr<Context>> &lives = registry[device];
+    if (!lives.empty() && !Vendor::wasReset(lives.back()->gpu))
+      return *lives.back();
 
     auto context = std::make_unique<Context>();
-    if (auto error = Vendor::retainGpu(&context->gpu, device))
+    if (auto error = Vendor::retainGpu(context->gpu, device))
       return error;
-    if (auto error = context->runBesideCapture(
-            [&] { return context->mailboxes.allocate(); }))
+    if (auto error = context->run([&] {
+          auto pool = context->mailboxes.grow();
+          return pool ? Vendor::watchForReset(context->gpu, *pool)
+                      : pool.takeError();
+        }))
       return error;
-    entry = std::move(context);
-    return *entry;
+    return *lives.emplace_back(std::move(context));
   }
 
   Vendor::Gpu gpu{};
   MailboxPool<Vendor> mailboxes;
+  Captures<Vendor> captures{mailboxes};
   KnownPages knownPages;
 
   std::mutex mutex;

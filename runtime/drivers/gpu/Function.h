@@ -24,6 +24,12 @@ struct Function {
   }
 };
 
+inline llvm::Error makeResetError() {
+  return makeError(ErrorKind::Device,
+                   "the GPU was reset, which destroyed Tenon's kernels and "
+                   "memory; open the device again, and make new plans");
+}
+
 /// An open library. It is never closed.
 struct Library {
   void *handle;

@@ -35,6 +35,16 @@ public:
     return context.run([&] { return enqueueAll(call); });
   }
 
+  llvm::Error keepWithGraph(void *stream,
+                            const std::shared_ptr<const void> &object) final {
+    return context.run([&] {
+      auto capture = context.getCaptures().find(static_cast<Stream>(stream));
+      if (capture && *capture)
+        (*capture)->keep(object);
+      return capture.takeError();
+    });
+  }
+
   llvm::Expected<void *> allocate(size_t bytes) final {
     Address memory{};
     if (auto error = context.run([&] {
@@ -108,7 +118,7 @@ protected:
   }
 
 private:
-  using Capture = MailboxPool<Vendor>::Capture;
+  using Capture = Captures<Vendor>::Capture;
 
   static Address toAddress(const void *pointer) {
     return std::bit_cast<Address>(std::bit_cast<uintptr_t>(pointer));
@@ -138,12 +148,24 @@ private:
     return checkAddress(call.workspace.data(), "the workspace");
   }
 
+  /// The address of the slot for `dispatch`'s mailbox, or 0 if it has none or
+  /// no slot can take it.
+  llvm::Expected<uint64_t> findSlot(const Call &call, const Dispatch &dispatch,
+                                    Capture *capture) {
+    if (!dispatch.mailboxArgument || dispatch.mailbox.size() > mailboxSlotBytes)
+      return 0;
+    auto *stream = static_cast<Stream>(call.stream);
+    MailboxPool<Vendor> &pool = context.getMailboxes();
+    if (!capture)
+      return pool.lendToStream(stream);
+    return pool.lendToGraph(capture->slots, stream, call.workspace.data());
+  }
+
   /// Gives `dispatch` a zeroed mailbox, if it needs one. Returns whether that
-  /// queued work on `stream`.
-  llvm::Expected<bool> prepareMailbox(const Dispatch &dispatch, Stream stream,
-                                      Capture *capture) {
-    llvm::Expected<uint64_t> slot =
-        context.getMailboxes().claim(stream, capture, dispatch);
+  /// queued work on the stream.
+  llvm::Expected<bool>
+  prepareMailbox(const Call &call, const Dispatch &dispatch, Capture *capture) {
+    llvm::Expected<uint64_t> slot = findSlot(call, dispatch, capture);
     if (!slot)
       return slot.takeError();
     if (*slot)
@@ -151,15 +173,15 @@ private:
     if (*slot || dispatch.mailbox.empty())
       return false;
     if (auto error = Vendor::setWords(toAddress(dispatch.mailbox.data()), 0,
-                                      dispatch.mailbox.size() / 4, stream))
+                                      dispatch.mailbox.size() / 4,
+                                      static_cast<Stream>(call.stream)))
       return error;
     return true;
   }
 
   llvm::Error enqueueAll(const Call &call) {
     auto *stream = static_cast<Stream>(call.stream);
-    llvm::Expected<Capture *> capture =
-        context.getMailboxes().findCapture(stream);
+    llvm::Expected<Capture *> capture = context.getCaptures().find(stream);
     if (!capture)
       return capture.takeError();
     // Memory that a graph allocates is not mapped until the graph runs.
@@ -169,8 +191,10 @@ private:
 
     bool overlap = call.overlapPrevious;
     for (const Dispatch &dispatch : call.dispatches) {
+      if (*capture)
+        (*capture)->keep(dispatch.kernel->shared_from_this());
       llvm::Expected<bool> followsMemset =
-          prepareMailbox(dispatch, stream, *capture);
+          prepareMailbox(call, dispatch, *capture);
       if (!followsMemset)
         return followsMemset.takeError();
       // Only a kernel can be overlapped.

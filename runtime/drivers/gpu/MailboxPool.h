@@ -1,176 +1,147 @@
 //===- MailboxPool.h - Zeroed memory for split reductions -------*- C++ -*-===//
 //
 // A kernel needs its mailbox zeroed and leaves it so. One slot therefore serves
-// any sequence of kernels that cannot overlap, with no memset between them:
-// those of one stream, or those that one stream added to one captured graph.
+// any sequence of kernels that cannot overlap, with no memset between them.
+//
+// A stream's kernels are such a sequence, unless they are captured: a graph's
+// edges are its owner's to set, during the capture and after it. But whatever
+// those become, launches that can overlap have workspaces of their own. So in a
+// graph, only launches that share a workspace share a slot.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef TENON_RUNTIME_DRIVERS_GPU_MAILBOXPOOL_H
 #define TENON_RUNTIME_DRIVERS_GPU_MAILBOXPOOL_H
 
-#include "Driver.h"
+#include "drivers/gpu/CaptureMode.h"
 #include "drivers/gpu/Function.h"
+
+#include "tenon/Plan/Recipe.h"
 
 #include "llvm/ADT/DenseMap.h"
 
 #include <bit>
-#include <map>
 #include <mutex>
 #include <optional>
-#include <set>
 
 namespace tenon::gpu {
 
+/// Except for `takeBack`, its methods need its GPU to be current.
 template <typename Vendor>
 class MailboxPool {
 public:
   using Stream = Vendor::Stream;
+  using Address = Vendor::Address;
 
-  /// Allocates and zeroes the slots on the current GPU.
-  llvm::Error allocate();
+  /// A stream, and the address of a workspace or else 0.
+  using Borrower = std::pair<uint64_t, uint64_t>;
+  /// The slot of each. Only the pool may touch it.
+  using Loans = llvm::DenseMap<Borrower, uint64_t>;
 
-  /// A capture's id, and a stream that takes part in it.
-  using CaptureKey = std::pair<uint64_t, Stream>;
+  /// Adds a block of slots, which is never freed.
+  llvm::Expected<Address> grow();
 
-  /// What a graph holds for as long as it lives, through a user object.
-  struct Capture {
-    MailboxPool *pool;
-    CaptureKey key;
-    uint64_t slot = 0;
-    std::set<std::shared_ptr<const LoadedKernel>> kernels;
-  };
+  // Both return the address of a slot, or 0 if there is none to be had.
+  llvm::Expected<uint64_t> lendToStream(Stream stream);
+  uint64_t lendToGraph(Loans &loans, Stream stream, const void *workspace) {
+    return lend(loans, {std::bit_cast<uintptr_t>(stream),
+                        std::bit_cast<uintptr_t>(workspace)});
+  }
 
-  /// Null unless `stream` is being captured.
-  llvm::Expected<Capture *> findCapture(Stream stream);
-
-  /// Readies `dispatch` to be launched on `stream`, as part of any `capture`.
-  /// Returns the address of the slot for its mailbox, or 0 if it has none or no
-  /// slot can take it.
-  llvm::Expected<uint64_t> claim(Stream stream, Capture *capture,
-                                 const Dispatch &dispatch);
+  /// Does not call the vendor.
+  void takeBack(const Loans &loans) {
+    std::lock_guard lock(mutex);
+    llvm::append_range(returned, llvm::make_second_range(loans));
+  }
 
 private:
   static constexpr size_t slotBytes = mailboxSlotBytes;
-  static constexpr size_t slotCount = 256;
-  /// Nothing reports the end of a stream, so its slot never comes back. The
-  /// other slots are kept for graphs.
-  static constexpr size_t maxStreams = slotCount / 2;
+  static constexpr size_t blockBytes = 256 * slotBytes;
+  /// Nothing reports the end of a stream, so its slot never comes back.
+  static constexpr size_t maxStreams = 128;
 
-  llvm::Expected<uint64_t> claimForStream(Stream stream);
-  static void releaseCapture(void *opaque);
-
-  /// Returns 0 if none is free. The caller holds `mutex`.
-  uint64_t takeSlot() {
-    return freeSlots.empty() ? 0 : freeSlots.pop_back_val();
-  }
+  uint64_t lend(Loans &loans, Borrower borrower, size_t maxLoans = SIZE_MAX);
+  bool refill();
+  /// Zeroes `bytes` from each start, and frees the slots there.
+  llvm::Error stock(llvm::ArrayRef<uint64_t> starts, size_t bytes);
 
   /// Never held across a call to the vendor, whose own thread takes it too.
   std::mutex mutex;
-  llvm::SmallVector<uint64_t, 0> freeSlots;
-  llvm::DenseMap<uint64_t, uint64_t> streamSlots;
-  std::map<CaptureKey, Capture> captures;
+  llvm::SmallVector<uint64_t, 0> zeroed;
+  /// A graph that was run against the rules may have left anything in these.
+  llvm::SmallVector<uint64_t, 0> returned;
+  Loans streamLoans;
 };
 
 template <typename Vendor>
-llvm::Error MailboxPool<Vendor>::allocate() {
-  constexpr size_t bytes = slotCount * slotBytes;
-  typename Vendor::Address base{};
-  if (auto error = Vendor::allocate(&base, bytes))
+auto MailboxPool<Vendor>::grow() -> llvm::Expected<Address> {
+  Address block{};
+  if (auto error = besideCapture<Vendor>(
+          [&] { return Vendor::allocate(&block, blockBytes); }))
+    return error;
+  if (auto error = stock(std::bit_cast<uint64_t>(block), blockBytes))
+    return error;
+  return block;
+}
+
+template <typename Vendor>
+llvm::Error MailboxPool<Vendor>::stock(llvm::ArrayRef<uint64_t> starts,
+                                       size_t bytes) {
+  auto zero = [&]() -> llvm::Error {
+    // The default stream would wait for the caller's, which may be capturing.
+    Owned stream(Vendor::destroyStream);
+    if (auto error = Vendor::createStream(&stream.handle, Vendor::nonBlocking))
+      return error;
+    for (uint64_t start : starts)
+      if (auto error = Vendor::setWords(std::bit_cast<Address>(start), 0,
+                                        bytes / 4, stream.handle))
+        return error;
+    return Vendor::synchronize(stream.handle);
+  };
+  if (auto error = besideCapture<Vendor>(zero))
     return error;
 
-  // The default stream would wait for the caller's, which may be capturing.
-  Owned stream(Vendor::destroyStream);
-  if (auto error = Vendor::createStream(&stream.handle, Vendor::nonBlocking))
-    return error;
-  if (auto error = Vendor::setWords(base, 0, bytes / 4, stream.handle))
-    return error;
-  if (auto error = Vendor::synchronize(stream.handle))
-    return error;
-
-  for (size_t offset = 0; offset < bytes; offset += slotBytes)
-    freeSlots.push_back(std::bit_cast<uint64_t>(base) + offset);
+  std::lock_guard lock(mutex);
+  for (uint64_t start : starts)
+    for (size_t offset = 0; offset < bytes; offset += slotBytes)
+      zeroed.push_back(start + offset);
   return llvm::Error::success();
 }
 
+/// A failure is no error, since a launch can do without a slot.
 template <typename Vendor>
-llvm::Expected<uint64_t> MailboxPool<Vendor>::claim(Stream stream,
-                                                    Capture *capture,
-                                                    const Dispatch &dispatch) {
-  bool wantsSlot =
-      dispatch.mailboxArgument && dispatch.mailbox.size() <= slotBytes;
-  if (!capture)
-    return wantsSlot ? claimForStream(stream) : uint64_t{0};
-
-  std::lock_guard lock(mutex);
-  capture->kernels.insert(dispatch.kernel->shared_from_this());
-  if (!wantsSlot)
-    return 0;
-  if (!capture->slot)
-    capture->slot = takeSlot();
-  return capture->slot;
-}
-
-template <typename Vendor>
-llvm::Expected<uint64_t> MailboxPool<Vendor>::claimForStream(Stream stream) {
-  llvm::Expected<std::optional<uint64_t>> identity = Vendor::identify(stream);
-  if (!identity)
-    return identity.takeError();
-  std::optional<uint64_t> id = *identity;
-  if (!id)
-    return 0;
-
-  std::lock_guard lock(mutex);
-  uint64_t slot = streamSlots.lookup(*id);
-  if (!slot && streamSlots.size() < maxStreams && !freeSlots.empty())
-    slot = streamSlots[*id] = takeSlot();
-  return slot;
-}
-
-template <typename Vendor>
-auto MailboxPool<Vendor>::findCapture(Stream stream)
-    -> llvm::Expected<Capture *> {
-  auto status = Vendor::notCapturing;
-  typename Vendor::CaptureId captureId = 0;
-  typename Vendor::Graph graph = nullptr;
-  if (auto error = Vendor::getCaptureInfo(stream, &status, &captureId, &graph,
-                                          nullptr, nullptr))
-    return error;
-  if (status != Vendor::capturing)
-    return nullptr;
-
-  CaptureKey key{captureId, stream};
-  std::unique_lock lock(mutex);
-  auto [entry, isNew] = captures.try_emplace(key, Capture{this, key});
-  Capture &capture = entry->second;
-  lock.unlock();
-  // Where nothing reports the end of a graph, it holds all this for good.
-  if (!isNew || !Vendor::reportsEndOfGraph())
-    return &capture;
-
-  typename Vendor::UserObject object = nullptr;
-  if (auto error = Vendor::createUserObject(&object, &capture, releaseCapture,
-                                            1, Vendor::noDestructorSync)) {
-    releaseCapture(&capture);
-    return error;
+bool MailboxPool<Vendor>::refill() {
+  llvm::SmallVector<uint64_t, 0> slots;
+  {
+    std::lock_guard lock(mutex);
+    slots.swap(returned);
   }
-  if (auto error =
-          Vendor::retainUserObject(graph, object, 1, Vendor::moveUserObject))
-    return llvm::joinErrors(std::move(error),
-                            Vendor::releaseUserObject(object, 1));
-  return &capture;
+  if (!slots.empty())
+    return !llvm::errorToBool(stock(slots, slotBytes));
+  return Vendor::allocatesBesideCapture() &&
+         !llvm::errorToBool(grow().takeError());
 }
 
-/// Runs, maybe on a thread of the vendor's, once the graph, its copies and
-/// their launches are all gone. It must not call the vendor.
 template <typename Vendor>
-void MailboxPool<Vendor>::releaseCapture(void *opaque) {
-  auto &capture = *static_cast<Capture *>(opaque);
-  MailboxPool &pool = *capture.pool;
-  std::lock_guard lock(pool.mutex);
-  if (capture.slot)
-    pool.freeSlots.push_back(capture.slot);
-  pool.captures.erase(CaptureKey(capture.key));
+uint64_t MailboxPool<Vendor>::lend(Loans &loans, Borrower borrower,
+                                   size_t maxLoans) {
+  do {
+    std::lock_guard lock(mutex);
+    uint64_t slot = loans.lookup(borrower);
+    if (slot || loans.size() >= maxLoans)
+      return slot;
+    if (!zeroed.empty())
+      return loans[borrower] = zeroed.pop_back_val();
+  } while (refill());
+  return 0;
+}
+
+template <typename Vendor>
+llvm::Expected<uint64_t> MailboxPool<Vendor>::lendToStream(Stream stream) {
+  std::optional<uint64_t> id;
+  if (auto error = Vendor::identify(stream).moveInto(id))
+    return error;
+  return id ? lend(streamLoans, {*id, 0}, maxStreams) : 0;
 }
 
 } // namespace tenon::gpu

@@ -1,6 +1,7 @@
 //===- HipDriver.cpp - Runs kernels on an AMD GPU -------------------------===//
 
 #include "drivers/gpu/GpuDriver.h"
+#include "drivers/gpu/MemoryBus.h"
 #include "drivers/hip/Vendor.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -63,6 +64,15 @@ llvm::Error HipDriver::enqueue(const Dispatch &dispatch, hipStream_t stream,
                                    getParameters(dispatch).data(), nullptr);
 }
 
+/// HIP reports the memory controller's clock, which the kinds of memory
+/// multiply differently.
+static int countTransfersPerCycle(const Target &target) {
+  constexpr int gddr6 = 16, hbm3 = 4, hbm2 = 2;
+  if (!target.getChip().starts_with("gfx9"))
+    return gddr6;
+  return target.matrixUnit >= MatrixUnit::CDNA3 ? hbm3 : hbm2;
+}
+
 static llvm::Expected<Target> describe(int device) {
   hipDeviceProp_tR0600 properties{};
   if (auto error = api.hipGetDevicePropertiesR0600(&properties, device))
@@ -71,11 +81,14 @@ static llvm::Expected<Target> describe(int device) {
   // The name is the card's, so it is no mistake of the caller's.
   if (!target)
     return makeError(ErrorKind::Unsupported, toString(target.takeError()));
-  target->computeUnits = properties.multiProcessorCount;
+  gpu::MemoryBus bus{properties.memoryClockRate, properties.memoryBusWidth,
+                     properties.integrated != 0};
+  target->fitTo({properties.multiProcessorCount, properties.l2CacheSize,
+                 bus.getRate(countTransfersPerCycle(*target))});
   return target;
 }
 
-static llvm::Expected<int> countDevices() {
+llvm::Expected<int> tenon::countHipDevices() {
   if (auto error = loadApi())
     return error;
   int count = 0;
@@ -88,12 +101,8 @@ static llvm::Expected<int> countDevices() {
   return count;
 }
 
-bool tenon::hasHipDevice() {
-  return llvm::expectedToOptional(countDevices()).value_or(0) > 0;
-}
-
 llvm::Expected<std::unique_ptr<Driver>> tenon::openHipDriver(int ordinal) {
-  llvm::Expected<int> count = countDevices();
+  llvm::Expected<int> count = countHipDevices();
   if (!count)
     return count.takeError();
   if (*count == 0)

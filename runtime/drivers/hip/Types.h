@@ -22,8 +22,6 @@ using hipEvent_t = struct ihipEvent_t *;
 using hipGraph_t = struct ihipGraph *;
 using hipGraphNode_t = struct hipGraphNode *;
 using hipGraphExec_t = struct hipGraphExec *;
-using hipUserObject_t = struct hipUserObject *;
-using hipHostFn_t = void (*)(void *);
 
 enum hipError_t : int {
   hipSuccess = 0,
@@ -35,6 +33,8 @@ enum hipMemcpyKind : int { hipMemcpyDefault = 4 };
 
 enum hipMemoryType : int { hipMemoryTypeUnregistered = 0 };
 
+enum hipPointer_attribute : int { HIP_POINTER_ATTRIBUTE_BUFFER_ID = 7 };
+
 enum hipStreamCaptureStatus : int {
   hipStreamCaptureStatusNone = 0,
   hipStreamCaptureStatusActive = 1,
@@ -44,9 +44,6 @@ enum hipStreamCaptureMode : int {
   hipStreamCaptureModeThreadLocal = 1,
   hipStreamCaptureModeRelaxed = 2,
 };
-
-constexpr unsigned hipUserObjectNoDestructorSync = 1;
-constexpr unsigned hipGraphUserObjectMove = 1;
 
 // Macros in HIP's header, and so named differently here.
 constexpr unsigned streamNonBlocking = 1;
@@ -61,7 +58,13 @@ struct alignas(8) hipPointerAttribute_t {
 struct alignas(8) hipDeviceProp_tR0600 {
   std::byte before[388];
   int multiProcessorCount; ///< On RDNA, pairs of compute units.
-  std::byte between[768];
+  int kernelExecTimeoutEnabled;
+  int integrated;
+  std::byte limits[208];
+  int memoryClockRate; ///< In kHz.
+  int memoryBusWidth;
+  int l2CacheSize;
+  std::byte between[540];
   char gcnArchName[256]; ///< "gfx90a:sramecc+:xnack-".
   std::byte after[56];
 };

@@ -14,7 +14,6 @@
 namespace tenon::hip {
 
 struct Vendor {
-  using Gpu = int;
   using Address = hipDeviceptr_t;
   using Module = hipModule_t;
   using Entry = hipFunction_t;
@@ -22,15 +21,22 @@ struct Vendor {
   using CaptureId = unsigned long long;
   using Graph = hipGraph_t;
   using Executable = hipGraphExec_t;
-  using UserObject = hipUserObject_t;
+
+  struct Gpu {
+    int device;
+    Address watched;
+    uint64_t watchedId;
+  };
+
+  /// User objects do not: hipGraphExecUpdate gives an executable another
+  /// graph's launches, but not its objects.
+  static constexpr bool reportsEndOfGraph = false;
 
   static constexpr auto nonBlocking = streamNonBlocking;
   static constexpr auto notCapturing = hipStreamCaptureStatusNone;
   static constexpr auto capturing = hipStreamCaptureStatusActive;
   static constexpr auto threadLocalCapture = hipStreamCaptureModeThreadLocal;
   static constexpr auto relaxedCapture = hipStreamCaptureModeRelaxed;
-  static constexpr auto noDestructorSync = hipUserObjectNoDestructorSync;
-  static constexpr auto moveUserObject = hipGraphUserObjectMove;
 
   static constexpr auto &unload = api.hipModuleUnload;
   static constexpr auto &allocate = api.hipMalloc;
@@ -44,9 +50,6 @@ struct Vendor {
   static constexpr auto &getCaptureInfo = api.hipStreamGetCaptureInfo_v2;
   static constexpr auto &exchangeCaptureMode =
       api.hipThreadExchangeStreamCaptureMode;
-  static constexpr auto &createUserObject = api.hipUserObjectCreate;
-  static constexpr auto &releaseUserObject = api.hipUserObjectRelease;
-  static constexpr auto &retainUserObject = api.hipGraphRetainUserObject;
   static constexpr auto &instantiate = api.hipGraphInstantiateWithFlags;
   static constexpr auto &launchGraph = api.hipGraphLaunch;
   static constexpr auto &destroyGraph = api.hipGraphDestroy;
@@ -56,9 +59,20 @@ struct Vendor {
   static constexpr auto &getElapsedTime = api.hipEventElapsedTime;
   static constexpr auto &destroyEvent = api.hipEventDestroy;
 
-  static llvm::Error retainGpu(Gpu *gpu, int device) {
-    *gpu = device;
+  static llvm::Error retainGpu(Gpu &gpu, int device) {
+    gpu.device = device;
     return llvm::Error::success();
+  }
+
+  static llvm::Error watchForReset(Gpu &gpu, Address memory) {
+    gpu.watched = memory;
+    return getAllocationId(memory).moveInto(gpu.watchedId);
+  }
+
+  /// HIP has no ids of contexts, but it has of allocations.
+  static bool wasReset(Gpu gpu) {
+    return gpu.watched && llvm::expectedToOptional(
+                              getAllocationId(gpu.watched)) != gpu.watchedId;
   }
 
   static llvm::Error copy(Address to, Address from, size_t bytes) {
@@ -66,13 +80,15 @@ struct Vendor {
   }
 
   static llvm::Error runOn(Gpu gpu, llvm::function_ref<llvm::Error()> body) {
+    if (wasReset(gpu))
+      return gpu::makeResetError();
     int current = 0;
     if (auto error = api.hipGetDevice(&current))
       return error;
-    if (current == gpu)
+    if (current == gpu.device)
       return body();
 
-    if (auto error = api.hipSetDevice(gpu))
+    if (auto error = api.hipSetDevice(gpu.device))
       return error;
     llvm::scope_exit restore(
         [&] { llvm::consumeError(api.hipSetDevice(current)); });
@@ -95,12 +111,20 @@ struct Vendor {
     return attributes.type != hipMemoryTypeUnregistered;
   }
 
-  /// Before ROCm 6.2, an executable does not hold its graph's user objects.
-  static bool reportsEndOfGraph() {
+  static bool allocatesBesideCapture() {
     constexpr int rocm62 = 60'200'000;
     int version = 0;
     return !llvm::errorToBool(api.hipRuntimeGetVersion(&version)) &&
            version >= rocm62;
+  }
+
+private:
+  static llvm::Expected<uint64_t> getAllocationId(Address memory) {
+    uint64_t id = 0;
+    if (auto error = api.hipPointerGetAttribute(
+            &id, HIP_POINTER_ATTRIBUTE_BUFFER_ID, memory))
+      return error;
+    return id;
   }
 };
 

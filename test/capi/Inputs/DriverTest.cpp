@@ -1,12 +1,13 @@
 //===- DriverTest.cpp - Drives libtenon against a mock of CUDA or HIP -----===//
 //
-// gpu-drivers.test checks what the mock prints.
+// gpu-drivers.test checks what the mock prints. Given a device's name, it only
+// opens that and estimates two calls, for gpu-cards.test.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Mock.h"
 
-#include "tenon/tenon.h"
+#include "tenon_internal.h"
 
 #include <array>
 #include <cstdio>
@@ -50,6 +51,19 @@ constexpr std::string_view spread = R"(
 func.func @spread(%x: tensor<1024x1024xf32>) -> !huge {
   %y = tenon.broadcast %x [1, 2] : (tensor<1024x1024xf32>) -> !huge
   return %y : !huge
+})";
+
+constexpr std::string_view sumAny = R"(
+func.func @sum(%x: tensor<?x?xf32>) -> tensor<f32> {
+  %s = tenon.reduce add %x [0, 1] : (tensor<?x?xf32>) -> tensor<f32>
+  return %s : tensor<f32>
+})";
+
+constexpr std::string_view squareAny = R"(
+!square = tensor<?x?xf32>
+func.func @square(%x: !square) -> !square {
+  %y = tenon.matmul %x, %x : (!square, !square) -> !square
+  return %y : !square
 })";
 
 static thread_local int allocationCount = 0;
@@ -219,6 +233,83 @@ static void testSlots() {
   tenon_plan_release(plan);
 }
 
+static Call withWorkspace(size_t index) {
+  return {.workspace = memory + spacing + index * (16 << 10)};
+}
+
+/// The mock has no edges. Nothing that Tenon does may depend on them, since a
+/// graph's owner can change them later.
+static void testWorkspacesInGraphs() {
+  tenon_plan *plan = createPlan(sum);
+  auto captureWith = [&](size_t count) {
+    return capture([&](void *stream) {
+      for (size_t index = 0; index < count; ++index)
+        launch(plan, stream, withWorkspace(index));
+    });
+  };
+  std::puts("== one stream, whose launches may be made parallel");
+  void *parallel = capture([&](void *stream) {
+    for (size_t index : {0, 1, 0})
+      launch(plan, stream, withWorkspace(index));
+  });
+  std::puts("== more workspaces than the pool has slots");
+  void *large = captureWith(300);
+  std::puts("== their slots serve again");
+  destroyGraph(large);
+  large = captureWith(300);
+
+  std::puts("== no memory for more");
+  isOutOfMemory = true;
+  destroyGraph(captureWith(600));
+  isOutOfMemory = false;
+  for (void *graph : {parallel, large})
+    destroyGraph(graph);
+  tenon_plan_release(plan);
+}
+
+static void testKeepingWithGraphs() {
+  tenon_device *device = open();
+  auto keep = [&](void *stream) {
+    must(tenon_internal_keep_with_graph(device, stream, memory,
+                                        [](void *) { std::puts("release"); }));
+  };
+  std::puts("== an object for no graph");
+  keep(nullptr);
+  std::puts("== an object for a graph");
+  void *graph = capture(keep);
+  std::puts("== that graph dies");
+  destroyGraph(graph);
+  tenon_device_release(device);
+}
+
+static void testReset() {
+  tenon_device *device = open();
+  tenon_plan *plan = createPlan(device, sum);
+  void *graph = capture([&](void *stream) { launch(plan, stream); });
+  tenon_plan_release(createPlan(cube)); // Its modules wait to be unloaded.
+
+  std::puts("== a reset");
+  reset(0);
+  report(tryLaunch(plan, nullptr));
+  tenon_plan *fresh = createPlan(sum);
+  launch(fresh, nullptr);
+
+  std::puts("== old handles, now that the GPU works again");
+  report(tryLaunch(plan, nullptr));
+  Call call;
+  tenon_program *program = parse(cube);
+  tenon_plan *refused = nullptr;
+  report(tenon_plan_create(device, program, &call.input, 1, nullptr, 0, nullptr,
+                           &refused));
+  destroyGraph(graph);
+  tenon_program_release(program);
+  tenon_plan_release(plan);
+  tenon_device_release(device);
+  reopenDevice();
+  launch(fresh, nullptr);
+  tenon_plan_release(fresh);
+}
+
 static void testOverlap() {
   tenon_plan *plan = createPlan(cube);
   std::puts("== overlap");
@@ -343,18 +434,44 @@ static void testThreadsAndDevices() {
     tenon_device_release(device);
 }
 
-static bool isGpuUnsupported() {
+/// What 4 GB take to read, and a product of 2 teraflops.
+static void printEstimates(tenon_device *device) {
+  constexpr std::array<int64_t, 2> tall = {1'000'000, 1000};
+  constexpr std::array<int64_t, 2> square = {10'000, 10'000};
+  for (auto [source, sizes] :
+       {std::pair{sumAny, &tall}, {squareAny, &square}}) {
+    tenon_program *program = parse(source);
+    Call call;
+    call.input.location = tenon_device_get_location(device);
+    call.input.shape = sizes->data();
+    tenon_estimate cost = {.struct_size = sizeof cost};
+    must(tenon_program_estimate(device, program, &call.input, 1, nullptr, 0,
+                                &cost));
+    std::printf(", %.0f us", cost.microseconds);
+    tenon_program_release(program);
+  }
+  std::puts("");
+}
+
+static void describeDevice(const char *name) {
+  isQuiet = true;
   tenon_device *device = nullptr;
-  tenon_error *error = tenon_device_open("auto", nullptr, &device);
-  bool isUnsupported =
-      error && tenon_error_get_code(error) == TENON_ERROR_UNSUPPORTED;
-  report(error);
-  return isUnsupported;
+  if (tenon_error *error = tenon_device_open(name, nullptr, &device)) {
+    if (tenon_error_get_code(error) == TENON_ERROR_UNSUPPORTED)
+      std::printf("unsupported: ");
+    return report(error);
+  }
+  std::printf("%s", tenon_device_get_name(device));
+  printEstimates(device);
+  tenon_device_release(device);
 }
 
 int main(int argc, char **argv) {
-  if (argc > 1 && std::string_view(argv[1]) == "--unsupported")
-    return isGpuUnsupported() ? 0 : 1;
+  if (argc > 1) {
+    isOutOfMemory = argc > 2 && std::string_view(argv[2]) == "--no-memory";
+    describeDevice(argv[1]);
+    return 0;
+  }
 
   testForkBeforeFirstUse();
   testWholeLifeInsideCapture();
@@ -367,6 +484,10 @@ int main(int argc, char **argv) {
     testTensorMaps();
   testWarmCalls();
   testThreadsAndDevices();
+  isQuiet = false;
+  testWorkspacesInGraphs();
+  testKeepingWithGraphs();
+  testReset();
 
   std::puts(isThreadRestored() ? "the thread is as it was" : "it has changed");
   tenon_device *device = nullptr;

@@ -19,16 +19,14 @@ SAME_VALUE(hipErrorNoDevice);
 SAME_VALUE(hipErrorInvalidDevice);
 SAME_VALUE(hipMemcpyDefault);
 SAME_VALUE(hipMemoryTypeUnregistered);
+SAME_VALUE(HIP_POINTER_ATTRIBUTE_BUFFER_ID);
 SAME_VALUE(hipStreamCaptureStatusNone);
 SAME_VALUE(hipStreamCaptureStatusActive);
 SAME_VALUE(hipStreamCaptureModeThreadLocal);
 SAME_VALUE(hipStreamCaptureModeRelaxed);
-SAME_VALUE(hipUserObjectNoDestructorSync);
-SAME_VALUE(hipGraphUserObjectMove);
 static_assert(hipStreamNonBlocking == ours::streamNonBlocking);
 
 SAME_TYPE(hipDeviceptr_t);
-SAME_TYPE(hipHostFn_t);
 SAME_LAYOUT(hipModule_t);
 SAME_LAYOUT(hipFunction_t);
 SAME_LAYOUT(hipStream_t);
@@ -36,9 +34,9 @@ SAME_LAYOUT(hipEvent_t);
 SAME_LAYOUT(hipGraph_t);
 SAME_LAYOUT(hipGraphNode_t);
 SAME_LAYOUT(hipGraphExec_t);
-SAME_LAYOUT(hipUserObject_t);
 SAME_LAYOUT(hipError_t);
 SAME_LAYOUT(hipMemcpyKind);
+SAME_LAYOUT(hipPointer_attribute);
 SAME_LAYOUT(hipStreamCaptureStatus);
 SAME_LAYOUT(hipStreamCaptureMode);
 
@@ -47,6 +45,10 @@ SAME_FIELD(hipPointerAttribute_t, type);
 
 SAME_LAYOUT(hipDeviceProp_tR0600);
 SAME_FIELD(hipDeviceProp_tR0600, multiProcessorCount);
+SAME_FIELD(hipDeviceProp_tR0600, integrated);
+SAME_FIELD(hipDeviceProp_tR0600, memoryClockRate);
+SAME_FIELD(hipDeviceProp_tR0600, memoryBusWidth);
+SAME_FIELD(hipDeviceProp_tR0600, l2CacheSize);
 SAME_FIELD(hipDeviceProp_tR0600, gcnArchName);
 
 // A pointer made from a number is no constant expression.

@@ -27,6 +27,11 @@ struct Stream {
   uint64_t id = 0;
   Graph *capture = nullptr;
 };
+struct Gpu {
+  int resets = 0;
+  std::vector<uint64_t> poolBlocks;
+  uint64_t blockBytes = 0;
+};
 } // namespace
 
 static Stream defaultStream;
@@ -37,9 +42,9 @@ static std::mutex allocationsMutex;
 /// The end of each allocation, by its start.
 static std::map<uint64_t, uint64_t, std::greater<>> allocations;
 
-/// The start and size of each GPU's pool.
-static std::array<std::pair<uint64_t, uint64_t>, 2> pools;
+static std::array<Gpu, 2> gpus;
 
+bool mock::isOutOfMemory = false;
 bool mock::isQuiet = std::getenv("MOCK_QUIET");
 std::atomic<int> mock::launchCount, mock::addressQueryCount,
     mock::tensorMapCount;
@@ -101,6 +106,13 @@ void mock::destroyGraph(void *handle) {
   delete graph;
 }
 
+void mock::reset(int gpu) {
+  ++gpus[gpu].resets;
+  gpus[gpu].poolBlocks.clear();
+}
+
+int mock::countResets(int gpu) { return gpus[gpu].resets; }
+
 void *mock::allocate(size_t bytes) {
   void *memory = std::calloc(bytes, 1);
   auto start = reinterpret_cast<uint64_t>(memory);
@@ -112,8 +124,11 @@ void *mock::allocate(size_t bytes) {
 void *mock::allocateOn(int gpu, size_t bytes) {
   print("allocate\n");
   void *memory = allocate(bytes);
-  if (pools[gpu].second == 0)
-    pools[gpu] = {reinterpret_cast<uint64_t>(memory), bytes};
+  auto &[resets, blocks, blockBytes] = gpus[gpu];
+  if (blocks.empty() || bytes == blockBytes) {
+    blocks.push_back(reinterpret_cast<uint64_t>(memory));
+    blockBytes = bytes;
+  }
   return memory;
 }
 
@@ -132,8 +147,9 @@ std::optional<uint64_t> mock::findOffset(uint64_t address) {
 }
 
 std::optional<uint64_t> mock::findSlot(int gpu, uint64_t address) {
-  auto [start, bytes] = pools[gpu];
-  if (address - start >= bytes)
-    return std::nullopt;
-  return address - start;
+  const auto &[resets, blocks, bytes] = gpus[gpu];
+  for (size_t index = 0; index < blocks.size(); ++index)
+    if (address - blocks[index] < bytes)
+      return index * bytes + address - blocks[index];
+  return std::nullopt;
 }

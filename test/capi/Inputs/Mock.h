@@ -45,11 +45,18 @@ void *createUserObject(void (*destroy)(void *), void *data);
 void moveToGraph(void *graph, void *userObject);
 void destroyGraph(void *graph);
 
+/// Ends the life of every module and pool on `gpu`.
+void reset(int gpu);
+/// How often that has happened.
+int countResets(int gpu);
+
 // Device memory, which is the host's.
+
+extern bool isOutOfMemory;
 
 void *allocate(size_t bytes);
 /// For the library under test, whose first request on each GPU is for its pool
-/// of mailboxes.
+/// of mailboxes. Later ones of that size extend the pool.
 void *allocateOn(int gpu, size_t bytes);
 void free(void *memory);
 /// Where `address` is in an allocation, if it is in one or at its end.

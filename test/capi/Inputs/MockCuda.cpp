@@ -5,6 +5,8 @@
 
 #include <array>
 #include <cinttypes>
+#include <cstdio>
+#include <cstdlib>
 #include <map>
 #include <string_view>
 #include <utility>
@@ -14,6 +16,7 @@ namespace tenon::cuda {
 
 struct CUctx_st {
   int gpu;
+  int resets = 0; ///< When it was last retained.
 };
 struct CUfunc_st {
   CUcontext context;
@@ -23,8 +26,8 @@ struct CUmod_st {
   CUfunc_st function;
 };
 
-constexpr CUresult notInitialized{3}, invalidContext{201},
-    notWhileCapturing{900};
+constexpr CUresult outOfMemory{2}, notInitialized{3}, invalidContext{201},
+    destroyedContext{709}, notWhileCapturing{900};
 
 static std::array<CUctx_st, 2> primaries = {{{0}, {1}}};
 /// A thread starts with the null context at the bottom.
@@ -58,23 +61,39 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal) {
   return give(device, ordinal);
 }
 
-/// A compute capability that has no record of its own.
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute name, CUdevice) {
+  // By default, a compute capability that has no record of its own.
+  int major = 9, minor = 5, units = 100, megahertz = 2619, bits = 5120;
+  int cacheMiB = 50;
+  if (const char *card = std::getenv("MOCK_CUDA_CARD"))
+    std::sscanf(card, "%d.%d,%d,%d,%d,%d", &major, &minor, &units, &megahertz,
+                &bits, &cacheMiB);
   const std::map<CUdevice_attribute, int> attributes = {
-      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 9},
-      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 5},
-      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 100},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, major},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, minor},
+      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, units},
+      {CU_DEVICE_ATTRIBUTE_INTEGRATED, 0},
+      {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, megahertz * 1000},
+      {CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, bits},
+      {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, cacheMiB << 20},
       {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 2048},
       {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 227 << 10}};
   return give(value, attributes.at(name));
 }
 
+/// After a reset, this makes a new context with the old handle.
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
-  return give(context, &primaries.at(device));
+  primaries.at(device).resets = mock::countResets(device);
+  return give(context, &primaries[device]);
 }
 
-CUresult cuCtxGetCurrent(CUcontext *context) {
-  return give(context, contextStack[depth]);
+CUresult cuCtxGetId(CUcontext context, unsigned long long *id) {
+  if (!context && depth == 0)
+    return invalidContext;
+  auto [gpu, resets] = context ? *context : *contextStack[depth];
+  return resets == mock::countResets(gpu)
+             ? give(id, 1 + gpu + resets * primaries.size())
+             : destroyedContext;
 }
 
 CUresult cuCtxPushCurrent_v2(CUcontext context) {
@@ -147,6 +166,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function,
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) {
   if (CUresult refusal = checkUnsafeCall())
     return refusal;
+  if (mock::isOutOfMemory)
+    return outOfMemory;
   void *memory = mock::allocateOn(contextStack[depth]->gpu, bytes);
   return give(address, reinterpret_cast<uintptr_t>(memory));
 }

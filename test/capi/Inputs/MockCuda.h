@@ -1,7 +1,8 @@
 //===- MockCuda.h - A libcuda that prints what it is asked ------*- C++ -*-===//
 //
 // Like the real driver, it refuses work without a context, and loads during a
-// capture unless the mode is relaxed.
+// capture unless the mode is relaxed. The environment may set MOCK_CUDA_CARD to
+// "capability,units,memory's MHz,bus's bits,L2's MiB".
 //
 //===----------------------------------------------------------------------===//
 

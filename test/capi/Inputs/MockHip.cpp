@@ -5,6 +5,7 @@
 //
 //   MOCK_HIP_CHIP           the chip
 //   MOCK_HIP_REPORTED_CHIP  another name for it to report
+//   MOCK_HIP_FIRST_CHIP     the name that only the first GPU reports
 //   MOCK_HIP_VERSION        what hipRuntimeGetVersion gives
 //
 //===----------------------------------------------------------------------===//
@@ -83,9 +84,13 @@ hipError_t hipRuntimeGetVersion(int *version) {
   return give(version, std::atoi(getSetting("MOCK_HIP_VERSION", "60200000")));
 }
 
-hipError_t hipGetDevicePropertiesR0600(hipDeviceProp_tR0600 *properties, int) {
+hipError_t hipGetDevicePropertiesR0600(hipDeviceProp_tR0600 *properties,
+                                       int device) {
+  const char *name = getSetting("MOCK_HIP_REPORTED_CHIP", chip.data());
   std::snprintf(properties->gcnArchName, sizeof properties->gcnArchName, "%s",
-                getSetting("MOCK_HIP_REPORTED_CHIP", chip.data()));
+                device == 0 ? getSetting("MOCK_HIP_FIRST_CHIP", name) : name);
+  properties->memoryClockRate = 1'000'000;
+  properties->memoryBusWidth = 128;
   return give(&properties->multiProcessorCount, 100);
 }
 
@@ -169,6 +174,8 @@ hipError_t hipModuleLaunchKernel(hipFunction_t kernel, unsigned gridX,
 //===----------------------------------------------------------------------===//
 
 hipError_t hipMalloc(void **memory, size_t bytes) {
+  if (mock::isOutOfMemory)
+    return refuse("out of memory");
   *memory = mock::allocateOn(currentDevice, bytes);
   return checkUnsafeCall();
 }
@@ -189,6 +196,15 @@ hipError_t hipMemsetD32Async(void *memory, int, size_t words, hipStream_t) {
               mock::findSlot(currentDevice, address) ? "pool" : "workspace");
   return mock::findOffset(address + 4 * words) ? hipSuccess
                                                : refuse("out of bounds");
+}
+
+/// An id for an address in a pool, of which HIP writes 32 bits.
+hipError_t hipPointerGetAttribute(void *id, hipPointer_attribute,
+                                  void *address) {
+  for (int gpu : {0, 1})
+    if (mock::findSlot(gpu, reinterpret_cast<uint64_t>(address)))
+      return give(static_cast<uint32_t *>(id), 1 + mock::countResets(gpu));
+  return refuse("no such allocation");
 }
 
 hipError_t hipPointerGetAttributes(hipPointerAttribute_t *attributes,
@@ -242,21 +258,6 @@ hipError_t hipStreamGetCaptureInfo_v2(hipStream_t stream,
 
 hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode *mode) {
   std::swap(*mode, captureMode);
-  return hipSuccess;
-}
-
-hipError_t hipUserObjectCreate(hipUserObject_t *object, void *data,
-                               hipHostFn_t destroy, unsigned, unsigned) {
-  return give(object, mock::createUserObject(destroy, data));
-}
-
-hipError_t hipUserObjectRelease(hipUserObject_t, unsigned) {
-  return refuse("the object is a graph's");
-}
-
-hipError_t hipGraphRetainUserObject(hipGraph_t graph, hipUserObject_t object,
-                                    unsigned, unsigned) {
-  mock::moveToGraph(graph, object);
   return hipSuccess;
 }
 

@@ -293,13 +293,14 @@ double TilingCost::countBytes(const ProductSizes &sizes) const {
 /// A misaligned copy holds two lines of L1 until it is done. In a long loop,
 /// those of all stages compete for what shared memory leaves of that cache.
 double TilingCost::getThrashing(const Load &load) const {
-  constexpr int longLoop = 24, cacheBytes = 256 << 10;
+  // L1 keeps this much when shared memory takes all that it can.
+  constexpr int longLoop = 24, leastCacheBytes = 29 << 10;
   if (load.slabs < longLoop || !product.target.sharedDisplacesCache)
     return 1;
   double held =
       2 * misalignedBytes * atMost(load.blocks, resident) * (tiling.stages - 1);
-  double room =
-      cacheBytes - resident * sharedShare * product.target.sharedBytes;
+  double room = leastCacheBytes + product.target.sharedBytes -
+                resident * sharedShare * product.target.sharedBytes;
   return 1 + fitted::thrashed *
                  std::clamp(held / room - fitted::usableCache, 0.0, 1.0);
 }

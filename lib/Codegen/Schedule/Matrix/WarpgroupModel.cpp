@@ -16,8 +16,8 @@ using namespace tenon::model;
 // Fitted to 140 timings of forced schedules on an H100, with a median error of
 // 4%. Times are in nanoseconds.
 constexpr double cycleTime = 0.57;
-/// The bytes that L2 gives all units in a nanosecond.
-constexpr double cacheRate = 14000;
+/// The bytes that L2 gives so many units in a nanosecond.
+constexpr double cacheRate = 14000, cacheUnits = 132;
 /// The bytes that one unit stores in a nanosecond.
 constexpr double storeRate = 25;
 /// What a unit takes to receive a line, to fetch one that does not start on a
@@ -28,8 +28,8 @@ constexpr double startLatency = 1800, consumerLatency = 160;
 constexpr double clusterLatency = 500;
 /// How much slower results leave if no bulk copy can address them.
 constexpr double scatteredStores = 1.7;
-/// What stays in L2 while the rest streams through.
-constexpr int64_t residentBytes = 12 << 20;
+/// The percentage of L2 that stays while the rest streams through.
+constexpr int64_t residentPercent = 24;
 constexpr int tallestBand = 16;
 
 namespace {
@@ -153,7 +153,8 @@ PipelineModel::complete(const Shape &shape) const {
   // while its rows stay in L2.
   int64_t height = std::max<int64_t>(
       std::llround(std::sqrt(target.computeUnits * shape.m * shape.n)),
-      residentBytes / (largest.k * getByteSize(product.type)));
+      target.cacheBytes * residentPercent / 100 /
+          (largest.k * getByteSize(product.type)));
   int band = roundDown(height / shape.m / shape.clusterM, 1, tallestBand);
   // If they are all, those that share the larger operand should be neighbours.
   // Far apart, they are up to half again as slow to get it from memory.
@@ -179,8 +180,9 @@ double PipelineModel::timeSlab(WarpgroupScheduleAttr s, int64_t blocks) const {
   auto lhs = static_cast<double>(countLhsLines(s).max());
   auto rhs = static_cast<double>(countRhsLines(s).max());
   double ownLhs = lhs / s.getClusterN(), ownRhs = rhs / s.getClusterM();
-  double fetching =
-      (ownLhs + ownRhs) * lineBytes * static_cast<double>(blocks) / cacheRate;
+  double fetching = (ownLhs + ownRhs) * lineBytes *
+                    static_cast<double>(blocks) /
+                    (cacheRate * target.computeUnits / cacheUnits);
   auto timeLine = [](bool isUnaligned, bool isRepacked) {
     return isUnaligned && !isRepacked ? unalignedLineTime : 0;
   };

@@ -9,6 +9,7 @@
 #include "tenon/Plan/VendorFiles.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
@@ -27,15 +28,18 @@ static std::unique_ptr<TargetMachine> createMachine(StringRef arch) {
     LLVMInitializeNVPTXAsmPrinter();
   });
   // The oldest PTX that has the chip loads on the most drivers.
-  bool isBlackwell = arch.starts_with("sm_1");
+  StringRef version = StringSwitch<StringRef>(arch)
+                          .Cases({"sm_100", "sm_120"}, "+ptx87")
+                          .Cases({"sm_103", "sm_121"}, "+ptx88")
+                          .Case("sm_110", "+ptx90")
+                          .Default("+ptx80");
   TargetOptions options;
   options.AllowFPOpFusion = FPOpFusion::Strict;
   Triple triple("nvptx64-nvidia-cuda");
   std::string error;
   return std::unique_ptr<TargetMachine>(
       TargetRegistry::lookupTarget(triple, error)
-          ->createTargetMachine(triple, arch, isBlackwell ? "+ptx87" : "+ptx80",
-                                options, std::nullopt));
+          ->createTargetMachine(triple, arch, version, options, std::nullopt));
 }
 
 /// Warpgroup products exist only in the variant of sm_90 that no later chip
@@ -70,10 +74,7 @@ Expected<std::string> tenon::serializeNVVM(mlir::gpu::GPUModuleOp module,
   if (!ir)
     return ir.takeError();
   passTensorMapsByValue(**ir);
-  if (Error error = defineDeviceFunctions(
-          module, **ir, [&](Function &function, StringRef source) {
-            return inlineCudaFunction(function, source, target.arch);
-          }))
+  if (Error error = defineDeviceFunctions(module, **ir, inlineCudaFunction))
     return error;
 
   StringRef passes =
