@@ -246,11 +246,11 @@ def test_an_h100_is_costed_as_its_record(cupy, gpu):
     if (card["name"], card["multiProcessorCount"]) != (b"NVIDIA H100 80GB HBM3", 132):
         pytest.skip("needs a whole H100 SXM")
     for rows in (1, 32, 4096):
-        x, w = np.zeros((rows, 2048), np.float16), np.zeros((2048, 4096), np.float16)
+        x, w = (place(np.zeros(size), "f16") for size in [(rows, 2048), (2048, 4096)])
         function = compile_for(contraction("matmul"), x, w)
         on_card = _testing.StagedCall(gpu, function, x, w).plan
         record = _testing.Device.open_target("sm_90")
-        offline = _testing.plan(function, place(x), place(w), device=record)
+        offline = _testing.plan(function, x, w, device=record)
         assert _testing.kernels(on_card) == _testing.kernels(offline)
 
 

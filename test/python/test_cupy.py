@@ -10,6 +10,9 @@ from programs import CENTRE, MATVEC, Foreign
 
 A = np.arange(60, dtype=np.float32).reshape(5, 12)
 X = np.arange(12, dtype=np.float32)
+# Too long for one kernel, so it needs a workspace.
+LENGTH = 1 << 20
+LONG_CENTRE = CENTRE.replace("4096", str(LENGTH))
 
 
 def test_results_are_cupy_arrays(cupy):
@@ -25,25 +28,25 @@ def test_host_memory_is_refused(cupy):
 
 @pytest.mark.usefixtures("cupy_graphs")
 def test_a_captured_call_keeps_its_workspace(cupy):
-    ones = np.ones(4096, np.float32)
+    ones = np.ones(LENGTH, np.float32)
     with cupy.cuda.Stream(non_blocking=True) as stream:
         x, y = cupy.asarray(ones), cupy.asarray(ones)
         stream.begin_capture()
-        tenon.compile(CENTRE)(x, out=y)
+        tenon.compile(LONG_CENTRE)(x, out=y)
         graph = stream.end_capture()
         assert (y.get() == 1).all()
 
         bystanders = [cupy.asarray(ones[:4]) for _ in range(8)]
         graph.launch()
-        assert (y.get() == -4095).all()
+        assert (y.get() == 1 - LENGTH).all()
         assert all((array.get() == 1).all() for array in bystanders)
 
 
 @pytest.mark.usefixtures("cupy_graphs")
 def test_a_workspace_is_freed_after_its_graph(cupy):
-    centre, pool = tenon.compile(CENTRE), cupy.get_default_memory_pool()
+    centre, pool = tenon.compile(LONG_CENTRE), cupy.get_default_memory_pool()
     with cupy.cuda.Stream(non_blocking=True) as stream:
-        x, y = (cupy.asarray(np.ones(4096, np.float32)) for _ in range(2))
+        x, y = (cupy.asarray(np.ones(LENGTH, np.float32)) for _ in range(2))
         centre(x, out=y)
         used = pool.used_bytes()
         stream.begin_capture()
