@@ -92,22 +92,30 @@ TENON_API tenon_error *tenon_internal_evaluate(const tenon_program *program,
                                                const tenon_tensor *outputs,
                                                size_t output_count);
 
+/** What a comparison found, if no element was out of tolerance. */
+typedef struct tenon_internal_comparison {
+  double max_error;     /**< The largest absolute difference. */
+  int64_t undetermined; /**< Elements that the program leaves open. */
+  /** Null, or why a wrong output would have passed too. Release it. */
+  tenon_error *blindness;
+} tenon_internal_comparison;
+
 /** Compares `outputs` with the reference evaluator's results for `inputs`; all
  * are on the host, with any strides. Fails, naming the element, if one is out
- * of tolerance. Otherwise gives the largest absolute difference and, unless
- * `undetermined` is null, how many elements the program leaves open. */
+ * of tolerance. */
 TENON_API tenon_error *
 tenon_internal_check(const tenon_program *program, const tenon_tensor *inputs,
                      size_t input_count, const tenon_tensor *outputs,
-                     size_t output_count, double *max_error,
-                     int64_t *undetermined);
+                     size_t output_count, tenon_internal_comparison *outcome);
 
 /** Compares the reference evaluator's results for two programs on `inputs`,
- * which are on the host. It fails and reports as tenon_internal_check does. */
+ * which are on the host, and fails as tenon_internal_check does. For inputs
+ * that are `edges`, `program` may settle what `other` leaves open, and the two
+ * may differ in whether a sum of infinities cancels. */
 TENON_API tenon_error *
 tenon_internal_compare(const tenon_program *program, const tenon_program *other,
                        const tenon_tensor *inputs, size_t input_count,
-                       double *max_error, int64_t *undetermined);
+                       bool edges, tenon_internal_comparison *outcome);
 
 /*===-- Plans -------------------------------------------------------------===*/
 

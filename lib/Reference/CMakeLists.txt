@@ -3,7 +3,9 @@ tenon_add_mlir_library(TenonReference
   Compare.cpp
   Element.cpp
   Elementwise.cpp
+  Errors.cpp
   Evaluator.cpp
+  FloatSum.cpp
   Reductions.cpp
   Shaping.cpp
   Tensor.cpp

@@ -43,10 +43,15 @@ static std::string describe(const HostTensor &expected, int64_t position,
   return text;
 }
 
-Comparison compare(const HostTensor &expected, const HostView &actual) {
+/// Passing says nothing about floats if zeros would pass as well, unless they
+/// are the very result.
+static Comparison compare(const HostTensor &expected, const HostView &actual,
+                          bool zerosDiffer) {
   ElementType type = expected.type;
   Reader reader(Tensor(type, actual));
   Comparison comparison;
+  bool rejectsZeros = !isFloat(type);
+  std::string firstVague;
   for (auto [position, tolerance] : llvm::enumerate(expected.tolerances)) {
     Element got = reader.next();
     if (tolerance == unbounded) {
@@ -54,23 +59,50 @@ Comparison compare(const HostTensor &expected, const HostView &actual) {
       continue;
     }
     Element want = load(type, &expected.bytes[position * getBytes(type)]);
+    auto locate = [&] {
+      return describe(expected, static_cast<int64_t>(position), got, want);
+    };
     double error = getError(type, got, want);
     comparison.maxError = std::max(comparison.maxError, error);
-    if (error > tolerance && comparison.mismatches++ == 0)
-      comparison.firstMismatch =
-          describe(expected, static_cast<int64_t>(position), got, want);
+    bool isExact = zerosDiffer && isFloat(type) && tolerance == 0;
+    bool differs =
+        isExact ? !isIdentical(got.real, want.real) : error > tolerance;
+    if (differs && comparison.mismatches++ == 0)
+      comparison.firstMismatch = locate();
+
+    rejectsZeros = rejectsZeros || distance(want.real, 0) > 2 * tolerance;
+    if (!rejectsZeros && firstVague.empty() && (want.real != 0 || error > 0))
+      firstVague = locate();
   }
+
+  if (comparison.undetermined == std::ssize(expected.tolerances) &&
+      comparison.undetermined != 0)
+    comparison.blindness =
+        llvm::formatv("none of its {0} element(s) is determined, so any value "
+                      "would pass",
+                      comparison.undetermined);
+  else if (!rejectsZeros && !firstVague.empty())
+    comparison.blindness =
+        "rounding could change every element by half or more, as " + firstVague;
   return comparison;
 }
 
-Comparison compare(HostTensor expected, const HostTensor &actual) {
+Comparison compare(const HostTensor &expected, const HostView &actual) {
+  return compare(expected, actual, /*zerosDiffer=*/false);
+}
+
+Comparison compare(HostTensor expected, const HostTensor &actual,
+                   bool refines) {
   for (auto [own, other] :
-       llvm::zip_equal(expected.tolerances, actual.tolerances))
-    own =
-        std::max(own, other) == unbounded ? std::min(own, other) : own + other;
+       llvm::zip_equal(expected.tolerances, actual.tolerances)) {
+    bool isExcused = refines && (own == unbounded || !actual.isUnique);
+    own = std::max(own, other) == unbounded && !isExcused ? std::min(own, other)
+                                                          : own + other;
+  }
   return compare(
       expected,
-      HostView{actual.bytes.data(), {countElements(actual.sizes)}, {1}});
+      HostView{actual.bytes.data(), {countElements(actual.sizes)}, {1}},
+      expected.isUnique && actual.isUnique);
 }
 
 } // namespace tenon::reference

@@ -41,10 +41,12 @@ static const llvm::fltSemantics &getSemantics(ElementType type) {
 
 Limits::Limits(ElementType type) {
   const llvm::fltSemantics &semantics = getSemantics(type);
-  roundoff = std::exp2(-1.0 * APFloat::semanticsPrecision(semantics));
-  smallest = APFloat::getSmallest(semantics).convertToDouble();
-  smallestNormal = APFloat::getSmallestNormalized(semantics).convertToDouble();
-  largest = APFloat::getLargest(semantics).convertToDouble();
+  int precision = static_cast<int>(APFloat::semanticsPrecision(semantics));
+  roundoff = std::ldexp(1.0, -precision);
+  smallestNormal = std::ldexp(1.0, APFloat::semanticsMinExponent(semantics));
+  smallest = 2 * roundoff * smallestNormal;
+  largest =
+      std::ldexp(2 - (2 * roundoff), APFloat::semanticsMaxExponent(semantics));
 }
 
 double distance(double a, double b) {
@@ -53,7 +55,11 @@ double distance(double a, double b) {
   return a == b ? 0 : std::abs(a - b);
 }
 
-bool mayTie(Element a, Element b) {
+bool isIdentical(double a, double b) {
+  return distance(a, b) == 0 && (a != 0 || std::signbit(a) == std::signbit(b));
+}
+
+bool mayTie(const Element &a, const Element &b) {
   double error = a.error + b.error;
   return error > 0 && distance(a.real, b.real) <= error;
 }
@@ -96,7 +102,7 @@ Element wrapTo(ElementType type, uint64_t value) {
   return {.integer = llvm::SignExtend64(value, getWidth(type))};
 }
 
-APInt toBits(ElementType type, Element element) {
+APInt toBits(ElementType type, const Element &element) {
   if (isFloat(type))
     return toAPFloat(type, element.real).bitcastToAPInt();
   return APInt(64, element.integer).trunc(getWidth(type));
@@ -137,7 +143,7 @@ Element load(ElementType type, const std::byte *address) {
   return fromBits(type, type == ElementType::I1 ? bits != 0 : bits);
 }
 
-void store(ElementType type, Element element, std::byte *address) {
+void store(ElementType type, const Element &element, std::byte *address) {
   uint64_t bits = toBits(type, element).getZExtValue();
   std::memcpy(address, &bits, getBytes(type));
 }

@@ -9,6 +9,7 @@
 
 #include <cmath>
 #include <functional>
+#include <numbers>
 
 using namespace mlir;
 
@@ -115,7 +116,7 @@ static RealFunction findLibraryFunction(StringRef name) {
 }
 
 /// The two ends of the range that a kernel's value lies in, or the exact value.
-static SmallVector<double, 2> getEnds(Element element) {
+static SmallVector<double, 2> getEnds(const Element &element) {
   if (element.error == 0)
     return {element.real};
   return {element.real - element.error, element.real + element.error};
@@ -123,10 +124,8 @@ static SmallVector<double, 2> getEnds(Element element) {
 
 /// How far the operands' errors can take `function` from `value`. The ranges
 /// are short, so it is taken to stray furthest at their ends.
-static double propagate(RealFunction function, const Operands &v,
-                        double value) {
-  if (v.x.error + v.y.error + v.z.error == unbounded)
-    return unbounded;
+static double findWorstCase(RealFunction function, const Operands &v,
+                            double value) {
   double error = 0;
   for (double x : getEnds(v.x))
     for (double y : getEnds(v.y))
@@ -135,20 +134,56 @@ static double propagate(RealFunction function, const Operands &v,
   return error;
 }
 
+/// Follows one operand at a time. What they only do together counts as new.
+static void propagate(RealFunction function, const Operands &v, double value,
+                      Errors &errors) {
+  auto follow = [&](const Element &operand, double Reals::*field) {
+    auto getShift = [&](double by) {
+      Reals moved = {v.x.real, v.y.real, v.z.real};
+      moved.*field += by;
+      double end = function(moved);
+      return std::copysign(distance(end, value), end - value);
+    };
+    if (operand.error > 0)
+      errors.inherit(operand, getShift(-operand.error),
+                     getShift(operand.error));
+  };
+  follow(v.x, &Reals::x);
+  follow(v.y, &Reals::y);
+  follow(v.z, &Reals::z);
+  double rest = findWorstCase(function, v, value) - errors.getWorstCase();
+  errors.admit(value, std::max(rest, 0.0));
+}
+
 /// `ulps` is the function's own error, in the type that kernels work in.
 static Rule makeRealRule(const Call &call, RealFunction function, double ulps) {
+  using namespace arith;
+  using namespace math;
   ElementType type = call.resultType;
   Limits limits(getWorkingType(type));
-  bool divides = isa<arith::DivFOp, arith::RemFOp>(call.op);
-  return [=](const Operands &v) {
+  bool divides = isa<DivFOp, RemFOp>(call.op);
+  bool jumps = isa<CeilOp, FloorOp, TruncOp, RoundOp, RoundEvenOp, RemFOp,
+                   CopySignOp, Atan2Op>(call.op);
+  bool neverRounds = isa<NegFOp, AbsFOp, MaximumFOp, MinimumFOp, MaxNumFOp,
+                         MinNumFOp, ClampFOp, ExtFOp>(call.op);
+  return [=, &dice = call.dice](const Operands &v) {
     double value = function({v.x.real, v.y.real, v.z.real});
-    if (divides && mayTie(v.y, Element{.real = 0}))
+    if (v.x.error + v.y.error + v.z.error == unbounded ||
+        (divides && mayTie(v.y, Element{.real = 0})))
       return roundTo(type, value, unbounded);
-    double error = v.areExact() ? 0 : propagate(function, v, value);
+    if (v.areExact() && ulps == 0)
+      return roundTo(type, value);
+
+    Errors errors(dice);
+    if (jumps)
+      errors.admit(value, findWorstCase(function, v, value),
+                   Errors::Bound::Tight);
+    else
+      propagate(function, v, value, errors);
     if (std::isfinite(value))
-      error +=
-          ulps * ((2 * limits.roundoff * std::abs(value)) + limits.smallest);
-    return roundTo(type, value, error);
+      errors.admit(value, ulps * ((2 * limits.roundoff * std::abs(value)) +
+                                  limits.smallest));
+    return neverRounds ? errors.attachTo(value) : errors.roundTo(type, value);
   };
 }
 
@@ -282,16 +317,25 @@ static Element bitcast(const Operands &v, ElementType from, ElementType to) {
   return inherit(fromBits(to, toBits(from, v.x).getZExtValue()), v);
 }
 
-static Element select(const Operands &v, ElementType type) {
+static Element select(const Operands &v, ElementType type, Dice &dice) {
   auto [chosen, other] =
       v.x.integer ? std::pair(v.y, v.z) : std::pair(v.z, v.y);
   if (v.x.error == 0)
     return chosen;
   if (!isFloat(type))
     return inherit(chosen, v);
-  chosen.error =
-      std::max(chosen.error, distance(chosen.real, other.real) + other.error);
-  return chosen;
+  // Either may be taken. In a ReLU they are then as close as their errors; any
+  // distance beyond that is a jump.
+  double gap = distance(chosen.real, other.real);
+  double jump = std::max(gap - chosen.error - other.error, 0.0);
+  Errors errors(dice);
+  for (const Element &either : {chosen, other})
+    errors.inherit(either, -either.error / std::numbers::sqrt2,
+                   either.error / std::numbers::sqrt2);
+  errors.admit(chosen.real, gap / 2);
+  errors.admit(chosen.real, jump, Errors::Bound::Tight);
+  return errors.attachTo(chosen.real,
+                         std::max(chosen.error, gap + other.error));
 }
 
 /// Null if the op is none of these.
@@ -327,7 +371,7 @@ static Rule makeMixedRule(const Call &call) {
   if (isa<arith::BitcastOp>(op))
     return [=](V v) { return bitcast(v, from, to); };
   if (isa<arith::SelectOp>(op))
-    return [=](V v) { return select(v, to); };
+    return [to, &dice = call.dice](V v) { return select(v, to, dice); };
   return nullptr;
 }
 

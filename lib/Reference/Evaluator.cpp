@@ -58,10 +58,20 @@ static HostTensor toHost(const Tensor &tensor) {
   return result;
 }
 
+static bool leavesChoice(Operation *op) {
+  auto reduce = dyn_cast<ReduceOp>(op);
+  bool adds = reduce ? reduce.getKind() == ReductionKind::Add
+                     : isa<ContractionOpInterface>(op);
+  return (adds && isFloat(getTypeOf(op->getResult(0)))) ||
+         isa<arith::MaxNumFOp, arith::MinNumFOp>(op);
+}
+
 namespace {
 
 class Interpreter {
 public:
+  explicit Interpreter(Freedom freedom) : freedom(freedom) {}
+
   FailureOr<std::vector<HostTensor>> run(func::FuncOp function,
                                          ArrayRef<HostView> inputs) {
     if (inputs.size() != function.getNumArguments())
@@ -82,10 +92,16 @@ public:
       FailureOr<Tensor> result = evaluateOp(&op);
       if (failed(result) || failed(define(op.getResult(0), *result)))
         return failure();
+      if (leavesChoice(&op) || llvm::any_of(op.getOperands(), [&](Value x) {
+            return notUnique.contains(x);
+          }))
+        notUnique.insert(op.getResult(0));
     }
     std::vector<HostTensor> results;
-    for (Value result : body.getTerminator()->getOperands())
+    for (Value result : body.getTerminator()->getOperands()) {
       results.push_back(toHost(use(result)));
+      results.back().isUnique = !notUnique.contains(result);
+    }
     return results;
   }
 
@@ -93,7 +109,7 @@ private:
   FailureOr<Tensor> evaluateOp(Operation *op) {
     if (auto constant = dyn_cast<arith::ConstantOp>(op))
       return evaluateConstant(constant);
-    Call call = {op, {}, getTypeOf(op->getResult(0))};
+    Call call = {op, {}, getTypeOf(op->getResult(0)), freedom, dice};
     for (Value operand : op->getOperands())
       call.operands.push_back(use(operand));
     if (isa<DeviceCallOp>(op))
@@ -125,13 +141,16 @@ private:
     return result;
   }
 
+  Freedom freedom;
+  Dice dice;
   DenseMap<Value, std::pair<Tensor, unsigned>> live;
+  DenseSet<Value> notUnique;
 };
 
 } // namespace
 
-llvm::Expected<std::vector<HostTensor>> evaluate(StringRef program,
-                                                 ArrayRef<HostView> inputs) {
+llvm::Expected<std::vector<HostTensor>>
+evaluate(StringRef program, ArrayRef<HostView> inputs, Freedom freedom) {
   DialectRegistry registry;
   registerProgramDialects(registry);
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);
@@ -146,7 +165,7 @@ llvm::Expected<std::vector<HostTensor>> evaluate(StringRef program,
     return makeError(ErrorKind::InvalidProgram, message);
   auto function = cast<func::FuncOp>(module->getBody()->front());
   std::optional<std::vector<HostTensor>> results =
-      Interpreter().run(function, inputs);
+      Interpreter(freedom).run(function, inputs);
   if (!results)
     return makeError(ErrorKind::InvalidArgument, message);
   return std::move(*results);

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "FloatSum.h"
 #include "Semantics.h"
 #include "tenon/Dialect/Ops.h"
 #include "tenon/Transforms/Passes.h"
@@ -29,99 +30,75 @@ struct Terms {
 // Sums and products
 //===----------------------------------------------------------------------===//
 
-/// How far apart two sums of `count` terms may be, if each rounds every step to
-/// within `roundoff`, in any order. `magnitude` is the sum of absolute values.
-///
-/// The worst case, count * roundoff * magnitude, would let almost anything pass
-/// for a long sum. But roundings that are independent grow only with the square
-/// root of their number. They do line up when like terms are added one by one;
-/// that drift is allowed for runs as long as a kernel should give one thread.
-static double boundSum(double count, double roundoff, double sum,
-                       double magnitude) {
-  constexpr double longestRun = 16384;
-  double scatter = 2 * std::sqrt(count) * magnitude;
-  double drift = std::min(count, longestRun) / 2 * std::abs(sum);
-  return roundoff * std::min(scatter + drift, count * magnitude);
-}
-
-/// Both the kernel, in its accumulator, and the evaluator, in f64, round.
-static double getJointRoundoff(const Limits &accumulator) {
-  return accumulator.roundoff + (std::numeric_limits<double>::epsilon() / 2);
-}
-
-static Element addFloats(Terms terms, const Limits &accumulator,
-                         ElementType type) {
-  double sum = 0, magnitude = 0, error = 0;
-  bool integral = true;
-  for (int64_t i = 0; i < terms.count; ++i) {
-    Element term = terms.next();
-    sum += term.real;
-    magnitude += std::abs(term.real);
-    error += term.error;
-    integral =
-        integral && term.error == 0 && term.real == std::floor(term.real);
-  }
-
-  // No order changes a sum with an infinite term, or one of small integers.
-  if (!std::isfinite(sum) || (integral && magnitude * accumulator.roundoff < 1))
-    return roundTo(type, sum, error);
-  if (magnitude > accumulator.largest)
-    return roundTo(type, sum, unbounded);
-  auto count = static_cast<double>(terms.count);
-  double underflow = count * accumulator.smallest;
-  return roundTo(type, sum,
-                 error + underflow +
-                     boundSum(count, getJointRoundoff(accumulator), sum,
-                              magnitude + error));
-}
-
-/// The exact product, which belongs to no element type.
-static Element multiply(Element a, Element b) {
-  Element product = {.real = a.real * b.real};
-  if (a.error + b.error > 0)
-    product.error = (std::abs(a.real) * b.error) +
-                    (std::abs(b.real) * a.error) + (a.error * b.error);
-  return product;
+/// Whether a kernel's `factor` may be a subnormal of f16 or bf16.
+static bool mayBeSubnormal(const Element &factor) {
+  return llvm::any_of(std::array{ElementType::F16, ElementType::BF16},
+                      [&](ElementType type) {
+                        return std::abs(factor.real) - factor.error <
+                                   Limits(type).smallestNormal &&
+                               roundTo(type, factor.real).real == factor.real;
+                      });
 }
 
 /// A kernel may use `factor` as it is, or rounded to TF32, which has the range
-/// of f32 and 13 bits fewer.
-static Element allowForTF32(Element factor) {
+/// of f32 and 13 bits fewer. It may also take a 16-bit subnormal for zero.
+static Element allowForTF32(const Element &factor, Dice &dice) {
   if (!std::isfinite(factor.real))
     return factor;
   using F32 = std::numeric_limits<float>;
   double size = std::abs(factor.real) + factor.error;
   double step = std::exp2(std::logb(std::max<double>(size, F32::min())) - 10);
   if (size + step / 2 > F32::max())
-    factor.error = unbounded;
-  else if (factor.error > 0)
-    factor.error += step / 2;
-  else
-    factor.error = std::abs(std::remainder(size, step));
-  return factor;
+    return {.real = factor.real, .error = unbounded};
+  Errors errors(dice);
+  errors.inherit(factor, -factor.error, factor.error);
+  errors.admit(factor.real,
+               factor.error > 0 ? step / 2
+                                : std::abs(std::remainder(size, step)),
+               Errors::Bound::Tight);
+  if (mayBeSubnormal(factor))
+    errors.admit(factor.real, size);
+  return errors.attachTo(factor.real);
+}
+
+static Tensor allowForTF32(const Tensor &factors, Dice &dice) {
+  Reader reader(factors);
+  return {factors.getType(), factors.getSizes(),
+          [&] { return allowForTF32(reader.next(), dice); }};
+}
+
+static Element addFloats(Terms terms, const Adder &adder, const Call &call) {
+  FloatSum sum(adder, terms.count, call.dice);
+  for (int64_t i = 0; i < terms.count; ++i)
+    sum.add(terms.next(), {.real = 1});
+  return sum.finish(call.resultType);
 }
 
 static Element multiplyFloats(Terms terms, const Limits &accumulator,
-                              ElementType type) {
-  Element product = {.real = 1};
+                              const Call &call) {
+  double product = 1, error = 0;
   // The largest and the smallest partial product that any order can reach.
   double largest = 1, smallest = 1;
   for (int64_t i = 0; i < terms.count; ++i) {
     Element term = terms.next();
-    product = multiply(product, term);
-    if (double size = std::abs(term.real); std::isnormal(size))
+    double size = std::abs(term.real);
+    if (error + term.error > 0)
+      error = (std::abs(product) * term.error) + (error * (size + term.error));
+    product *= term.real;
+    if (std::isnormal(size))
       (size > 1 ? largest : smallest) *= size;
   }
 
   if (largest > accumulator.largest)
-    return roundTo(type, product.real, unbounded);
-  double error = product.error;
-  if (std::isfinite(product.real))
-    error += static_cast<double>(terms.count) * getJointRoundoff(accumulator) *
-             std::abs(product.real);
+    error = unbounded;
+  if (std::isfinite(product))
+    error += static_cast<double>(terms.count) * accumulator.getJointRoundoff() *
+             std::abs(product);
   if (smallest < accumulator.smallestNormal)
     error += largest * accumulator.smallestNormal;
-  return roundTo(type, product.real, error);
+  Errors errors(call.dice);
+  errors.admit(product, error);
+  return errors.roundTo(call.resultType, product);
 }
 
 //===----------------------------------------------------------------------===//
@@ -172,15 +149,30 @@ static Element foldIntegers(Terms terms, ReductionKind kind, ElementType type) {
   return total;
 }
 
-static Element findExtremeFloat(Terms terms, ReductionKind kind) {
-  auto choose = kind == ReductionKind::Max ? maximum : minimum;
+static Element findExtremeFloat(Terms terms, ReductionKind kind, Dice &dice) {
+  double sign = kind == ReductionKind::Max ? 1 : -1;
   Element best = terms.next();
+  // How far the other terms may get, in the direction of `sign`.
+  double reach = -unbounded;
+  bool isOpen = best.error == unbounded;
   for (int64_t i = 1; i < terms.count; ++i) {
     Element term = terms.next();
-    best = {.real = choose(best.real, term.real),
-            .error = std::max(best.error, term.error)};
+    isOpen = isOpen || term.error == unbounded;
+    double winner = sign * maximum(sign * best.real, sign * term.real);
+    if (!isIdentical(winner, best.real))
+      std::swap(best, term);
+    reach = std::max(reach, (sign * term.real) + term.error);
   }
-  return best;
+  if (isOpen)
+    return {.real = best.real, .error = unbounded};
+
+  double lead = (sign * best.real) - reach;
+  if (!(lead < best.error))
+    return best;
+  Errors errors(dice);
+  errors.inherit(best, -best.error, best.error);
+  errors.admit(best.real, (best.error - lead) / 4);
+  return errors.attachTo(best.real, std::max(best.error, -lead));
 }
 
 static Element findPosition(Terms terms, ReductionKind kind, ElementType type) {
@@ -221,12 +213,13 @@ static Element search(Terms terms, bool wanted, ElementType type) {
 // Whole tensors
 //===----------------------------------------------------------------------===//
 
-static Limits getAccumulatorLimits(const Call &call) {
+static Adder getAdder(const Call &call) {
   ElementType type = getWorkingType(call.resultType);
   for (const Tensor &operand : call.operands)
     if (operand.getType() == ElementType::F64)
       type = ElementType::F64;
-  return Limits(type);
+  return {.accumulator = Limits(type),
+          .mayFactorize = call.freedom == Freedom::Rewrite};
 }
 
 static FailureOr<Tensor> contract(const Call &call, ContractionAxes axes) {
@@ -245,10 +238,15 @@ static FailureOr<Tensor> contract(const Call &call, ContractionAxes axes) {
                              << " for " << llvm::toUpper(letter);
     }
 
-  Reader lhs(call.operands[0].place(places[0], sizes));
-  Reader rhs(call.operands[1].place(places[1], sizes));
-  int64_t count = sizes.pop_back_val();
   ElementType type = call.resultType;
+  bool mayRound = isFloat(type) && allowsTF32(call.op);
+  auto read = [&](size_t side) {
+    const Tensor &factors = call.operands[side];
+    return Reader((mayRound ? allowForTF32(factors, call.dice) : factors)
+                      .place(places[side], sizes));
+  };
+  Reader lhs = read(0), rhs = read(1);
+  int64_t count = sizes.pop_back_val();
   if (!isFloat(type)) {
     auto term = [&] {
       return combineIntegers(ReductionKind::Mul, lhs.next(), rhs.next());
@@ -257,15 +255,15 @@ static FailureOr<Tensor> contract(const Call &call, ContractionAxes axes) {
       return foldIntegers({count, term}, ReductionKind::Add, type);
     });
   }
-  Limits accumulator = getAccumulatorLimits(call);
-  bool mayRound = allowsTF32(call.op);
-  auto term = [&] {
-    Element a = lhs.next(), b = rhs.next();
-    return mayRound ? multiply(allowForTF32(a), allowForTF32(b))
-                    : multiply(a, b);
-  };
-  return Tensor(type, sizes,
-                [&] { return addFloats({count, term}, accumulator, type); });
+  Adder adder = getAdder(call);
+  adder.mayTruncate = countElements(sizes) > 1;
+  adder.mayFlush = mayRound;
+  return Tensor(type, sizes, [&] {
+    FloatSum sum(adder, count, call.dice);
+    for (int64_t i = 0; i < count; ++i)
+      sum.add(lhs.next(), rhs.next());
+    return sum.finish(type);
+  });
 }
 
 static FailureOr<Tensor> reduce(const Call &call, ArrayRef<int64_t> axes,
@@ -289,15 +287,15 @@ static FailureOr<Tensor> reduce(const Call &call, ArrayRef<int64_t> axes,
 static FailureOr<Tensor> evaluateReduce(const Call &call, ReduceOp op) {
   ReductionKind kind = op.getKind();
   ElementType type = call.resultType;
-  Limits accumulator = getAccumulatorLimits(call);
+  Adder adder = getAdder(call);
   return reduce(call, op.getAxes(), isExtremum(kind), [&](Terms terms) {
     if (!isFloat(type))
       return foldIntegers(terms, kind, type);
     if (kind == ReductionKind::Add)
-      return addFloats(terms, accumulator, type);
+      return addFloats(terms, adder, call);
     if (kind == ReductionKind::Mul)
-      return multiplyFloats(terms, accumulator, type);
-    return findExtremeFloat(terms, kind);
+      return multiplyFloats(terms, adder.accumulator, call);
+    return findExtremeFloat(terms, kind, call.dice);
   });
 }
 

@@ -3,6 +3,7 @@
 #ifndef TENON_LIB_REFERENCE_SEMANTICS_H
 #define TENON_LIB_REFERENCE_SEMANTICS_H
 
+#include "Errors.h"
 #include "Tensor.h"
 
 #include "mlir/IR/Operation.h"
@@ -14,6 +15,8 @@ struct Call {
   mlir::Operation *op;
   llvm::SmallVector<Tensor, 3> operands;
   ElementType resultType;
+  Freedom freedom;
+  Dice &dice;
 
   /// Reports that the op has no meaning for these operands.
   mlir::InFlightDiagnostic refuse() const { return op->emitOpError(); }

@@ -5,8 +5,6 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
 
-#include <algorithm>
-
 using llvm::ArrayRef;
 
 namespace tenon::reference {
@@ -24,9 +22,17 @@ Tensor::Tensor(ElementType type, ArrayRef<int64_t> sizes,
     : type(type), sizes(sizes) {
   for (size_t axis : llvm::seq(sizes.size()))
     strides.push_back(countElements(sizes.drop_front(axis + 1)));
-  std::vector<Element> elements(countElements(sizes));
-  std::ranges::generate(elements, next);
-  computed = std::make_shared<std::vector<Element>>(std::move(elements));
+  Storage storage;
+  storage.values.resize(countElements(sizes));
+  for (auto [index, value] : llvm::enumerate(storage.values)) {
+    Element element = next();
+    value = element.integer;
+    if (element.error == 0)
+      continue;
+    storage.errors.resize(storage.values.size());
+    storage.errors[index] = {element.error, element.trials};
+  }
+  computed = std::make_shared<Storage>(std::move(storage));
 }
 
 Tensor Tensor::place(ArrayRef<int64_t> axes, ArrayRef<int64_t> newSizes) const {
@@ -68,10 +74,13 @@ Reader::Reader(Tensor source)
       offset(tensor.offset) {}
 
 Element Reader::next() {
+  const Tensor::Storage *computed = tensor.computed.get();
   Element element =
-      tensor.computed
-          ? (*tensor.computed)[offset]
+      computed
+          ? Element{.integer = computed->values[offset]}
           : load(tensor.type, tensor.host + (offset * getBytes(tensor.type)));
+  if (computed && !computed->errors.empty())
+    std::tie(element.error, element.trials) = computed->errors[offset];
   for (size_t axis = index.size(); axis-- > 0;) {
     if (index[axis] + 1 < tensor.sizes[axis]) {
       ++index[axis];

@@ -46,11 +46,17 @@ public:
 private:
   friend class Reader;
 
+  /// The elements' fields apart, since an exact tensor needs only the first.
+  struct Storage {
+    std::vector<int64_t> values;
+    std::vector<std::pair<double, PackedTrials>> errors;
+  };
+
   ElementType type;
   Shape sizes, strides;
   int64_t offset = 0;
   const std::byte *host = nullptr;
-  std::shared_ptr<const std::vector<Element>> computed;
+  std::shared_ptr<const Storage> computed;
 };
 
 /// Reads a tensor's elements in row-major order.

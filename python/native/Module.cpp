@@ -228,11 +228,13 @@ static void evaluate(const Program &program, const Tensors &inputs,
 
 static nb::tuple check(const Program &program, const Tensors &inputs,
                        const Tensors &outputs) {
-  double maxError = 0;
-  int64_t undetermined = 0;
+  tenon_internal_comparison outcome = {};
   call(tenon_internal_check, program, getViews(inputs).data(), inputs.size(),
-       getViews(outputs).data(), outputs.size(), &maxError, &undetermined);
-  return nb::make_tuple(maxError, undetermined);
+       getViews(outputs).data(), outputs.size(), &outcome);
+  std::string blindness =
+      outcome.blindness ? tenon_error_get_message(outcome.blindness) : "";
+  tenon_error_release(outcome.blindness);
+  return nb::make_tuple(outcome.max_error, outcome.undetermined, blindness);
 }
 
 static nb::tuple estimate(const Program &program, const Device &device,

@@ -155,10 +155,14 @@ class StagedCall:
         """The results' largest difference from the reference evaluator's.
 
         Raises if an element is further off than rounding can explain, or if
-        the check is empty because the program leaves an element undetermined.
+        the check is empty: the program leaves an element undetermined, or
+        rounding could explain anything.
         """
         outputs = [NUMPY.view(result) for result in self.results()]
-        error, undetermined = self._function._program.check(self._host_inputs, outputs)
+        program = self._function._program
+        error, undetermined, blindness = program.check(self._host_inputs, outputs)
+        if blindness and not allow_undetermined:
+            raise ValueError(blindness)
         if undetermined and not allow_undetermined:
             raise ValueError(
                 f"the reference accepts anything for {undetermined} elements"

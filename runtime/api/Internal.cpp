@@ -130,11 +130,12 @@ getHostViews(llvm::ArrayRef<PlannedOperand> operands,
 }
 
 static Expected<std::vector<reference::HostTensor>>
-evaluate(const Program &program, const CheckedCall &call, Tensors tensors) {
+evaluate(const Program &program, const CheckedCall &call, Tensors tensors,
+         reference::Freedom freedom = reference::Freedom::Kernel) {
   auto inputs = getHostViews(call.inputs, tensors.inputs, "input");
   if (!inputs)
     return inputs.takeError();
-  return reference::evaluate(program.bytecode, *inputs);
+  return reference::evaluate(program.bytecode, *inputs, freedom);
 }
 
 tenon_error *tenon_internal_evaluate(const tenon_program *program,
@@ -164,24 +165,28 @@ tenon_error *tenon_internal_evaluate(const tenon_program *program,
 /// Adds the comparison of one output to `total`, if it passed.
 static Error add(reference::Comparison &total,
                  const reference::Comparison &comparison,
-                 const llvm::Twine &difference) {
+                 const llvm::Twine &output, llvm::StringRef differs) {
   if (!comparison.passed())
     return makeError(ErrorKind::Internal,
-                     llvm::formatv("{0} in {1} element(s), first {2}",
-                                   difference, comparison.mismatches,
+                     llvm::formatv("{0} {1} in {2} element(s), first {3}",
+                                   output, differs, comparison.mismatches,
                                    comparison.firstMismatch));
   total.maxError = std::max(total.maxError, comparison.maxError);
   total.undetermined += comparison.undetermined;
+  if (total.blindness.empty() && !comparison.blindness.empty())
+    total.blindness = llvm::formatv("nothing can be said of {0}: {1}", output,
+                                    comparison.blindness);
   return Error::success();
 }
 
-static Error report(Expected<reference::Comparison> total, double *maxError,
-                    int64_t *undetermined) {
+static Error report(Expected<reference::Comparison> total,
+                    tenon_internal_comparison *outcome) {
   if (!total)
     return total.takeError();
-  *maxError = total->maxError;
-  if (undetermined)
-    *undetermined = total->undetermined;
+  *outcome = {total->maxError, total->undetermined};
+  if (!total->blindness.empty())
+    outcome->blindness =
+        guard([&] { return invalid("{0}", total->blindness); });
   return Error::success();
 }
 
@@ -201,8 +206,8 @@ static Expected<reference::Comparison> check(const Program &program,
   reference::Comparison total;
   for (auto [output, want, got] :
        llvm::zip_equal(call->outputs, *expected, *outputs))
-    if (Error error = add(total, reference::compare(want, got),
-                          output.name + " differs from the reference"))
+    if (Error error = add(total, reference::compare(want, got), output.name,
+                          "differs from the reference"))
       return error;
   return total;
 }
@@ -210,12 +215,12 @@ static Expected<reference::Comparison> check(const Program &program,
 tenon_error *tenon_internal_check(const tenon_program *program,
                                   const tenon_tensor *inputs, size_t inputCount,
                                   const tenon_tensor *outputs,
-                                  size_t outputCount, double *maxError,
-                                  int64_t *undetermined) {
+                                  size_t outputCount,
+                                  tenon_internal_comparison *outcome) {
   return guard([&] {
     return report(check(program->source.program,
                         {{inputs, inputCount}, {outputs, outputCount}}),
-                  maxError, undetermined);
+                  outcome);
   });
 }
 
@@ -227,14 +232,16 @@ static std::string describeType(const reference::HostTensor &tensor) {
   return text + getName(tensor.type).str();
 }
 
-static Expected<reference::Comparison>
-compare(const Program &program, const Program &other, Tensors tensors) {
+static Expected<reference::Comparison> compare(const Program &program,
+                                               const Program &other,
+                                               Tensors tensors, bool edges) {
+  using enum reference::Freedom;
   using Results = std::vector<reference::HostTensor>;
   auto run = [&](const Program &either) -> Expected<Results> {
     Expected<CheckedCall> call = checkCall(either.signature, tensors, host);
     if (!call)
       return call.takeError();
-    return evaluate(either, *call, tensors);
+    return evaluate(either, *call, tensors, edges ? Rewrite : Kernel);
   };
   Results expected, actual;
   if (Error error = run(other).moveInto(expected))
@@ -250,8 +257,9 @@ compare(const Program &program, const Program &other, Tensors tensors) {
     if (got.type != want.type || got.sizes != want.sizes)
       return invalid("output {0} is {1}, but the other program's is {2}", index,
                      describeType(got), describeType(want));
-    if (Error error = add(total, reference::compare(std::move(want), got),
-                          "output " + llvm::Twine(index) + " differs"))
+    if (Error error =
+            add(total, reference::compare(std::move(want), got, edges),
+                "output " + llvm::Twine(index), "differs"))
       return error;
   }
   return total;
@@ -260,12 +268,12 @@ compare(const Program &program, const Program &other, Tensors tensors) {
 tenon_error *tenon_internal_compare(const tenon_program *program,
                                     const tenon_program *other,
                                     const tenon_tensor *inputs,
-                                    size_t inputCount, double *maxError,
-                                    int64_t *undetermined) {
+                                    size_t inputCount, bool edges,
+                                    tenon_internal_comparison *outcome) {
   return guard([&] {
     return report(compare(program->source.program, other->source.program,
-                          {.inputs = {inputs, inputCount}}),
-                  maxError, undetermined);
+                          {.inputs = {inputs, inputCount}}, edges),
+                  outcome);
   });
 }
 

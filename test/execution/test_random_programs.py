@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import tenon
-from random_programs import generate, generate_batch, generate_product
+from random_programs import generate, generate_batch, generate_inexact, generate_product
 from random_programs.choices import FILLER
 from random_programs.schedules import (
     BATCH_FIELDS,
@@ -112,6 +112,12 @@ def test_values(device, seed):
     precision = "exact" if seed % 5 == 0 else "default"
     check_gaps(device, case, precision=precision, wide_index=seed % 7 == 0)
     with_a_forced_schedule(seed, lambda s: check_gaps(device, case, schedule=s))
+
+
+def test_values_that_round(device, seed):
+    case = generate_inexact(seed)
+    show(case)
+    check(device, case, precision=["default", "exact"][seed % 2])
 
 
 def test_values_of_products(device, seed):

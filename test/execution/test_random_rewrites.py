@@ -10,7 +10,7 @@ import pytest
 
 import tenon
 from random_programs import generate
-from support import find_tool, place
+from support import NAMES, find_tool, place
 from tenon import _testing
 
 REWRITES = ["drop-unit-batch", "matmul-to-matvec", "any-to-or-reduce"]
@@ -61,3 +61,27 @@ def test_values_are_preserved(tenon_opt, name, first_seed):
             raise
     for expected in REWRITES if name == "simplify" else [name]:
         assert expected in remarks, "the rewrite never fired"
+
+
+def spell(operand):
+    """As an --input that leaves a tensor's values to tenon-run."""
+    if isinstance(operand, np.ndarray):
+        return "x".join([*map(str, operand.shape), NAMES[operand.dtype]])
+    return str(operand).lower()
+
+
+def test_edge_values_are_preserved(tenon_opt, tmp_path, first_seed):
+    original, passes = tmp_path / "original.mlir", 0
+    for seed in range(first_seed, first_seed + BATCH, 2):
+        case = generate(seed)
+        (text,), remarks = rewrite(tenon_opt, "simplify", [case.text])
+        if not remarks:
+            continue
+        original.write_text(case.text)
+        command = [find_tool("tenon-run"), "-", "--against", original, "--device=sim"]
+        command += ["--precision=exact", *(f"--input={spell(x)}" for x in case.inputs)]
+        done = subprocess.run(command, input=text, capture_output=True, text=True)
+        passes += done.returncode == 0
+        # A random program may determine nothing.
+        assert done.returncode == 0 or " nothing " in done.stderr, (seed, done.stderr)
+    assert passes

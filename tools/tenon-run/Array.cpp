@@ -44,6 +44,14 @@ const llvm::fltSemantics *run::getSemantics(tenon_dtype dtype) {
                           : &llvm::APFloat::IEEEdouble();
 }
 
+uint64_t run::encodeFloat(tenon_dtype dtype, double value) {
+  llvm::APFloat number(value);
+  bool losesInfo = false;
+  number.convert(*getSemantics(dtype), llvm::APFloat::rmNearestTiesToEven,
+                 &losesInfo);
+  return number.bitcastToAPInt().getZExtValue();
+}
+
 llvm::Expected<Array>
 Array::describe(tenon_dtype dtype, llvm::ArrayRef<int64_t> shape, Order order) {
   Array array;
@@ -71,6 +79,11 @@ llvm::Error Array::allocate() {
     return fail("cannot allocate {0} bytes for an array of shape [{1}]",
                 byteCount, llvm::iterator_range(shape));
   return llvm::Error::success();
+}
+
+void Array::setElement(int64_t position, uint64_t bits) const {
+  std::memcpy(&getBytes()[position * getElementBytes()], &bits,
+              getElementBytes());
 }
 
 tenon_tensor Array::getView() const {
@@ -105,7 +118,7 @@ static std::string formatElement(tenon_dtype dtype, const char *element) {
 
 std::string Array::summarize() const {
   constexpr size_t maxElements = 8;
-  size_t count = byteCount / getElementBytes();
+  size_t count = getElementCount();
   llvm::SmallVector<std::string> elements;
   for (size_t i = 0; i < std::min(count, maxElements); ++i)
     elements.push_back(

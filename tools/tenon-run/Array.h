@@ -20,6 +20,9 @@ std::optional<tenon_dtype> parseDType(llvm::StringRef name);
 /// Null unless `dtype` is a floating-point type.
 const llvm::fltSemantics *getSemantics(tenon_dtype dtype);
 
+/// The bits of the float of type `dtype` that is nearest to `value`.
+uint64_t encodeFloat(tenon_dtype dtype, double value);
+
 class Array {
 public:
   enum class Order : uint8_t { RowMajor, ColumnMajor };
@@ -33,11 +36,19 @@ public:
   llvm::Error allocate();
   bool isAllocated() const { return buffer != nullptr; }
 
+  /// Whether the user gave only its shape, and left the values to us.
+  bool isRandom() const { return random; }
+  void markRandom() { random = true; }
+
   tenon_dtype getDType() const { return dtype; }
   llvm::ArrayRef<int64_t> getShape() const { return shape; }
   size_t getElementBytes() const { return dtype.bits / 8; }
+  int64_t getElementCount() const { return byteCount / getElementBytes(); }
   size_t getByteCount() const { return byteCount; }
   llvm::MutableArrayRef<char> getBytes() const { return buffer->getBuffer(); }
+
+  /// Stores the low bytes of `bits` at `position` in memory.
+  void setElement(int64_t position, uint64_t bits) const;
 
   /// A view for the C API, with null data until the array is allocated.
   tenon_tensor getView() const;
@@ -51,6 +62,7 @@ private:
   tenon_dtype dtype{};
   std::vector<int64_t> shape, strides;
   size_t byteCount = 0;
+  bool random = false;
   std::unique_ptr<llvm::WritableMemoryBuffer> buffer;
 };
 

@@ -1,8 +1,11 @@
 add_executable(tenon-run
   Array.cpp
   Benchmark.cpp
+  Comparison.cpp
   DeviceCall.cpp
+  EdgeValues.cpp
   Inputs.cpp
+  KernelFiles.cpp
   Npy.cpp
   OutputFiles.cpp
   tenon-run.cpp)

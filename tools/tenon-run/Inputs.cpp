@@ -8,7 +8,6 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Regex.h"
 
-#include <cstring>
 #include <random>
 
 using namespace tenon;
@@ -43,6 +42,10 @@ static bool isScalar(StringRef text) {
   double ignored = 0;
   return text == "true" || text == "false" || !text.getAsDouble(ignored) ||
          llvm::Regex("^[-+]?[0-9.]+[eE][-+]?[0-9]+$").match(text);
+}
+
+bool run::namesFile(StringRef text) {
+  return !isScalar(text) && !isShape(text);
 }
 
 static Expected<uint64_t> parseFloat(StringRef text,
@@ -82,7 +85,7 @@ static Expected<Array> readScalar(StringRef text, tenon_dtype dtype) {
   Array array = llvm::cantFail(Array::describe(dtype, {}));
   if (llvm::Error error = array.allocate())
     return error;
-  std::memcpy(array.getBytes().data(), &*bits, array.getByteCount());
+  array.setElement(0, *bits);
   return array;
 }
 
@@ -99,10 +102,10 @@ static Expected<Array> readFile(StringRef path) {
 
 static Expected<Array> readInput(StringRef text,
                                  const tenon_parameter &parameter) {
+  if (namesFile(text))
+    return readFile(text);
   if (isScalar(text))
     return readScalar(text, parameter.dtype);
-  if (!isShape(text))
-    return readFile(text);
   if (parameter.kind != TENON_PARAMETER_TENSOR)
     return fail("the argument is a scalar, so it needs a value, not a shape");
   return readShape(text);
@@ -162,13 +165,9 @@ static uint64_t drawElement(tenon_dtype dtype, Booleans booleans,
                             std::mt19937 &random) {
   if (dtype.code == TENON_DTYPE_BOOL)
     return booleans == Booleans::Random ? random() % 2 : 0;
-  const llvm::fltSemantics *semantics = getSemantics(dtype);
-  if (!semantics)
+  if (!getSemantics(dtype))
     return std::uniform_int_distribution<int64_t>(-8, 8)(random);
-  APFloat value(std::normal_distribution<double>()(random));
-  bool losesInfo = false;
-  value.convert(*semantics, APFloat::rmNearestTiesToEven, &losesInfo);
-  return value.bitcastToAPInt().getZExtValue();
+  return encodeFloat(dtype, std::normal_distribution<double>()(random));
 }
 
 llvm::Error run::fillRandomly(llvm::MutableArrayRef<Array> arrays,
@@ -178,6 +177,7 @@ llvm::Error run::fillRandomly(llvm::MutableArrayRef<Array> arrays,
       continue;
     if (llvm::Error error = array.allocate())
       return error;
+    array.markRandom();
 
     // Picking from a pool is far quicker than rounding a float for each
     // element.
@@ -185,10 +185,8 @@ llvm::Error run::fillRandomly(llvm::MutableArrayRef<Array> arrays,
     std::vector<uint64_t> pool(1 << 16);
     for (uint64_t &bits : pool)
       bits = drawElement(array.getDType(), booleans, random);
-    size_t width = array.getElementBytes();
-    for (size_t offset = 0; offset < array.getByteCount(); offset += width)
-      std::memcpy(&array.getBytes()[offset], &pool[random() % pool.size()],
-                  width);
+    for (int64_t i = 0, count = array.getElementCount(); i < count; ++i)
+      array.setElement(i, pool[random() % pool.size()]);
   }
   return llvm::Error::success();
 }

@@ -7,6 +7,9 @@
 
 namespace tenon::run {
 
+/// Whether the text of an input is neither a number nor a shape.
+bool namesFile(llvm::StringRef text);
+
 /// Reads one array for each of the program's inputs. There is a text for each
 /// input, or for each but the tensors of static shape. An array of which only
 /// the shape is known is left unallocated.

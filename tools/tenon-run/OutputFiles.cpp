@@ -11,6 +11,7 @@
 
 #include <filesystem>
 #include <map>
+#include <unistd.h>
 
 using namespace tenon;
 using namespace tenon::run;
@@ -33,9 +34,7 @@ bool run::isStandardOutput(llvm::StringRef path) {
   return path == "-" || path == "/dev/stdout";
 }
 
-/// Whether a rename would replace the thing itself, like a device or a pipe, or
-/// a file that the shell has opened.
-static bool isStream(llvm::StringRef path) {
+bool run::isStream(llvm::StringRef path) {
   return isStandardOutput(path) || path == "/dev/stderr" ||
          path.starts_with("/dev/fd/") ||
          (fs::exists(path) && !fs::is_regular_file(path));
@@ -44,6 +43,7 @@ static bool isStream(llvm::StringRef path) {
 static Error write(const OutputFile &file, llvm::raw_fd_ostream &os) {
   os << file.header;
   os.write(file.body.data(), file.body.size());
+  os << file.trailer;
   if (&os != &llvm::outs())
     os.close();
   else
@@ -67,6 +67,19 @@ static std::filesystem::path resolve(std::filesystem::path path,
     path =
         weakly_canonical(path.parent_path() / read_symlink(path, code), code);
   return path;
+}
+
+bool run::overwrites(llvm::StringRef output, llvm::StringRef input) {
+  // As in writing, `absent/../a` is `a`.
+  std::error_code code;
+  std::string target =
+      isStream(output) ? output.str() : resolve(output.str(), code).string();
+  fs::file_status written, read;
+  return !(output == "-" ? fs::status(STDOUT_FILENO, written)
+                         : fs::status(target, written)) &&
+         !(input == "-" ? fs::status(STDIN_FILENO, read)
+                        : fs::status(input, read)) &&
+         fs::is_regular_file(read) && fs::equivalent(written, read);
 }
 
 /// Temporary files, by the real path that each will take.

@@ -1,7 +1,9 @@
 //===- tenon-run.cpp - Runs a program from the command line ---------------===//
 
 #include "Benchmark.h"
+#include "Comparison.h"
 #include "Inputs.h"
+#include "KernelFiles.h"
 #include "Npy.h"
 #include "OutputFiles.h"
 #include "Progress.h"
@@ -12,7 +14,6 @@
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
 
 #include <fstream>
 #include <iostream>
@@ -99,6 +100,23 @@ static Error checkOptions(const Options &options) {
     if (option.getNumOccurrences() != 0)
       return fail("--target only compiles, so it cannot go with --{0}",
                   option.ArgStr);
+  return Error::success();
+}
+
+static Error checkNothingIsLost(const Options &options) {
+  std::vector<std::pair<llvm::StringRef, llvm::StringRef>> sources = {
+      {options.program, "the program"}, {options.against, "the other program"}};
+  for (const std::string &input : options.inputs)
+    if (namesFile(input))
+      sources.emplace_back(input, "the input");
+  bool emits = options.emit != Emit::Nothing;
+  for (const std::string &output :
+       emits ? llvm::ArrayRef<std::string>(options.emitPath)
+             : llvm::ArrayRef<std::string>(options.outputs))
+    for (auto [path, role] : sources)
+      if (overwrites(output, path))
+        return fail("{0} '{1}' would overwrite {2} '{3}'; name another file",
+                    emits ? "-o" : "--output", output, role, path);
   return Error::success();
 }
 
@@ -190,24 +208,6 @@ static Error warnOfCacheFault(const tenon_device *device) {
   return Error::success();
 }
 
-/// Each kernel is a module of its own: k.ptx, then k.1.ptx and so on.
-static Error emitKernels(const tenon_plan *plan, llvm::StringRef firstPath) {
-  size_t count = tenon_internal_get_kernel_count(plan);
-  if (count == 0)
-    return fail("the results are empty, so there is no kernel to emit");
-  std::vector<OutputFile> files;
-  for (size_t index = 0; index < count; ++index) {
-    llvm::SmallString<128> path = firstPath;
-    if (index != 0 && !isStandardOutput(path))
-      llvm::sys::path::replace_extension(
-          path, llvm::Twine(index) + llvm::sys::path::extension(firstPath));
-    tenon_internal_kernel kernel = tenon_internal_get_kernel(plan, index);
-    files.push_back(
-        {.path = path.str().str(), .body = {kernel.image, kernel.image_size}});
-  }
-  return writeFiles(files);
-}
-
 static Expected<std::vector<Array>> allocateOutputs(const tenon_plan *plan) {
   std::vector<Array> arrays;
   while (const tenon_tensor *output =
@@ -232,41 +232,11 @@ static Error runOnce(const Job &job) {
   return call->download();
 }
 
-/// Reports the outcome of `compare`, a call of the reference evaluator.
-static Error
-judge(llvm::StringRef what, llvm::raw_ostream &report,
-      llvm::function_ref<tenon_error *(double *, int64_t *)> compare) {
-  double maxError = 0;
-  int64_t undetermined = 0;
-  if (Error error = toError(compare(&maxError, &undetermined)))
-    return fail("{0} failed: {1}", what, llvm::toString(std::move(error)));
-  report << llvm::formatv("{0}: passed, largest error {1:e2}", what, maxError);
-  if (undetermined != 0)
-    report << "; the program leaves " << undetermined
-           << " element(s) undetermined";
-  report << "\n";
+static Error print(Expected<std::string> line, llvm::raw_ostream &report) {
+  if (!line)
+    return line.takeError();
+  report << *line << "\n";
   return Error::success();
-}
-
-static Error check(const Job &job, llvm::raw_ostream &report) {
-  return judge("check", report, [&](double *maxError, int64_t *undetermined) {
-    return tenon_internal_check(job.program, getViews(job.inputs).data(),
-                                job.inputs.size(), getViews(job.outputs).data(),
-                                job.outputs.size(), maxError, undetermined);
-  });
-}
-
-static Error compare(const Job &job, const Options &options,
-                     llvm::raw_ostream &report) {
-  Handle<tenon_program> other;
-  if (Error error = loadProgram(options.against, options).moveInto(other))
-    return error;
-  return judge("comparison", report,
-               [&](double *maxError, int64_t *undetermined) {
-                 return tenon_internal_compare(
-                     job.program, other.get(), getViews(job.inputs).data(),
-                     job.inputs.size(), maxError, undetermined);
-               });
 }
 
 static Error execute(const Job &job, const Options &options,
@@ -276,11 +246,15 @@ static Error execute(const Job &job, const Options &options,
   for (auto [index, output] : llvm::enumerate(job.outputs))
     report << "output " << index << ": " << output.summarize() << "\n";
   if (options.check)
-    if (Error error = check(job, report))
+    if (Error error = print(check(job), report))
       return error;
-  if (options.against.getNumOccurrences() != 0)
-    if (Error error = compare(job, options, report))
+  if (options.against.getNumOccurrences() != 0) {
+    Handle<tenon_program> other;
+    if (Error error = loadProgram(options.against, options).moveInto(other))
       return error;
+    if (Error error = print(compare(job, other.get()), report))
+      return error;
+  }
   if (options.benchmark) {
     Expected<std::string> figures = benchmark(job);
     if (!figures)
@@ -305,6 +279,8 @@ static llvm::raw_ostream &getReportStream(const Options &options) {
 
 static Error run(const Options &options) {
   if (Error error = checkOptions(options))
+    return error;
+  if (Error error = checkNothingIsLost(options))
     return error;
   Handle<tenon_program> program;
   if (Error error = loadProgram(options.program, options).moveInto(program))

@@ -41,11 +41,21 @@ struct HostTensor {
   std::vector<std::byte> bytes;
   /// For each element; infinite where the program does not determine it.
   std::vector<double> tolerances;
+  /// False if it derives from an op with several right results, if only in the
+  /// sign of a zero: a sum of floats, `maxnumf` or `minnumf`.
+  bool isUnique = true;
+};
+
+/// Who is held against the result, and so what they may change.
+enum class Freedom : uint8_t {
+  Kernel,  ///< The order of a sum.
+  Rewrite, ///< Also its factors, so a NaN that it makes of infinities is open.
 };
 
 /// Runs the one function in `program`, which is `Program::bytecode`.
 llvm::Expected<std::vector<HostTensor>>
-evaluate(llvm::StringRef program, llvm::ArrayRef<HostView> inputs);
+evaluate(llvm::StringRef program, llvm::ArrayRef<HostView> inputs,
+         Freedom freedom = Freedom::Kernel);
 
 /// How a result differs from the evaluator's.
 struct Comparison {
@@ -54,6 +64,9 @@ struct Comparison {
   int64_t undetermined = 0; ///< Elements for which any value passes.
   /// As in "at [2, 5]: got 1.5, expected 1.25 within 3e-07"; empty if none.
   std::string firstMismatch;
+  /// Why passing means nothing, as in "none of its 4 elements is determined";
+  /// empty if a wrong result would have failed.
+  std::string blindness;
 
   bool passed() const { return mismatches == 0; }
 };
@@ -63,8 +76,10 @@ struct Comparison {
 Comparison compare(const HostTensor &expected, const HostView &actual);
 
 /// Compares two programs' results, of the same type and sizes. An element may
-/// be off by both tolerances, and is undetermined only if it is so in both.
-Comparison compare(HostTensor expected, const HostTensor &actual);
+/// be off by both tolerances, and the sign of an exact zero counts. It is
+/// undetermined only if it is so in both. With `refines`, it is enough that
+/// `expected` leaves it open, or that an `actual` that is not unique does.
+Comparison compare(HostTensor expected, const HostTensor &actual, bool refines);
 
 } // namespace tenon::reference
 

@@ -122,10 +122,10 @@ public:
                                     .workspace = workspace.data(),
                                     .workspace_size = workspace.size()};
     must(tenon_plan_launch(plan.get(), &input, 1, &output, 1, &options));
-    double error = 1;
-    must(tenon_internal_check(program.get(), &input, 1, &output, 1, &error,
-                              nullptr));
-    EXPECT(error == 0);
+    tenon_internal_comparison outcome = {.max_error = 1};
+    must(tenon_internal_check(program.get(), &input, 1, &output, 1, &outcome));
+    tenon_error_release(outcome.blindness);
+    EXPECT(outcome.max_error == 0);
   }
 
   /// Plans and checks. Returns the counters afterwards.

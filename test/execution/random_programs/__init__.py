@@ -6,7 +6,10 @@ every size at launch, and tosses a coin for how much of that the types reveal.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from random_programs.patterns import Patterns
+from support import FLOATS, place
 
 
 class Case(NamedTuple):
@@ -82,8 +85,40 @@ class Generator(Patterns):
         return Case(text, self.inputs, outputs if self.chance(0.4) else None, types)
 
 
+class InexactGenerator(Generator):
+    """Floats whose sums round, which puts the reference's tolerances to the test."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.is_wild, self.empty_share = False, 0
+        for step in (self.contraction, self.reduction, self.chain, self.selection):
+            self.steps[step] *= 3
+        self.draw = self.choice(
+            [
+                lambda numbers, sizes: numbers.normal(size=sizes),
+                lambda numbers, sizes: numbers.uniform(0.5, 1.5, sizes),
+                lambda numbers, sizes: numbers.standard_cauchy(sizes).clip(-999, 999),
+                lambda numbers, sizes: numbers.choice([0.1, -0.3, 0.7], sizes),
+                lambda numbers, sizes: np.full(sizes, numbers.normal()),
+            ]
+        )
+
+    def dtype(self, like=None):
+        return super().dtype(like or "f32")
+
+    def data(self, sizes, dtype):
+        if dtype not in FLOATS:
+            return super().data(sizes, dtype)
+        numbers = np.random.default_rng(self.getrandbits(32))
+        return place(self.draw(numbers, sizes), dtype)
+
+
 def generate(seed):
     return Generator(seed).case()
+
+
+def generate_inexact(seed):
+    return InexactGenerator(seed).case()
 
 
 def generate_product(seed):
