@@ -3,121 +3,105 @@
 import math
 
 from benchmarks.cases import Case
-from tenon._builder import Builder, Value
+from tenon._builder import Value
+from tenon._graph import Graph
 
 EPSILON = 1e-5
 
 
 def program_text(case: Case, *, static: bool) -> str:
     """With `static`, the types spell out the sizes; otherwise all are `?`."""
-    graphs = _Graphs(case)
+    g = Graph()
     inputs = [
-        graphs.tensor((size if static else None for size in x.shape), x.dtype)
+        g.tensor((size if static else None for size in x.shape), x.dtype)
         for x in case.inputs
     ]
-    result = getattr(graphs, case.graph)(*inputs)
-    return graphs.finish(graphs.cast("arith.truncf", result, case.result.dtype))
+    result = getattr(_Graphs(g, case), case.graph)(*inputs)
+    return g.finish(g.cast("arith.truncf", result, case.result.dtype))
 
 
-class _Graphs(Builder):
+class _Graphs:
     """A method for each `Case.graph`. Its result may be wider than the case's."""
 
-    def __init__(self, case: Case) -> None:
-        super().__init__()
+    def __init__(self, g: Graph, case: Case) -> None:
+        self._g = g
         self._case = case
         self._axes = case.axes or (1,)
         self._count = math.prod(case.inputs[0].shape[axis] for axis in self._axes)
         self._wide = "f64" if case.inputs[0].dtype == "f64" else "f32"
 
     def product(self, a: Value, b: Value) -> Value:
-        return self.contract("batch_matmul", a, b, self._case.result.dtype)
+        return self._g.contract("batch_matmul", a, b, self._case.result.dtype)
 
     def any(self, x: Value) -> Value:
-        return self.reduce("any", x, self._axes)
+        return self._g.reduce("any", x, self._axes)
 
     def sum(self, x: Value) -> Value:
-        return self.reduce("add", x, self._axes)
+        return self._g.reduce("add", x, self._axes)
 
     def amax(self, x: Value) -> Value:
-        return self.reduce("max", x, self._axes)
+        return self._g.reduce("max", x, self._axes)
 
     def argmax(self, x: Value) -> Value:
-        return self.arg_reduce("max", x, self._axes[0])
+        return self._g.arg_reduce("max", x, self._axes[0])
 
     def mean(self, x: Value) -> Value:
-        return self._with("divf", self.sum(self._widen(x)), self._count)
+        return self._g.mean(self._widen(x), self._axes, self._count)
 
     def var(self, x: Value) -> Value:
-        squares = self._square(self._centre(x))
-        return self._with("divf", self.sum(squares), self._count - 1)
+        count = self._count
+        return self._g.moments(self._widen(x), self._axes, count, count - 1).variance
 
     def isinf_any(self, x: Value) -> Value:
-        return self.reduce("any", self.test("math.isinf", x), [0, 1])
+        return self._g.reduce("any", self._g.test("math.isinf", x), [0, 1])
 
     def squared_error(self, x: Value, y: Value) -> Value:
-        return self.reduce("add", self._square(self.op("arith.subf", x, y)), [0, 1])
+        error = self._g.apply("subf", x, y)
+        return self._g.reduce("add", self._g.apply("mulf", error, error), [0, 1])
 
     def softmax(self, x: Value) -> Value:
-        x = self._widen(x)
-        powers = self.op("math.exp", self._by_rows("subf", x, self.amax(x)))
-        return self._by_rows("divf", powers, self.sum(powers))
+        return self._g.softmax(self._widen(x), self._axes)
 
     def rms_norm(self, x: Value, weight: Value) -> Value:
-        x = self._widen(x)
-        variance = self._with("addf", self.mean(self._square(x)), EPSILON)
-        normal = self._by_rows("mulf", x, self.op("math.rsqrt", variance))
-        return self._by_columns("mulf", normal, weight)
+        y = self._g.rms_norm(self._widen(x), self._axes, self._count, EPSILON)
+        return self._by_columns("mulf", y, weight)
 
     def layer_norm(self, x: Value, weight: Value, bias: Value) -> Value:
-        return self._by_columns("addf", self.rms_norm(self._centre(x), weight), bias)
+        y = self._g.layer_norm(self._widen(x), self._axes, self._count, EPSILON)
+        return self._by_columns("addf", self._by_columns("mulf", y, weight), bias)
 
     def linear_bias_gelu(self, x: Value, w: Value, bias: Value) -> Value:
-        y = self._by_columns("addf", self._linear(x, w), bias)
-        cubic = self._with("mulf", self.op("arith.mulf", self._square(y), y), 0.044715)
-        inner = self.op("arith.addf", y, cubic)
-        tanh = self.op("math.tanh", self._with("mulf", inner, math.sqrt(2 / math.pi)))
-        half = self._with("mulf", y, 0.5)
-        return self.op("arith.mulf", half, self._with("addf", tanh, 1))
+        apply, y = self._g.apply, self._by_columns("addf", self._linear(x, w), bias)
+        cubic = apply("mulf", apply("mulf", apply("mulf", y, y), y), 0.044715)
+        inner = apply("mulf", apply("addf", y, cubic), math.sqrt(2 / math.pi))
+        tanh = self._g.op("math.tanh", inner)
+        return apply("mulf", apply("mulf", y, 0.5), apply("addf", tanh, 1))
 
     def linear_residual(self, x: Value, w: Value, y: Value) -> Value:
-        return self.op("arith.addf", self._linear(x, w), self._widen(y))
+        return self._g.apply("addf", self._linear(x, w), self._widen(y))
 
     def rms_norm_linear(self, x: Value, weight: Value, w: Value) -> Value:
-        normal = self.cast("arith.truncf", self.rms_norm(x, weight), x.dtype)
+        normal = self._g.cast("arith.truncf", self.rms_norm(x, weight), x.dtype)
         return self._linear(normal, w)
 
     def swiglu(self, x: Value, u: Value, v: Value) -> Value:
-        gate = self._linear(x, u)
-        decay = self.op("math.exp", self.op("arith.negf", gate))
-        silu = self.op("arith.divf", gate, self._with("addf", decay, 1))
-        return self.op("arith.mulf", silu, self._linear(x, v))
+        g, gate = self._g, self._linear(x, u)
+        decay = g.op("math.exp", g.op("arith.negf", gate))
+        silu = g.apply("divf", gate, g.apply("addf", decay, 1))
+        return g.apply("mulf", silu, self._linear(x, v))
 
     def int8_linear(self, x: Value, w: Value, scale: Value) -> Value:
-        y = self._linear(x, self.cast("arith.sitofp", w, x.dtype))
+        y = self._linear(x, self._g.cast("arith.sitofp", w, x.dtype))
         return self._by_columns("mulf", y, scale)
 
     def linear_argmax(self, x: Value, w: Value) -> Value:
         return self.argmax(self._linear(x, w))
 
     def _widen(self, x: Value) -> Value:
-        return self.cast("arith.extf", x, self._wide)
-
-    def _square(self, x: Value) -> Value:
-        return self.op("arith.mulf", x, x)
-
-    def _centre(self, x: Value) -> Value:
-        x = self._widen(x)
-        return self._by_rows("subf", x, self.mean(x))
+        return self._g.cast("arith.extf", x, self._wide)
 
     def _linear(self, x: Value, w: Value) -> Value:
-        return self.contract("matmul", x, self.transpose(w, [1, 0]), self._wide)
-
-    def _with(self, op: str, x: Value, number: float) -> Value:
-        return self.op(f"arith.{op}", x, self.full(number, x))
-
-    def _by_rows(self, op: str, x: Value, reduced: Value) -> Value:
-        kept = [axis for axis in range(len(x.shape)) if axis not in self._axes]
-        return self.op(f"arith.{op}", x, self.broadcast(reduced, kept, x))
+        return self._g.contract("matmul", x, self._g.transpose(w, [1, 0]), self._wide)
 
     def _by_columns(self, op: str, x: Value, vector: Value) -> Value:
-        return self.op(f"arith.{op}", x, self.broadcast(self._widen(vector), [1], x))
+        return self._g.by_rows(op, x, self._widen(vector), [0])

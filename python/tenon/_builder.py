@@ -65,7 +65,7 @@ def _literal(number: float, dtype: str) -> str:
     return hex(bits | math.isnan(number) << fraction - 1)
 
 
-def _bits(dtype: str) -> int:
+def bit_width(dtype: str) -> int:
     return int(dtype.lstrip("bfi"))
 
 
@@ -116,9 +116,14 @@ class Builder:
         )
 
     def test(self, name: str, *operands: Value) -> Value:
-        """An elementwise op that gives i1, such as `arith.cmpf olt,`."""
+        """An elementwise op that gives i1, such as `math.isinf`."""
         result = operands[0]._replace(dtype="i1")
         return self._emit(result, f"{name} {_names(operands)} : {operands[0].type}")
+
+    def compare(self, predicate: str, a: Value, b: Value) -> Value:
+        """`predicate` is one of `arith.cmpf`'s for floats, and of `arith.cmpi`'s."""
+        name = "arith.cmpf" if a.dtype in _FLOAT_FIELDS else "arith.cmpi"
+        return self.test(f"{name} {predicate},", a, b)
 
     def select(self, condition: Value, a: Value, b: Value) -> Value:
         operands = _names([condition, a, b])
@@ -136,14 +141,13 @@ class Builder:
     ) -> Value:
         """Converts as PyTorch's `to` does. The flags say what signless types do not."""
         from_float, to_float = x.dtype in _FLOAT_FIELDS, dtype in _FLOAT_FIELDS
-        narrows = _bits(dtype) < _bits(x.dtype)
+        narrows = bit_width(dtype) < bit_width(x.dtype)
         if x.dtype == dtype:
             return x
         if dtype == "i1":
-            compare = "arith.cmpf une," if from_float else "arith.cmpi ne,"
-            return self.test(compare, x, self.full(0, x))
+            return self.compare("une" if from_float else "ne", x, self.full(0, x))
         if from_float and to_float:
-            if _bits(dtype) == _bits(x.dtype):
+            if bit_width(dtype) == bit_width(x.dtype):
                 x, narrows = self.cast("arith.extf", x, "f32"), True
             name = "truncf" if narrows else "extf"
         elif to_float:

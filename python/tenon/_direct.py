@@ -12,9 +12,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
 
 from tenon._arguments import bind_arrays
-from tenon._builder import Builder, Value
 from tenon._devices import device_at
-from tenon._dtypes import TO_NUMPY, DType, ir_name, is_float, is_unsigned, make_scalar
+from tenon._dtypes import TO_NUMPY, DType, is_float, make_scalar
 from tenon._frameworks import DLPACK, NUMPY, framework_of
 from tenon._function import compile
 from tenon._launch import Results, launch
@@ -130,37 +129,3 @@ def scalar(number: float, dtype: DType) -> Tensor:
 def require_float(name: str, dtype: DType, advice: str = "") -> None:
     if not is_float(dtype):
         raise TypeError(f"{name} must be floating-point, not {TO_NUMPY[dtype]}{advice}")
-
-
-class Graph(Builder):
-    """A builder that knows signed from unsigned, as the IR's types do not."""
-
-    def operand(self, rank: int, dtype: DType, to: DType | None = None) -> Value:
-        """Adds a tensor argument whose sizes are `?`, and converts it."""
-        return self.to(self.tensor([None] * rank, ir_name(dtype)), dtype, to or dtype)
-
-    def to(self, x: Value, source: DType, target: DType) -> Value:
-        return self.convert(
-            x,
-            ir_name(target),
-            from_unsigned=is_unsigned(source),
-            to_unsigned=is_unsigned(target),
-        )
-
-    def apply(self, op: str, x: Value, number: Value) -> Value:
-        """An elementwise op between a tensor and a scalar."""
-        return self.op(op, x, self.splat(number, self.sizes(x)))
-
-    def spread(self, reduced: Value, axes: Sequence[int], like: Value) -> Value:
-        """Repeats a reduction of `like` along the axes that it removed."""
-        kept = [axis for axis in range(len(like.shape)) if axis not in axes]
-        return self.broadcast(reduced, kept, like)
-
-    def mean(self, x: Value, axes: Sequence[int], count: Value) -> Value:
-        return self.apply("arith.divf", self.reduce("add", x, axes), count)
-
-    def centre(self, x: Value, axes: Sequence[int], count: Value) -> Value:
-        return self.op("arith.subf", x, self.spread(self.mean(x, axes, count), axes, x))
-
-    def mean_square(self, x: Value, axes: Sequence[int], count: Value) -> Value:
-        return self.mean(self.op("arith.mulf", x, x), axes, count)

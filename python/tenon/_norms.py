@@ -11,7 +11,6 @@ from tenon._axes import Axes, read_axes, read_ints, resolve_axes
 from tenon._direct import (
     Array,
     Call,
-    Graph,
     Lowered,
     cached_program,
     operation,
@@ -19,6 +18,7 @@ from tenon._direct import (
     scalar,
 )
 from tenon._dtypes import TO_NUMPY, DType, accumulator_of, ir_name, parse_dtype
+from tenon._graph import Graph
 
 
 def softmax(
@@ -105,10 +105,7 @@ def _lower_softmax(call: Call, dim: Axes, dtype: object) -> Lowered:
 def _softmax(rank: int, axes: Sequence[int], dtype: DType, result: DType) -> str:
     g, wide = Graph(), accumulator_of(result)
     x = g.to(g.operand(rank, dtype, result), result, wide)
-    largest = g.spread(g.reduce("max", x, axes), axes, x)
-    powers = g.op("math.exp", g.op("arith.subf", x, largest))
-    y = g.op("arith.divf", powers, g.spread(g.reduce("add", powers, axes), axes, x))
-    return g.finish(g.to(y, wide, result))
+    return g.finish(g.to(g.softmax(x, axes), wide, result))
 
 
 def _normalize(
@@ -152,7 +149,8 @@ def _lower_norm(
         raise TypeError(f"eps must be a number, not {type(eps).__name__}")
 
     types = {name: operand.dtype for name, operand in call.operands.items()}
-    program = _norm(len(x.shape), len(sizes), is_centred, **types)
+    # An empty row has no range, but then either norm has nothing to write.
+    program = _norm(len(x.shape), len(sizes), is_centred and 0 not in sizes, **types)
     inputs = [*operands, scalar(math.prod(sizes), wide), scalar(float(eps), wide)]
     return Lowered(program, inputs, call.result(x.shape, x.dtype))
 
@@ -174,10 +172,7 @@ def _norm(
         if dtype
     ]
     count, eps = g.scalar(ir_name(wide)), g.scalar(ir_name(wide))
-    if is_centred:
-        y = g.centre(y, axes, count)
-    variance = g.apply("arith.addf", g.mean_square(y, axes, count), eps)
-    y = g.op("arith.mulf", y, g.spread(g.op("math.rsqrt", variance), axes, y))
+    y = (g.layer_norm if is_centred else g.rms_norm)(y, axes, count, eps)
     for op, parameter in affine:
         y = g.op(op, y, g.broadcast(parameter, axes, y))
     return g.finish(g.to(y, wide, x))

@@ -1,6 +1,6 @@
 """`tenon.matmul` and `tenon.linear`."""
 
-from tenon._direct import Array, Call, Graph, Lowered, cached_program, operation
+from tenon._direct import Array, Call, Lowered, cached_program, operation
 from tenon._dtypes import (
     BOOL,
     TO_NUMPY,
@@ -11,6 +11,7 @@ from tenon._dtypes import (
     is_unsigned,
     parse_dtype,
 )
+from tenon._graph import Graph
 from tenon._native import Tensor
 from tenon._views import (
     broadcast_shapes,

@@ -12,7 +12,6 @@ from tenon._axes import Axes, Dims, NumPyNames, read_axes, resolve_axes
 from tenon._direct import (
     Array,
     Call,
-    Graph,
     Lowered,
     cached_program,
     operation,
@@ -30,6 +29,7 @@ from tenon._dtypes import (
     is_unsigned,
     parse_dtype,
 )
+from tenon._graph import Graph
 from tenon._native import Tensor
 from tenon._views import merge_leading_axes, squeeze, unsqueeze
 
@@ -314,10 +314,15 @@ def _lower_fold(
 def _lower_extreme(call: Call, dim: Axes, keepdim: bool, kind: str) -> Lowered:
     r = _Reduction(call, dim, keepdim)
     r.require_elements(kind)
-    dtype = r.x.dtype
-    kind = f"u{kind}" if is_unsigned(dtype) else kind
-    program = _reduce(kind, r.rank, r.axes, dtype, dtype, dtype)
-    return Lowered(program, [r.x], r.result(dtype))
+    program = _extreme(kind, r.rank, r.axes, r.x.dtype)
+    return Lowered(program, [r.x], r.result(r.x.dtype))
+
+
+@cached_program
+def _extreme(kind: str, rank: int, axes: Sequence[int], dtype: DType) -> str:
+    g = Graph()
+    x = g.operand(rank, dtype)
+    return g.finish(g.extreme(kind, x, axes, unsigned=is_unsigned(dtype)))
 
 
 def _lower_test(call: Call, dim: Axes, keepdim: bool, kind: str) -> Lowered:
@@ -360,9 +365,14 @@ def _lower_var(call: Call, dim: Axes, keepdim: bool, correction: Any) -> Lowered
     require_float("x", dtype)
     if not isinstance(correction, numbers.Real):
         raise TypeError(f"correction must be a number, not {type(correction).__name__}")
-    counts = [r.count, max(r.count - float(correction), 0)]
-    inputs = [r.x, *(scalar(count, accumulator_of(dtype)) for count in counts)]
-    return Lowered(_variance(r.rank, r.axes, dtype), inputs, r.result(dtype))
+    count, divisor = (
+        scalar(number, accumulator_of(dtype))
+        for number in (r.count, max(r.count - float(correction), 0))
+    )
+    result = r.result(dtype)
+    if r.count == 0:  # There is no range, and any sum is that of the squares.
+        return Lowered(_mean(r.rank, r.axes, dtype, dtype), [r.x, divisor], result)
+    return Lowered(_variance(r.rank, r.axes, dtype), [r.x, count, divisor], result)
 
 
 @cached_program
@@ -370,8 +380,7 @@ def _variance(rank: int, axes: Sequence[int], dtype: DType) -> str:
     g, wide = Graph(), accumulator_of(dtype)
     x = g.operand(rank, dtype, wide)
     count, divisor = g.scalar(ir_name(wide)), g.scalar(ir_name(wide))
-    y = g.mean_square(g.centre(x, axes, count), axes, divisor)
-    return g.finish(g.to(y, wide, dtype))
+    return g.finish(g.to(g.moments(x, axes, count, divisor).variance, wide, dtype))
 
 
 def _lower_position(call: Call, dim: Axes, keepdim: bool, kind: str) -> Lowered:
@@ -390,9 +399,6 @@ def _lower_position(call: Call, dim: Axes, keepdim: bool, kind: str) -> Lowered:
 def _position(kind: str, rank: int, axis: int | None, dtype: DType) -> str:
     g = Graph()
     x = g.operand(rank, dtype)
-    if is_unsigned(dtype) and dtype != BOOL:
-        # With the top bit flipped, the signed order is the unsigned one.
-        x = g.op("arith.xori", x, g.full(-(2 ** (dtype[1] - 1)), x))
     if axis is None and rank > 1:
         x = g.collapse(x, [rank])
-    return g.finish(g.arg_reduce(kind, x, axis or 0))
+    return g.finish(g.position(kind, x, axis or 0, unsigned=is_unsigned(dtype)))
