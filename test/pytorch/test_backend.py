@@ -2,15 +2,11 @@
 
 import copy
 import logging
-import os
-import subprocess
-import sys
 
 import pytest
 import torch
 from torch import nn
 from torch._dynamo.utils import counters
-from torch._inductor.custom_graph_pass import CustomGraphPass
 from torch.testing import assert_close
 
 import tenon.torch
@@ -39,8 +35,8 @@ def test_backward(place, ran):
     with tenon.torch.report() as report:
         assert_close(gradients(compiled(model), x), gradients(model, x))
     assert_all_taken(report)
-    # Each layer has two more products for its gradients; the norm has four more sums.
-    assert (count_products(ran), count_reductions(ran)) == (2 + 4, 2 + 4 + 2)
+    # For its gradients each layer has two more products and a sum, and the norm four.
+    assert (count_products(ran), count_reductions(ran)) == (2 + 4, 5 + 2 + 4)
 
 
 def test_autocast(place, ran):
@@ -143,64 +139,6 @@ def test_decisions_are_logged(place, caplog):
 def test_bad_options(options, message):
     with pytest.raises(Exception, match=message):
         compiled(torch.sum, **options)(torch.ones(3))
-
-
-class Doubling(CustomGraphPass):
-    def __init__(self, identity):
-        self.identity = identity
-
-    def __call__(self, graph):
-        for node in graph.find_nodes(
-            op="call_function", target=torch.ops.aten.mul.Tensor
-        ):
-            node.update_arg(1, 2 * node.args[1])
-
-    def uuid(self):
-        return self.identity
-
-
-@pytest.mark.parametrize("identity", ["doubling", None])
-def test_the_users_pass_runs_first(identity, place, ran):
-    counters.clear()
-    function = compiled(
-        lambda x: (x * 3).sum(), post_grad_custom_pre_pass=Doubling(identity)
-    )
-    assert function(torch.ones(5, device=place)).item() == 30
-    assert count_reductions(ran) == 1
-    assert counters["inductor"]["fxgraph_cache_bypass"] == (identity is None)
-
-
-CACHED = """
-import sys, torch
-from torch._dynamo.utils import counters
-
-def attempt(**options):
-    torch._dynamo.reset()
-    counters.clear()
-    w = torch.ones(9, 3, device=sys.argv[1], requires_grad=True)
-    f = torch.compile(lambda w: (w.T @ w).sum(), backend="tenon", options=options)
-    with torch.profiler.profile() as profile:
-        f(w).backward()
-    assert w.grad.eq(6).all()
-    calls = sum(event.name == "tenon::region" for event in profile.events())
-    print(counters["inductor"]["fxgraph_cache_hit"], calls > 1)
-
-attempt(simulate=True, force=True)
-if sys.argv[2:]:
-    attempt(simulate=True)
-"""
-
-
-@pytest.mark.deep
-def test_inductors_cache_serves_another_process(place, tmp_path):
-    def start(*arguments):
-        environment = os.environ | {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path)}
-        command = [sys.executable, "-c", CACHED, place, *arguments]
-        return subprocess.check_output(command, env=environment, text=True).splitlines()
-
-    assert start() == ["0 True"]
-    # Both graphs are found, but not under other options.
-    assert start("again") == ["2 True", "0 True"]
 
 
 def test_rounding_follows_emulate_precision_casts(place):

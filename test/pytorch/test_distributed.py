@@ -47,7 +47,7 @@ def run_rank(rank, meeting_place):
     with tenon.torch.report() as report:
         torch.testing.assert_close(step(compiled(sharded), x), step(model, x))
     assert_all_taken(report)
-    assert (count_products(ran), count_reductions(ran)) == (6, 8)
+    assert (count_products(ran), count_reductions(ran)) == (6, 11)
     assert "tensor<24x16xf32>" in "".join(ran)  # Half of a weight.
     dist.destroy_process_group()
 

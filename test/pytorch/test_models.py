@@ -36,7 +36,7 @@ def test_distilgpt2_generates_the_same_tokens(transformers, place, ran):
     assert all("attention" in op for op in left), str(report)
     layers = model.config.n_layer
     assert count_products(ran) >= steps * (4 * layers + 1) + (steps - 1) * 2 * layers
-    assert count_reductions(ran) >= steps * 2 * (2 * layers + 1)
+    assert count_reductions(ran) >= steps * 5 * (2 * layers + 1)
 
 
 @pytest.mark.deep

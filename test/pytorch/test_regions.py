@@ -126,3 +126,37 @@ def test_nothing_is_taken_on_a_gpu_that_tenon_cannot_open():
     (decision,) = take_regions(module.graph, simulate=False, force=True)
     assert not decision.taken
     assert "cannot open device" in decision.reason
+
+
+@pytest.mark.parametrize(
+    ("function", "name"),
+    [
+        (
+            lambda a, s: torch._scaled_mm(
+                *(x.to(torch.float8_e4m3fn) for x in (a, a.T)),
+                *[s.float().sum()] * 2,
+                out_dtype=a.dtype,
+            ),
+            "_scaled_mm(float8_e4m3fn[32, 32], ",
+        ),
+        (
+            lambda a, s: torch._weight_int8pack_mm(a, a.to(torch.int8), s),
+            "_weight_int8pack_mm(bf16[32, 32], i8[32, 32], bf16[32])",
+        ),
+        (lambda a, s: torch.conv1d(a, a[..., None]), "convolution("),
+    ],
+)
+def test_the_report_has_the_products_that_tenon_lacks(function, name):
+    decisions, _ = decide(function, (32, 32), (32,))
+    (lacking,) = (each for each in decisions if each.reason == "Tenon lacks it")
+    assert lacking.ops[0].startswith(name)
+
+
+def test_the_report_says_when_an_operand_is_written_first():
+    def function(x, w):
+        return x @ w.to(torch.float8_e4m3fn).to(x.dtype).T, x @ w.abs()
+
+    decisions, _ = decide(function, (2, 64), (64, 64))
+    assert [each.reason.split("; ")[1:] for each in decisions] == [
+        ["Inductor first writes out bf16[64, 64], by convert_element_type"]
+    ]

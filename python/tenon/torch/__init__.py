@@ -1,11 +1,24 @@
 """The backend of `torch.compile(model, backend="tenon")`, and its report."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tenon.torch._report import Decision, Report, report
 
 __all__ = ["Decision", "Report", "backend", "report"]
+
+_OLDEST, _NEWEST = (2, 9), (2, 16)
+"""The backend reaches into Inductor, so another release could be silently wrong."""
+
+
+def _is_supported(torch: Any) -> bool:
+    return _OLDEST <= tuple(map(int, torch.__version__.split(".")[:2])) <= _NEWEST
+
+
+if "torch" in sys.modules and _is_supported(sys.modules["torch"]):
+    # Code that Inductor saved may call the op without asking for the backend.
+    from tenon.torch import _op  # noqa: F401
 
 
 def backend(
@@ -14,6 +27,7 @@ def backend(
     *,
     mode: str | None = None,
     options: Mapping[str, Any] | None = None,
+    name: str | None = None,
 ) -> Callable[..., Any]:
     """What `torch.compile(model, backend="tenon")` calls for each graph.
 
@@ -23,8 +37,21 @@ def backend(
         mode: One of Inductor's, such as "reduce-overhead".
         options: Inductor's, and two more. "simulate" sends CPU tensors to Tenon's
             simulator, and "force" takes every supported region, whatever the gain.
+        name: What `torch.compile` was told to call the graph.
+
+    Raises:
+        RuntimeError: This release of PyTorch is not one that the backend supports.
     """
+    import torch
+
+    if not _is_supported(torch):
+        oldest, newest = (".".join(map(str, end)) for end in (_OLDEST, _NEWEST))
+        raise RuntimeError(
+            f"Tenon's backend supports PyTorch {oldest} to {newest}, but this is "
+            f"{torch.__version__}. Install one of those, or use backend='inductor'."
+        )
+
     # Importing Inductor starts the GPU's driver, after which a process cannot fork.
     from tenon.torch._backend import compile_graph
 
-    return compile_graph(graph, example_inputs, mode, dict(options or {}))
+    return compile_graph(graph, example_inputs, mode, dict(options or {}), name)

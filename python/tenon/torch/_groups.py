@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import torch
 from torch._inductor import config, lowering
 
-from tenon.torch._aten import LOWERINGS, Kind
+from tenon.torch._aten import Kind
 from tenon.torch._aten.table import aten
-from tenon.torch._translate import Node, is_item, is_tensor, why_unsupported
+from tenon.torch._translate import Node, is_item, is_tensor, kind_of, why_unsupported
 
 
 class Role(enum.Enum):
@@ -27,7 +27,8 @@ class Role(enum.Enum):
 
 class Stage(NamedTuple):
     epoch: int
-    """Counts side effects and collectives, across which nothing may move."""
+    """Counts side effects, collectives and changes of stream or memory pool, across
+    which nothing may move."""
     depth: int
 
 
@@ -50,14 +51,14 @@ class Group:
         return [node for node in self.nodes if kind_of(node) is Kind.REDUCTION]
 
 
-def kind_of(node: Node) -> Kind | None:
-    return LOWERINGS[node.target].kind if node.target in LOWERINGS else None
-
-
 def _inductor_fuses(node: Node) -> bool:
     target = node.target
     is_generated = target in lowering.lowerings and target not in lowering.fallbacks
     return is_tensor(node) and is_generated and target is not aten.convolution.default
+
+
+def _is_number(node: Node) -> bool:
+    return isinstance(node.meta.get("val"), torch.types.py_sym_types)
 
 
 def _has_effect(node: Node) -> bool:
@@ -70,7 +71,8 @@ class Grouping:
     """With `force`, a cluster ends at an op that Tenon lacks instead of holding it."""
 
     def __init__(self, graph: Any, *, simulate: bool, force: bool) -> None:
-        self._force = force
+        self.graph = graph
+        self.force = force
         self.why_unsupported = functools.cache(
             lambda node: why_unsupported(
                 node.args[0] if is_item(node) else node, simulate
@@ -90,8 +92,16 @@ class Grouping:
     def is_view(self, node: Node) -> bool:
         return kind_of(node) is Kind.VIEW and not self.why_unsupported(node)
 
+    def is_fusable(self, node: Node) -> bool:
+        """Whether it is an elementwise op or a reduction, to either compiler."""
+        if is_item(node):
+            return kind_of(node.args[0]) is Kind.REDUCTION
+        return kind_of(node) is not Kind.PRODUCT and (
+            kind_of(node) is not None or _inductor_fuses(node)
+        )
+
     def sources(self, node: Node) -> list[Node]:
-        """The tensors that a node reads, seen through views."""
+        """The tensors that a node reads, seen through views and sizes."""
         return self._sources[node]
 
     def _role(self, node: Node) -> Role:
@@ -101,17 +111,20 @@ class Grouping:
             return Role.OTHER
         if not self.why_unsupported(node):
             return Role.CLUSTER
-        fuses = kind_of(node) is not None or _inductor_fuses(node)
-        return Role.CLUSTER if fuses and not self._force else Role.OTHER
+        return Role.CLUSTER if self.is_fusable(node) and not self.force else Role.OTHER
 
     def _form(self, graph: Any) -> None:
-        epoch = 0
+        epoch, place = 0, None
         for node in graph.nodes:
             sources = self._sources[node] = []
             for operand in node.all_input_nodes:
                 if self.is_view(operand):
                     sources += self._sources[operand]
-                elif not isinstance(operand.meta.get("val"), torch.types.py_sym_types):
+                elif _is_number(operand):
+                    sources += [
+                        x for x in self._sources[operand] if x.op != "placeholder"
+                    ]
+                else:
                     sources.append(operand)
             if self.is_view(node):
                 continue
@@ -120,6 +133,9 @@ class Grouping:
                 group = self.group_of[node.args[0]]
             else:
                 epoch += _has_effect(node)
+                if node.op == "call_function" and not _is_number(node):
+                    # Dynamo notes the stream and the pool here.
+                    epoch += place != (place := node.meta.get("custom") or None)
                 producers = [self.group_of[source] for source in sources]
                 depths = [p.stage.depth + (p.role != Role.CLUSTER) for p in producers]
                 group = Group(self._role(node), Stage(epoch, max(depths, default=1)))

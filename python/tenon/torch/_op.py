@@ -7,24 +7,37 @@ import base64
 import functools
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import torch
 
 import tenon
 from tenon._function import Precision
+from tenon.torch._crossover import Product
 
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
 
 
+class Apart(NamedTuple):
+    """A region with its products left to the library, for the sizes where they lose."""
+
+    products: list[Product]
+    source: str
+    """FX's code for a function of the op's tensors and of `numbers`."""
+    numbers: list[int]
+
+
 class Call(NamedTuple):
+    """Wherever it holds sizes, `~i` stands for the op's size `i`."""
+
     program: str
     precision: Precision
     index_count: int
     """The program takes the op's tensors, and then so many of its sizes."""
     results: list[tuple[str, list[int]]]
-    """The type and shape of each. `~i` in a shape stands for the op's size `i`."""
+    """The type and shape of each."""
+    apart: Apart | None = None
 
     def encode(self) -> str:
         """Compressed, since every call copies and hashes it."""
@@ -32,7 +45,8 @@ class Call(NamedTuple):
 
     @classmethod
     def decode(cls, encoded: str) -> Self:
-        return cls(*json.loads(zlib.decompress(base64.b64decode(encoded))))
+        call = cls(*json.loads(zlib.decompress(base64.b64decode(encoded))))
+        return call._replace(apart=call.apart and Apart(*call.apart))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -41,10 +55,35 @@ def load(encoded: str) -> tuple[Call, tenon.Function]:
     return call, tenon.compile(call.program, precision=call.precision, overlap=True)
 
 
+def _filled(fields: Sequence[Any], sizes: Sequence[Any]) -> list[Any]:
+    return [sizes[~x] if isinstance(x, int) and x < 0 else x for x in fields]
+
+
+@functools.lru_cache(maxsize=4096)
+def _define(source: str) -> Any:
+    names = dict(torch.fx.Graph().python_code("self").globals)
+    exec(source, names)
+    return names["forward"]
+
+
+@functools.lru_cache(maxsize=4096)
+def _choose_apart(encoded: str, *sizes: int) -> Callable[..., list[Any]] | None:
+    """None if a product gains at these sizes."""
+    call = Call.decode(encoded)
+    assert call.apart
+    products, source, numbers = call.apart
+    if any(Product(*_filled(product, sizes)).judge().taken for product in products):
+        return None
+    forward, numbers = _define(source), _filled(numbers, sizes)
+    return lambda *tensors: [x.contiguous() for x in forward(None, *tensors, *numbers)]
+
+
 def _run(encoded: str, tensors: Sequence[Any], sizes: Sequence[int]) -> Sequence[Any]:
     call, function = load(encoded)
     # Dynamo has traced whatever a subclass does, so only its memory matters here.
     plain = [x if type(x) in _PLAIN else x.as_subclass(torch.Tensor) for x in tensors]
+    if call.apart and (apart := _choose_apart(encoded, *sizes)):
+        return apart(*plain)
     results = function(*plain, *sizes[: call.index_count])
     return results if isinstance(results, tuple) else [results]
 
@@ -57,21 +96,25 @@ def _simulate(encoded: str, tensors: Sequence[Any], sizes: Sequence[int]) -> Any
 
 def _describe(encoded: str, tensors: Sequence[Any], sizes: Sequence[Any]) -> list[Any]:
     return [
-        tensors[0].new_empty(
-            [size if size >= 0 else sizes[~size] for size in shape],
-            dtype=getattr(torch, dtype),
-        )
+        tensors[0].new_empty(_filled(shape, sizes), dtype=getattr(torch, dtype))
         for dtype, shape in Call.decode(encoded).results
     ]
 
 
 _library = torch.library.Library("tenon", "DEF")
-_library.define(
-    "region(str call, Tensor[] tensors, SymInt[] sizes) -> Tensor[]",
-    tags=[torch.Tag.flexible_layout, torch.Tag.pt2_compliant_tag],
-)
-_library.impl("region", _run, "CUDA")
-_library.impl("region", _simulate, "CPU")
-torch.library.register_fake("tenon::region", _describe, lib=_library)
 
-region = torch.ops.tenon.region.default
+
+def _register(name: str, layout: Any) -> Any:
+    _library.define(
+        f"{name}(str call, Tensor[] tensors, SymInt[] sizes) -> Tensor[]",
+        tags=[layout, torch.Tag.pt2_compliant_tag],
+    )
+    _library.impl(name, _run, "CUDA")
+    _library.impl(name, _simulate, "CPU")
+    torch.library.register_fake(f"tenon::{name}", _describe, lib=_library)
+    return getattr(torch.ops.tenon, name).default
+
+
+region = _register("region", torch.Tag.flexible_layout)
+strided_region = _register("strided_region", torch.Tag.needs_exact_strides)
+"""For a call that must repeat another's bits, on which strides have a bearing."""

@@ -1,88 +1,100 @@
-"""The pass that Inductor runs on each forward and backward graph."""
+"""What Inductor calls: the partitioner of a training graph, and the pass over each."""
 
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from torch._inductor import config
-from torch._inductor.custom_graph_pass import CustomGraphPass, get_hash_for_files
-from torch._inductor.pattern_matcher import stable_topological_sort
+import torch
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch._inductor import custom_graph_pass
+from torch._inductor.custom_graph_pass import (
+    CustomGraphPass,
+    CustomPartitionerFn,
+    get_hash_for_files,
+)
 
 import tenon
-from tenon._function import Precision
-from tenon.torch._aten import Kind
-from tenon.torch._gain import allows_tf32
-from tenon.torch._groups import Group, Grouping, kind_of
-from tenon.torch._program import ELEMENT_TYPES, UnsupportedError, shape_of
-from tenon.torch._regions import Partition
-from tenon.torch._replace import Replacer
+from tenon.torch._duties import marks
+from tenon.torch._groups import Grouping
+from tenon.torch._plan import Plan, precision
+from tenon.torch._recomputation import agree, assume_repeated, save_sums
 from tenon.torch._report import Decision, is_reporting, publish
-from tenon.torch._translate import Node, fake, tensor_inputs
+from tenon.torch._rounding import round_marked
+
+_InferenceAwarePass: Any = getattr(
+    custom_graph_pass, "CustomInferenceAwareGraphPass", None
+)
+"""From PyTorch 2.12, such a pass is also told `is_inference`."""
 
 
-def _precision() -> Precision:
-    if config.emulate_precision_casts:
-        return "exact"
-    return "tf32" if allows_tf32() else "default"
-
-
-def _describe(node: Node) -> str:
-    operands = [fake(operand) for operand in tensor_inputs([node])]
-    types = [f"{ELEMENT_TYPES.get(x.dtype, x.dtype)}{[*shape_of(x)]}" for x in operands]
-    return f"{node.target.overloadpacket.__name__}({', '.join(types)})"
-
-
-def _ops(groups: Iterable[Group]) -> tuple[str, ...]:
-    nodes = sorted(node for group in groups for node in group.nodes)
-    anchors = (Kind.PRODUCT, Kind.REDUCTION)
-    return tuple(_describe(node) for node in nodes if kind_of(node) in anchors)
+class Settings(NamedTuple):
+    simulate: bool
+    force: bool
+    is_repeated: bool
+    """Whether another compiled graph may compute this one's values again."""
 
 
 def take_regions(graph: Any, *, simulate: bool, force: bool) -> list[Decision]:
     """Replaces the regions that are worth it with calls of `tenon::region`."""
     graph.eliminate_dead_code()
-    grouping = Grouping(graph, simulate=simulate, force=force)
-    partition = Partition(grouping, force)
-    verdicts = partition.verdicts
-    decisions = [
-        Decision(False, _ops([group]), verdict.reason)
-        for group, verdict in verdicts.items()
-        if not verdict.taken
-    ]
-
-    replacer = Replacer(graph, grouping, _precision())
-    for region in partition.regions:
-        ops = _ops(region.groups)
-        try:
-            replacer.replace(region)
-        except UnsupportedError as refusal:
-            decisions.append(Decision(False, ops, str(refusal)))
-        else:
-            reason = next(verdicts[g].reason for g in region.groups if g in verdicts)
-            decisions.append(Decision(True, ops, reason))
-    replacer.finish()
-    stable_topological_sort(graph)
-    graph.eliminate_dead_code()
+    plan = Plan(Grouping(graph, simulate=simulate, force=force))
+    decisions = plan.decisions()
+    plan.apply()
+    round_marked(graph)
     return decisions
 
 
-class TenonPass(CustomGraphPass):  # type: ignore[misc]
-    """Runs after `earlier`, the pass that the user had in its slot."""
+class TenonPass(_InferenceAwarePass or CustomGraphPass):  # type: ignore[misc]
+    """Runs after `earlier`, the pass or passes that the user had in its slot."""
 
-    def __init__(self, earlier: Any, *, simulate: bool, force: bool) -> None:
-        self._earlier = earlier
-        self._options = {"simulate": simulate, "force": force}
+    def __init__(self, earlier: Any, settings: Settings) -> None:
+        passes = earlier if isinstance(earlier, list | tuple) else [earlier]
+        self._earlier = [each for each in passes if each is not None]
+        self._settings = settings
 
-    def __call__(self, graph: Any) -> None:
-        if self._earlier:
-            self._earlier(graph)
-        publish(take_regions(graph, **self._options))
+    def __call__(self, graph: Any, **context: bool) -> None:
+        for each in self._earlier:
+            is_aware = context and isinstance(each, _InferenceAwarePass)
+            each(graph, **(context if is_aware else {}))
+        simulate, force, is_repeated = self._settings
+        if is_repeated:
+            assume_repeated(graph)
+        publish(take_regions(graph, simulate=simulate, force=force))
 
     def uuid(self) -> Any:
         """What Inductor's cache must tell apart; None keeps the cache out."""
-        earlier = self._earlier
-        theirs = earlier.uuid() if isinstance(earlier, CustomGraphPass) else None
-        if is_reporting() or (earlier and not theirs):
+        theirs = [isinstance(x, CustomGraphPass) and x.uuid() for x in self._earlier]
+        if is_reporting() or not all(theirs):
             return None
         sources = sorted(map(str, Path(tenon.__file__).parent.rglob("*.py")))
-        return get_hash_for_files((*sources,)), theirs, self._options, _precision()
+        ours = tenon.__version__, get_hash_for_files((*sources,))
+        return ours, theirs, (*self._settings,), precision()
+
+
+class TenonPartitioner(CustomPartitionerFn):  # type: ignore[misc]
+    """Partitions as the user's `earlier` would, or Inductor, and marks the graphs."""
+
+    def __init__(self, earlier: Any, settings: Settings) -> None:
+        self._earlier = earlier
+        self._settings = settings
+        self._marks: list[str] = []
+
+    def __call__(self, joint: Any, inputs: Any, **options: Any) -> Any:
+        partition = self._earlier or min_cut_rematerialization_partition
+        save_sums(joint.graph)
+        modules = forward, backward = partition(joint, inputs, **options)
+        simulate, force, _ = self._settings
+        agree(forward.graph, backward.graph, simulate=simulate, force=force)
+        for module in modules:
+            module.meta["tenon_agreed"] = True
+            # The branch of a `cond`, or a loop's body, runs again to be differentiated.
+            for body in module.modules():
+                is_graph = isinstance(body, torch.fx.GraphModule)
+                if is_graph and "tenon_agreed" not in body.meta:
+                    assume_repeated(body.graph)
+            self._marks += marks(module.graph)
+        return modules
+
+    def uuid(self) -> Any:
+        """The key of each graph must cover its marks, which follow from the other."""
+        theirs = self._earlier.uuid() if self._earlier else "min-cut"
+        return theirs and (theirs, " ".join(self._marks))

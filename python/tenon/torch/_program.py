@@ -1,4 +1,8 @@
-"""A program in PyTorch's terms: signed and unsigned types, and symbolic sizes."""
+"""A program in PyTorch's terms: signed and unsigned types, and symbolic sizes.
+
+It rounds as Inductor does. A tensor of a 16-bit type is computed in f32, and stays
+there until something needs it `narrow`: a store, a product or a comparison.
+"""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 import sympy
 import torch
 
-from tenon._builder import Builder, Index, Value
+from tenon._builder import Index, Value
+from tenon._graph import Graph
 
 Size: TypeAlias = Any
 """An int, or a SymPy expression."""
@@ -34,6 +39,7 @@ class UnsupportedError(Exception):
 
 class Tensor(NamedTuple):
     value: Value
+    """Its element type is that of `dtype`, or of `widened(dtype)`."""
     shape: Shape
     dtype: DType
 
@@ -51,20 +57,31 @@ def count(shape: Sequence[Size]) -> Size:
     return as_size(math.prod(shape))
 
 
+def type_name(dtype: DType) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def is_short(dtype: DType) -> bool:
+    return dtype in (torch.float16, torch.bfloat16)
+
+
 def is_unsigned(dtype: DType) -> bool:
     return dtype in (torch.bool, torch.uint8)
 
 
 def widened(dtype: DType) -> DType:
     """The type in which PyTorch computes for `dtype`."""
-    return torch.float32 if dtype in (torch.float16, torch.bfloat16) else dtype
+    return torch.float32 if is_short(dtype) else dtype
 
 
 class Program:
-    """Its arguments are tensors, followed by the sizes that none of them has."""
+    """Its arguments are tensors, followed by the sizes that none of them has.
+
+    An `exact` one rounds the result of every op, as eager mode does.
+    """
 
     def __init__(self, exact: bool) -> None:
-        self.builder = Builder()
+        self.builder = Graph()
         self.exact = exact
         self.size_arguments: list[Size] = []
         self._axes: dict[Size, tuple[Value, int]] = {}
@@ -72,8 +89,7 @@ class Program:
 
     def argument(self, fake: Any) -> Tensor:
         shape = shape_of(fake)
-        declared = [size if isinstance(size, int) else None for size in shape]
-        value = self.builder.tensor(declared, ELEMENT_TYPES[fake.dtype])
+        value = self.builder.tensor(_declared(shape), ELEMENT_TYPES[fake.dtype])
         self._axes |= {size: (value, axis) for axis, size in enumerate(shape)}
         return Tensor(value, shape, fake.dtype)
 
@@ -94,14 +110,23 @@ class Program:
 
     # Elements
 
+    def scalar(self, number: Size | float, dtype: DType) -> Value:
+        """A number or a size, in a floating-point type."""
+        element = ELEMENT_TYPES[dtype]
+        if isinstance(number, sympy.Expr):
+            return self.builder.cast("arith.sitofp", self._i64(number), element)
+        return self.builder.constant(number, element)
+
+    def _i64(self, size: Size) -> Value:
+        index = self.index(size)
+        index = index if isinstance(index, Value) else self.builder.index(index)
+        return self.builder.cast("arith.index_cast", index, "i64")
+
     def full(self, number: Any, shape: Shape, dtype: DType) -> Tensor:
         """`number` may also be a size."""
         if isinstance(number, sympy.Expr):
-            size = self.index(number)
-            size = size if isinstance(size, Value) else self.builder.index(size)
-            scalar = self.builder.cast("arith.index_cast", size, "i64")
-            value = self.builder.splat(scalar, self.indices(shape))
-            return self.convert(Tensor(value, shape, torch.int64), dtype)
+            value = self.builder.splat(self._i64(number), self.indices(shape))
+            return self.narrow(self.convert(Tensor(value, shape, torch.int64), dtype))
         if not isinstance(number, int | float):
             raise UnsupportedError(f"it has a {type(number).__name__} for a number")
         if dtype == torch.bool:
@@ -115,17 +140,14 @@ class Program:
 
     def op(self, name: str, x: Tensor, *others: Any) -> Tensor:
         """Arithmetic in the shape and type of `x`, to which the others are fitted."""
-        values = [self.fit(other, x.shape, x.dtype).value for other in others]
-        return x._replace(value=self.builder.op(name, x.value, *values))
-
-    def test(self, name: str, x: Tensor, *others: Any) -> Tensor:
-        values = [self.fit(other, x.shape, x.dtype).value for other in others]
-        return Tensor(self.builder.test(name, x.value, *values), x.shape, torch.bool)
+        operands = [self.fit(y, x.shape, widened(x.dtype)) for y in (x, *others)]
+        return x._replace(value=self.builder.op(name, *(y.value for y in operands)))
 
     def select(self, condition: Tensor, a: Any, b: Any, dtype: DType) -> Tensor:
-        a, b = (self.fit(x, condition.shape, dtype).value for x in (a, b))
-        value = self.builder.select(condition.value, a, b)
-        return Tensor(value, condition.shape, dtype)
+        x, y = (self.fit(z, condition.shape, dtype) for z in (a, b))
+        if x.value.dtype != y.value.dtype:
+            x, y = self.wide(x), self.wide(y)
+        return x._replace(value=self.builder.select(condition.value, x.value, y.value))
 
     def fit(self, operand: Any, shape: Shape, dtype: DType) -> Tensor:
         """Converts and broadcasts a tensor or a number."""
@@ -134,15 +156,30 @@ class Program:
         return self.full(operand, shape, dtype)
 
     def convert(self, x: Tensor, dtype: DType) -> Tensor:
+        """Leaves it to `narrow` to round to a 16-bit type."""
         if dtype not in ELEMENT_TYPES:
             raise UnsupportedError(f"Tenon has no element type for {dtype}")
+        if dtype == x.dtype:
+            return x
+        # Both 16-bit types hold every byte.
+        held = dtype if x.dtype.itemsize == 1 else widened(dtype)
+        return self._held_in(x, held)._replace(dtype=dtype)
+
+    def narrow(self, x: Tensor) -> Tensor:
+        """Rounded to its type."""
+        return self._held_in(x, x.dtype)
+
+    def wide(self, x: Tensor) -> Tensor:
+        return self._held_in(x, widened(x.dtype))
+
+    def _held_in(self, x: Tensor, dtype: DType) -> Tensor:
         value = self.builder.convert(
             x.value,
             ELEMENT_TYPES[dtype],
             from_unsigned=is_unsigned(x.dtype),
             to_unsigned=is_unsigned(dtype),
         )
-        return Tensor(value, x.shape, dtype)
+        return x._replace(value=value)
 
     # Views
 
@@ -175,23 +212,29 @@ class Program:
             value = self.builder.expand(value, [self.indices(part) for part in split])
         return Tensor(value, tuple(shape), x.dtype)
 
+    def assume(self, x: Tensor, shape: Shape) -> Tensor:
+        """Gives other names to sizes that PyTorch demands to be equal."""
+        return Tensor(self.builder.declare(x.value, _declared(shape)), shape, x.dtype)
+
     # Sums
 
-    def reduce(
-        self, kind: str, x: Tensor, axes: Sequence[int], dtype: DType = None
-    ) -> Tensor:
-        """Leaves an axis of size 1 for each of `axes`, so the result broadcasts."""
-        dtype = dtype or x.dtype
-        value = self.builder.reduce(kind, x.value, axes, ELEMENT_TYPES[dtype])
-        kept = tuple(size for axis, size in enumerate(x.shape) if axis not in axes)
-        shape = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
-        return self.reshape(Tensor(value, kept, dtype), shape)
-
     def multiply(self, a: Tensor, b: Tensor, dtype: DType) -> Tensor:
-        """The product of two matrices, or of two batches of them."""
+        """The product of two matrices, or of two batches of them.
+
+        Tenon's own rewrite keeps a 16-bit result in f32 if all its readers take that.
+        """
+        # A contraction extends integers by their sign.
+        a, b = (
+            self.convert(x, dtype) if is_unsigned(x.dtype) else self.narrow(x)
+            for x in (a, b)
+        )
         name = "matmul" if len(a.shape) == 2 else "batch_matmul"
         value = self.builder.contract(name, a.value, b.value, ELEMENT_TYPES[dtype])
         return Tensor(value, a.shape[:-1] + b.shape[-1:], dtype)
+
+
+def _declared(shape: Shape) -> list[int | None]:
+    return [size if isinstance(size, int) else None for size in shape]
 
 
 def _pair_axes(old: Shape, new: Shape) -> tuple[list[Shape], list[Shape]]:

@@ -5,34 +5,50 @@ clusters that nothing else reads. Every path out of it leads to a greater depth,
 it can become one call.
 """
 
-import math
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from tenon.torch._aten.table import aten, prims
-from tenon.torch._gain import Verdict, hints, is_thin, judge_product, judge_reductions
+from tenon.torch._crossover import Product, Verdict
+from tenon.torch._duties import Duty, duty_of
+from tenon.torch._gain import (
+    bytes_of,
+    judge_product,
+    judge_reductions,
+    may_be_thin,
+)
 from tenon.torch._groups import Group, Grouping, Role
-from tenon.torch._translate import Node, fake
+from tenon.torch._translate import Node
 
 _FORCED = Verdict(True, "the option 'force' is set")
+_BOUND = Verdict(True, "the backward pass repeats a value that Tenon computes")
+_BARRED = Verdict(False, "only Inductor can repeat its bits in the backward pass")
 _COPIES = (aten.clone.default, aten.where.self, prims.convert_element_type.default)
 
 
 class Region(NamedTuple):
-    groups: list[Group]
-    copies: set[Node]
+    own: Set[Node]
+    copies: Set[Node] = frozenset()
     """Ops of other groups that it repeats, because they enlarge what it reads."""
+    reason: str = ""
+    doubts: Sequence[Product] = ()
+    """Its products, if each loses to the library at some sizes."""
+    is_repeated: bool = False
+    """It is one product, which another graph computes too."""
 
 
-def _bytes(node: Node) -> int:
-    return int(math.prod(hints(fake(node).shape)) * fake(node).itemsize)
+def _is_repeated(group: Group) -> bool:
+    return group.role is Role.PRODUCT and duty_of(group.nodes[0]) is Duty.EITHER
 
 
 class Partition:
-    def __init__(self, grouping: Grouping, force: bool) -> None:
+    def __init__(self, grouping: Grouping) -> None:
         self._grouping = grouping
-        self._force = force
         self.verdicts: dict[Group, Verdict] = {}
-        """Of each product, and of each cluster that has a reduction."""
+        """Of each product, and of each cluster that has a reduction or a duty."""
+        self._doubts: dict[Group, Product | None] = {}
+        self._thin: set[Group] = set()
+        """The products that are taken, may be thin, and may share a call."""
         self._members: dict[Group, list[Group]] = {}
 
         groups = grouping.groups
@@ -47,7 +63,18 @@ class Partition:
     @property
     def regions(self) -> list[Region]:
         distinct = {id(members): members for members in self._members.values()}
-        return [Region(groups, self._copies(groups)) for groups in distinct.values()]
+        return [self._region(groups) for groups in distinct.values()]
+
+    def _region(self, groups: list[Group]) -> Region:
+        doubts = [self._doubts.get(x) for x in groups if x.role is Role.PRODUCT]
+        is_repeated = _is_repeated(groups[0])
+        return Region(
+            {node for group in groups for node in group.nodes},
+            set() if is_repeated else self._copies(groups),
+            next(self.verdicts[x].reason for x in groups if x in self.verdicts),
+            [*filter(None, doubts)] if all(doubts) else [],
+            is_repeated,
+        )
 
     def _obstacle(self, group: Group) -> Verdict | None:
         """The verdict on a group that Tenon cannot run whole."""
@@ -57,11 +84,7 @@ class Partition:
                 if node not in anchors:
                     reason = f"Inductor fuses it with {node.target}, and {reason}"
                 return Verdict(False, reason)
-        return None
-
-    def _is_thin(self, group: Group) -> bool:
-        is_product = group.role is Role.PRODUCT and group in self._members
-        return is_product and is_thin(group.nodes[0])
+        return _BARRED if Duty.INDUCTOR in map(duty_of, group.nodes) else None
 
     def _join(self, a: Group, b: Group) -> None:
         ours, theirs = (self._members.setdefault(group, [group]) for group in (a, b))
@@ -70,31 +93,43 @@ class Partition:
             self._members |= dict.fromkeys(theirs, ours)
 
     def _decide_product(self, product: Group) -> None:
-        epilogue = None
-        if len(product.consumers) == 1:
+        node, epilogue = product.nodes[0], None
+        if len(product.consumers) == 1 and not _is_repeated(product):
             (reader,) = product.consumers
             if reader.is_epilogue_of(product) and not self._obstacle(reader):
                 epilogue = reader
-        verdict = self.verdicts[product] = self._obstacle(product) or (
-            _FORCED if self._force else judge_product(product.nodes[0], epilogue)
-        )
+        verdict = self._obstacle(product) or (_FORCED if self._grouping.force else None)
+        if not verdict:
+            verdict, self._doubts[product] = judge_product(node, epilogue)
+        self.verdicts[product] = verdict
         if not verdict.taken:
             return
         self._join(product, product)
+        if _is_repeated(product) or not may_be_thin(node):
+            return
+        self._thin.add(product)
         # Thin products with a common factor can share a kernel.
-        for factor in product.producers if self._is_thin(product) else []:
+        for factor in product.producers:
             for sibling in factor.consumers:
-                if sibling.stage == product.stage and self._is_thin(sibling):
+                if sibling.stage == product.stage and sibling in self._thin:
                     self._join(sibling, product)
 
     def _decide_cluster(self, cluster: Group) -> None:
-        products = [p for p in cluster.producers if cluster.is_epilogue_of(p)]
-        products = [product for product in products if product in self._members]
+        products = [
+            product
+            for product in cluster.producers
+            if cluster.is_epilogue_of(product)
+            and product in self._members
+            and not _is_repeated(product)
+        ]
         obstacle = self._obstacle(cluster)
-        if cluster.reductions:
-            beside = any(map(self._is_thin, products + cluster.consumers))
-            self.verdicts[cluster] = obstacle or (
-                _FORCED if self._force else judge_reductions(cluster, beside)
+        is_bound = Duty.TENON in map(duty_of, cluster.nodes)
+        if cluster.reductions or is_bound:
+            beside = not self._thin.isdisjoint(products + cluster.consumers)
+            self.verdicts[cluster] = (
+                obstacle
+                or (_FORCED if self._grouping.force else None)
+                or (_BOUND if is_bound else judge_reductions(cluster, beside))
             )
             if not self.verdicts[cluster].taken:
                 return
@@ -105,12 +140,12 @@ class Partition:
     def _join_prologue(self, cluster: Group) -> None:
         """Only thin products gain: a dense one would store its prologue anyway."""
         readers = cluster.consumers
-        is_free = cluster not in self._members and not cluster.reductions
+        is_free = len(self._members.get(cluster, [])) < 2 and not cluster.reductions
         if not is_free or not readers or self._obstacle(cluster):
             return
         region = self._members.get(readers[0])
         if all(
-            self._is_thin(reader)
+            reader in self._thin
             and self._members[reader] is region
             and reader.stage.epoch == cluster.stage.epoch
             for reader in readers
@@ -127,10 +162,11 @@ class Partition:
                 if (
                     node.target in _COPIES
                     and node not in copies
+                    and duty_of(node) is not Duty.INDUCTOR
                     and group not in self._members
                     and group.stage.epoch == groups[0].stage.epoch
                     and not grouping.why_unsupported(node)
-                    and sum(map(_bytes, grouping.sources(node))) < _bytes(node)
+                    and sum(map(bytes_of, grouping.sources(node))) < bytes_of(node)
                 ):
                     copies.add(node)
                     pending.append(node)

@@ -2,37 +2,108 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import sympy
 import torch
-from torch.utils._sympy.functions import FloorDiv
+from torch._inductor.pattern_matcher import stable_topological_sort
+from torch.utils._sympy import functions
 
 from tenon._function import Precision
 from tenon.torch import _op
+from tenon.torch._aten import Kind
 from tenon.torch._aten.table import aten
-from tenon.torch._gain import hints
+from tenon.torch._crossover import Product
+from tenon.torch._duties import traced_operands
+from tenon.torch._gain import typical
 from tenon.torch._groups import Grouping
-from tenon.torch._program import Program, Size, UnsupportedError, as_size
+from tenon.torch._program import Program, Size, UnsupportedError, as_size, type_name
 from tenon.torch._regions import Region
-from tenon.torch._translate import Node, fake, is_tensor, tensor_inputs, translate
+from tenon.torch._translate import (
+    Node,
+    add_call,
+    escaping,
+    fake,
+    is_tensor,
+    kind_of,
+    tensor_inputs,
+    translate,
+)
 
 _OPERATORS = {
     sympy.Add: operator.add,
     sympy.Mul: operator.mul,
     sympy.Pow: operator.pow,
-    FloorDiv: operator.floordiv,
+    functions.CleanDiv: operator.floordiv,
+    functions.FloorDiv: operator.floordiv,
+    functions.Max: torch.sym_max,
+    functions.Min: torch.sym_min,
+    functions.Mod: operator.mod,
+    functions.PythonMod: operator.mod,
 }
 
+Formula: TypeAlias = Any
+"""How to compute a size: a node, an int, or a tuple of a function and its operands."""
 
-def _memory_order(tensor: Any) -> list[int]:
+
+class Replacement(NamedTuple):
+    """A region's call, which is not yet in the graph."""
+
+    region: Region
+    encoded: str
+    inputs: list[Node]
+    sizes: list[Formula]
+    outputs: list[Node]
+
+
+class _Sizes(list[Size]):
+    """Those that the op is passed."""
+
+    def spell(self, size: Any) -> Any:
+        """As `_op.Call` holds it."""
+        if not isinstance(size, sympy.Expr):
+            return size
+        if size not in self:
+            self.append(size)
+        return ~self.index(size)
+
+
+def _memory_order(node: Node) -> list[int]:
     """Its axes from the outermost in. Those of size 1 stay where they are."""
-    strides = hints(tensor.stride())
-    moving = [axis for axis, size in enumerate(hints(tensor.shape)) if size != 1]
+    tensor = fake(node)
+    strides = typical(tensor.stride())
+    moving = [axis for axis, size in enumerate(tensor.shape) if as_size(size) != 1]
     ordered = sorted(moving, key=lambda axis: -strides[axis])
     places = dict(zip(moving, ordered, strict=True))
     return [places.get(axis, axis) for axis in range(tensor.dim())]
+
+
+def _formula(size: Size, sources: Sequence[Node]) -> Formula:
+    if isinstance(size := as_size(size), int):
+        return size
+    for node in sources:
+        if isinstance(fake(node), torch.SymInt) and as_size(fake(node)) == size:
+            return node
+    for node in filter(is_tensor, sources):
+        for axis, other in enumerate(fake(node).shape):
+            if as_size(other) == size:
+                return aten.sym_size.int, node, axis
+    if size.func not in _OPERATORS:
+        raise UnsupportedError(f"the size {size} is not one of the inputs'")
+    terms = [_formula(term, sources) for term in size.args]
+    return functools.reduce(lambda a, b: (_OPERATORS[size.func], a, b), terms)
+
+
+def _ancestors(nodes: Iterable[Node], admits: Callable[[Node], bool]) -> set[Node]:
+    """What the nodes read, directly or not, as far as `admits` goes."""
+    found, pending = set(), list(nodes)
+    while pending:
+        for node in pending.pop().all_input_nodes:
+            if node not in found and admits(node):
+                found.add(node)
+                pending.append(node)
+    return found
 
 
 class Replacer:
@@ -42,108 +113,128 @@ class Replacer:
         self._graph = graph
         self._grouping = grouping
         self._precision = precision
-        self._position = {node: place for place, node in enumerate(graph.nodes)}
         self._inputs = graph.find_nodes(op="placeholder")
-        self._replacements: dict[Node, Node] = {}
 
-    def replace(self, region: Region) -> None:
-        """Raises `UnsupportedError`, having changed nothing, if Tenon refuses."""
-        own = {node for group in region.groups for node in group.nodes}
-        nodes = self._with_borrowed(own, region.copies)
+    def prepare(self, region: Region) -> Replacement:
+        """Changes nothing. Raises `UnsupportedError` if Tenon refuses."""
+        nodes = sorted(region.own | self._borrowed(region))
         inputs = tensor_inputs(nodes)
         if not inputs:
             raise UnsupportedError("it reads no tensor")
-        outputs = self._outputs(own, nodes)
-        orders = [_memory_order(fake(node)) for node in outputs]
-        encoded, sizes = self._write(nodes, outputs, orders)
+        needed = escaping(nodes, region.own)
+        outputs = [node for node in nodes if node in region.own and node in needed]
 
-        with self._graph.inserting_before(nodes[-1]):
-            call = self._add(_op.region, encoded, inputs, [*map(self._size, sizes)])
-            for index, (node, order) in enumerate(zip(outputs, orders, strict=True)):
-                result = self._add(operator.getitem, call, index)
-                if fake(result).dtype != fake(node).dtype:
-                    result = self._add(aten.view.dtype, result, fake(node).dtype)
-                if order != sorted(order):
-                    inverse = sorted(order, key=order.__getitem__)
-                    result = self._add(aten.permute.default, result, inverse)
-                self._replacements[node] = result
-
-    def finish(self) -> None:
-        """Until now, every region has seen the graph as it was."""
-        for node, replacement in self._replacements.items():
-            node.replace_all_uses_with(replacement)
-
-    def _with_borrowed(self, own: set[Node], copies: set[Node]) -> list[Node]:
-        nodes, pending = set(own), list(own)
-        while pending:
-            for node in pending.pop().all_input_nodes:
-                if node not in nodes and (
-                    node in copies or self._grouping.is_view(node)
-                ):
-                    nodes.add(node)
-                    pending.append(node)
-        return sorted(nodes, key=self._position.__getitem__)
-
-    @staticmethod
-    def _outputs(own: set[Node], nodes: list[Node]) -> list[Node]:
-        """A view that others read stays in the graph, and needs its operand."""
-        inside, needed = set(nodes), set()
-        for node in reversed(nodes):
-            users = [user for user in node.users if user not in own]
-            if any(user not in inside or user in needed for user in users):
-                needed.add(node)
-        return [node for node in nodes if node in own and node in needed]
-
-    def _write(
-        self, nodes: list[Node], outputs: Iterable[Node], orders: Iterable[list[int]]
-    ) -> tuple[str, list[Size]]:
         program = Program(exact=self._precision == "exact")
-        values = translate(program, nodes)
+        values = translate(program, nodes, needed)
         results = [
-            program.permute(values[node], order)
-            for node, order in zip(outputs, orders, strict=True)
+            program.permute(program.narrow(values[node]), _memory_order(node))
+            for node in outputs
         ]
-        sizes = list(program.size_arguments)
-
-        def spell(size: Size) -> int:
-            if isinstance(size, int):
-                return size
-            if size not in sizes:
-                sizes.append(size)
-            return ~sizes.index(size)
-
-        def name(dtype: Any) -> str:
-            return str(dtype).removeprefix("torch.").replace("uint", "int")
-
+        sizes = _Sizes(program.size_arguments)
         encoded = _op.Call(
             program.builder.finish(*(result.value for result in results)),
             self._precision,
             len(program.size_arguments),
-            [(name(result.dtype), [*map(spell, result.shape)]) for result in results],
+            # Tenon's integer results are signed.
+            [
+                (
+                    type_name(x.dtype).replace("uint", "int"),
+                    [*map(sizes.spell, x.shape)],
+                )
+                for x in results
+            ],
+            self._apart(nodes, outputs, region.doubts, sizes)
+            if region.doubts
+            else None,
         ).encode()
         try:
             _op.load(encoded)
         except (ValueError, NotImplementedError) as error:
             raise UnsupportedError(f"Tenon refuses its program: {error}") from error
-        return encoded, sizes
+        formulas = [_formula(size, [*self._inputs, *inputs]) for size in sizes]
+        return Replacement(region, encoded, inputs, formulas, outputs)
 
-    def _add(self, target: Callable[..., Any], *args: Any) -> Node:
-        node = self._graph.call_function(target, args)
-        node.meta["val"] = target(*torch.fx.map_arg(args, fake))
-        return node
+    def apply(self, replacements: Iterable[Replacement]) -> None:
+        substitutes: dict[Node, Node] = {}
+        for replacement in replacements:
+            substitutes |= self._insert(replacement)
+        # Until now, every region has seen the graph as it was.
+        for node, substitute in substitutes.items():
+            node.replace_all_uses_with(substitute)
+        stable_topological_sort(self._graph)
+        self._graph.eliminate_dead_code()
 
-    def _size(self, size: Size) -> Node:
-        """Computes a size from those of the graph's inputs."""
-        for node in self._inputs:
-            if isinstance(fake(node), torch.SymInt) and as_size(fake(node)) == size:
-                return node
-        for node in filter(is_tensor, self._inputs):
-            for axis, other in enumerate(fake(node).shape):
-                if as_size(other) == size:
-                    return self._add(aten.sym_size.int, node, axis)
-        if size.func not in _OPERATORS:
-            raise UnsupportedError(f"the size {size} is not one of the inputs'")
-        terms = [int(n) if n.is_number else self._size(n) for n in size.args]
-        return functools.reduce(
-            functools.partial(self._add, _OPERATORS[size.func]), terms
+    def _borrowed(self, region: Region) -> set[Node]:
+        if region.is_repeated:  # The other graph may have been given the views.
+            return set()
+        return _ancestors(
+            region.own, lambda x: x in region.copies or self._grouping.is_view(x)
+        )
+
+    def _insert(self, replacement: Replacement) -> dict[Node, Node]:
+        region, encoded, inputs, formulas, outputs = replacement
+        last = max(region.own)
+        add = functools.partial(add_call, last)
+
+        def compute(formula: Formula) -> Any:
+            if isinstance(formula, tuple):
+                return add(formula[0], *map(compute, formula[1:]))
+            return formula
+
+        substitutes = {}
+        with self._graph.inserting_before(last):
+            sizes = [*map(compute, formulas)]
+            op = _op.strided_region if region.is_repeated else _op.region
+            call = add(op, encoded, inputs, sizes)
+            if region.is_repeated:
+                traced = dict(zip(last.args, traced_operands(last), strict=False))
+                args = (encoded, [traced[x] for x in inputs], [*map(fake, sizes)])
+                call.meta["eager_input_vals"] = args, {}
+            for index, node in enumerate(outputs):
+                result, order = add(operator.getitem, call, index), _memory_order(node)
+                if fake(result).dtype != fake(node).dtype:
+                    result = add(aten.view.dtype, result, fake(node).dtype)
+                if order != sorted(order):
+                    inverse = sorted(order, key=order.__getitem__)
+                    result = add(aten.permute.default, result, inverse)
+                substitutes[node] = result
+        return substitutes
+
+    def _apart(
+        self,
+        nodes: list[Node],
+        outputs: list[Node],
+        doubts: Sequence[Product],
+        sizes: _Sizes,
+    ) -> _op.Apart:
+        """The region as a graph: a call before its products, and one after them."""
+        graph, inside = torch.fx.Graph(), set(nodes)
+        read = dict.fromkeys(x for node in nodes for x in node.all_input_nodes)
+        numbers = [x for x in read if x not in inside and not is_tensor(x)]
+        copies = {}
+        for index, node in enumerate(tensor_inputs(nodes) + numbers):
+            copies[node] = graph.placeholder(f"input{index}")
+            copies[node].meta["val"] = fake(node)
+        for node in nodes:
+            copies[node] = graph.node_copy(node, copies.__getitem__)
+        results = [
+            graph.call_function(aten.permute.default, (copies[x], _memory_order(x)))
+            for x in outputs
+        ]
+        for index, node in enumerate(outputs):
+            if fake(node).dtype == torch.uint8:
+                args = results[index], torch.int8
+                results[index] = graph.call_function(aten.view.dtype, args)
+        graph.output(results)
+
+        products = [node for node in nodes if kind_of(node) is Kind.PRODUCT]
+        others = {x for x in nodes if kind_of(x) not in (Kind.PRODUCT, Kind.VIEW)}
+        before = others & _ancestors(products, inside.__contains__)
+        replacer = Replacer(graph, self._grouping, self._precision)
+        parts = [{copies[x] for x in part} for part in (before, others - before)]
+        replacer.apply([replacer.prepare(Region(part)) for part in parts if part])
+        return _op.Apart(
+            [Product(*map(sizes.spell, product)) for product in doubts],
+            graph.python_code("self").src,
+            [sizes.spell(as_size(fake(node))) for node in numbers],
         )

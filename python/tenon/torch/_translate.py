@@ -1,8 +1,9 @@
 """Writes nodes of an FX graph as a program, or says why one cannot be written."""
 
-import functools
+import contextlib
 import operator
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import torch
@@ -10,7 +11,8 @@ from torch._inductor import config
 from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols
 
 from tenon._devices import CUDA, HIP, device_at
-from tenon.torch._aten import LOWERINGS
+from tenon.torch._aten import LOWERINGS, Kind
+from tenon.torch._duties import duty_of, must_be_rounded
 from tenon.torch._program import (
     ELEMENT_TYPES,
     Program,
@@ -36,6 +38,30 @@ def is_item(node: Node) -> bool:
     return node.target is operator.getitem
 
 
+def kind_of(node: Node) -> Kind | None:
+    return LOWERINGS[node.target].kind if node.target in LOWERINGS else None
+
+
+def add_call(beside: Node, target: Callable[..., Any], *args: Any) -> Node:
+    """Adds a node that runs on the stream of `beside`, and in its memory pool."""
+    node = beside.graph.call_function(target, args)
+    node.meta["val"] = target(*torch.fx.map_arg(args, fake))
+    if "custom" in beside.meta:
+        node.meta["custom"] = dict(beside.meta["custom"])
+    return node
+
+
+def escaping(nodes: Sequence[Node], own: Collection[Node]) -> set[Node]:
+    """Those that others need. Nodes that are not `own`, such as views, stay in the
+    graph for their other readers, and then need their operands."""
+    inside, needed = set(nodes), set()
+    for node in reversed(nodes):
+        users = [user for user in node.users if user not in own]
+        if any(user not in inside or user in needed for user in users):
+            needed.add(node)
+    return needed
+
+
 def tensor_inputs(nodes: Sequence[Node]) -> list[Node]:
     """The tensors that the nodes read from elsewhere."""
     inside = set(nodes)
@@ -43,8 +69,15 @@ def tensor_inputs(nodes: Sequence[Node]) -> list[Node]:
     return [node for node in read if node not in inside and is_tensor(node)]
 
 
-def translate(program: Program, nodes: Sequence[Node]) -> dict[Node, Any]:
-    """Gives each node's `Tensor`, or tuple of them. `nodes` are in graph order."""
+def translate(
+    program: Program, nodes: Sequence[Node], stored: Collection[Node] | None = None
+) -> dict[Node, Any]:
+    """Gives each node's `Tensor`, or tuple of them. `nodes` are in graph order.
+
+    The readers of a `stored` node see it rounded, as those outside will; by default
+    that is the last. One that two graphs compute is exempt, as only one may store it.
+    """
+    stored = nodes[-1:] if stored is None else stored
     values: dict[Node, Any] = {
         node: program.argument(fake(node)) for node in tensor_inputs(nodes)
     }
@@ -65,14 +98,31 @@ def translate(program: Program, nodes: Sequence[Node]) -> dict[Node, Any]:
             values[node] = args[0][args[1]]
         else:
             raise UnsupportedError(f"its result {args[1]} is needed")
+        is_stored = node in stored and duty_of(node) is None
+        is_rounded = program.exact or is_stored or must_be_rounded(node)
+        if is_rounded and isinstance(values[node], Tensor):
+            values[node] = program.narrow(values[node])
     return values
 
 
-@functools.cache
-def _why_closed(gpu: int) -> str | None:
-    """PyTorch runs on chips that Tenon does not know."""
+@contextlib.contextmanager
+def refusing_on_faults() -> Iterator[None]:
+    """A fault in writing a program need not stop a model that Inductor can run."""
     try:
-        device_at((HIP if torch.version.hip else CUDA, gpu))
+        yield
+    except (UnsupportedError, MemoryError):
+        raise
+    except Exception as fault:
+        reason = f"of a fault in Tenon: {fault!r}"
+        message = f"An op stays with Inductor because {reason}"
+        warnings.warn(message, RuntimeWarning, stacklevel=1)
+        raise UnsupportedError(reason) from fault
+
+
+def why_closed(gpu: Any) -> str | None:
+    """The chip may be one that Tenon does not know, or be out of memory for now."""
+    try:
+        device_at((HIP if torch.version.hip else CUDA, gpu.index or 0))
     except RuntimeError as error:
         return str(error)
     return None
@@ -94,7 +144,7 @@ def _check_tensors(tensors: Iterable[Any], simulate: bool) -> None:
         raise UnsupportedError("its tensors are on several devices")
     for device in devices:
         if device.type == "cuda":
-            if reason := _why_closed(device.index or 0):
+            if reason := why_closed(device):
                 raise UnsupportedError(reason)
         elif not (simulate and device.type == "cpu"):
             raise UnsupportedError(f"its tensors are on the device '{device}'")
@@ -112,7 +162,8 @@ def why_unsupported(node: Node, simulate: bool) -> str | None:
             raise UnsupportedError("an earlier pass has left a type unknown")
         tensors = [*tensor_inputs(nodes), *filter(is_tensor, nodes)]
         _check_tensors(map(fake, tensors), simulate)
-        translate(Program(exact=False), nodes)
+        with refusing_on_faults():
+            translate(Program(exact=False), nodes)
     except UnsupportedError as reason:
         return str(reason)
     return None

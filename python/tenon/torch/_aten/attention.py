@@ -6,11 +6,21 @@ product, so a decoding step reads its cache once.
 """
 
 import functools
-import math
 from typing import Any
 
+import torch
+from torch.utils._sympy.functions import FloorDiv
+
 from tenon.torch._aten.table import Kind, aten, lowers
-from tenon.torch._program import Program, Tensor, UnsupportedError, count, widened
+from tenon.torch._program import (
+    Program,
+    Shape,
+    Tensor,
+    UnsupportedError,
+    as_size,
+    count,
+    widened,
+)
 
 MAX_QUERIES = 8
 """Beyond this, storing the scores begins to cost as much as reading the keys."""
@@ -23,15 +33,32 @@ OVERLOADS = (
 )
 
 
-def _softmax(p: Program, scores: Tensor) -> Tensor:
-    """Over the last of three axes. A row that is all masked gives zeros."""
-    largest = p.reduce("max", scores, [2])
-    is_masked = p.test("arith.cmpf oeq,", largest, -math.inf)
-    largest = p.select(is_masked, 0, largest, scores.dtype)
-    weights = p.op("math.exp", p.op("arith.subf", scores, largest))
-    # Any other row has a term of 1.
-    total = p.op("arith.maximumf", p.reduce("add", weights, [2]), 1)
-    return p.op("arith.divf", weights, total)
+def _mix(p: Program, scores: Tensor, value: Tensor) -> Tensor:
+    """`softmax(scores) @ value`, or zeros for a row that is all masked.
+
+    The weights are rounded for the product, so it is divided afterwards, and by
+    what they then sum to. Scaled up, the small ones are not subnormal in f16.
+    """
+    g = p.builder
+    weights = scores._replace(value=g.exponentials(scores.value, [2], masked=True))
+    if value.dtype == torch.float16:
+        weights = p.op("arith.mulf", weights, 2.0**15)
+    weights = p.narrow(p.convert(weights, value.dtype))
+    total = g.reduce("add", weights.value, [2], scores.value.dtype)
+    # Only a masked row has no term of 1 or more.
+    total = g.apply("maximumf", total, 1)
+    mixed = p.multiply(weights, value, scores.dtype)
+    mixed = mixed._replace(value=g.by_rows("divf", mixed.value, total, [2]))
+    return p.convert(mixed, value.dtype)
+
+
+def _as(p: Program, x: Tensor, shape: Shape) -> Tensor:
+    """Sizes that the op needs to be equal may have been traced as different ones."""
+    pairs = list(zip(x.shape[::-1], shape[::-1], strict=False))
+    if any(new == 1 and old != 1 for old, new in pairs):
+        raise UnsupportedError("its operands broadcast")
+    own = tuple(1 if old == 1 else new for old, new in pairs)[::-1]
+    return p.broadcast(p.assume(x, own), shape)
 
 
 def _attention(
@@ -43,7 +70,7 @@ def _attention(
     attn_mask: Tensor | None = None,
     dropout_p: float = 0,
     is_causal: bool = False,
-    scale: float | None = None,
+    scale: Any = None,
     **_: Any,
 ) -> tuple[Tensor]:
     batch, heads, queries, width = query.shape
@@ -52,26 +79,25 @@ def _attention(
         raise UnsupportedError(f"it may have more than {MAX_QUERIES} queries")
     if dropout_p or is_causal:
         raise UnsupportedError("it has dropout or is causal")
-    if not isinstance(count([heads, key_heads, width]), int):
-        raise UnsupportedError("the number or width of its heads is not a constant")
-    if key.shape[:3] != (batch, key_heads, keys) or value.shape[0] != batch:
-        raise UnsupportedError("its operands broadcast")
 
-    groups, rows = count([batch, key_heads]), heads // key_heads * queries
+    key = _as(p, key, (batch, key_heads, keys, width))
+    value = _as(p, value, (batch, key_heads, keys, value_width))
+    groups = count([batch, key_heads])
+    rows = as_size(FloorDiv(heads, key_heads) * queries)
     query = p.reshape(query, [groups, rows, width])
     key = p.permute(p.reshape(key, [groups, keys, width]), [0, 2, 1])
     value = p.reshape(value, [groups, keys, value_width])
 
     scores = p.multiply(query, key, widened(query.dtype))
+    if scale is None and not isinstance(width, int):
+        scale = p.op("math.rsqrt", p.full(width, (), scores.dtype))
     scores = p.op("arith.mulf", scores, width**-0.5 if scale is None else scale)
     if (bias := attn_bias or attn_mask) is not None:
         if not bias.dtype.is_floating_point:
             raise UnsupportedError("its mask is not additive")
-        bias = p.broadcast(bias, (batch, heads, queries, keys))
+        bias = _as(p, p.narrow(bias), (batch, heads, queries, keys))
         scores = p.op("arith.addf", scores, p.reshape(bias, scores.shape))
-    weights = p.convert(_softmax(p, scores), value.dtype)
-    mixed = p.multiply(weights, value, value.dtype)
-    return (p.reshape(mixed, [batch, heads, queries, value_width]),)
+    return (p.reshape(_mix(p, scores, value), [batch, heads, queries, value_width]),)
 
 
 def _by_name(overload: Any, p: Program, _: Any, *args: Any, **kwargs: Any) -> Any:

@@ -3,11 +3,10 @@
 import functools
 from typing import Any, NamedTuple
 
-import ml_dtypes
-import numpy as np
 import torch
 from torch._inductor import inductor_prims
 
+from tenon._builder import Value
 from tenon.torch._aten.table import Kind, aten, lowers, prims
 from tenon.torch._program import (
     DType,
@@ -46,8 +45,6 @@ _MUL = _Names("arith.mulf", "arith.muli", "arith.muli", "arith.andi")
 _MAX = _Names("arith.maximumf", "arith.maxsi", "arith.maxui", "arith.ori")
 _MIN = _Names("arith.minimumf", "arith.minsi", "arith.minui", "arith.andi")
 
-_NARROW = {torch.float16: np.float16, torch.bfloat16: ml_dtypes.bfloat16}
-
 
 def _overloads(name: str) -> list[Any]:
     packet = getattr(aten, name)
@@ -56,23 +53,10 @@ def _overloads(name: str) -> list[Any]:
     return [overload for overload in overloads if torch.Tag.pointwise in overload.tags]
 
 
-def _holds(dtype: DType, operand: Any) -> bool:
-    """PyTorch does not round a number or 0-d tensor to a 16-bit tensor's type."""
-    if dtype not in _NARROW:
-        return True
-    if isinstance(operand, Tensor):
-        return bool(operand.shape) or operand.dtype == dtype
-    with np.errstate(over="ignore"):
-        is_number = isinstance(operand, int | float)
-        return is_number and float(_NARROW[dtype](float(operand))) == operand
-
-
 def _arithmetic(
     names: _Names, p: Program, result: Any, *operands: Any, alpha: Any = 1
 ) -> Tensor:
-    dtype, shape = result.dtype, shape_of(result)
-    if alpha != 1 or not all(_holds(dtype, operand) for operand in operands):
-        dtype = widened(dtype)
+    dtype, shape = widened(result.dtype), shape_of(result)
     fitted = [p.fit(operand, shape, dtype) for operand in operands]
     if alpha != 1:
         fitted[-1] = p.op(_MUL.pick(dtype), fitted[-1], alpha)
@@ -128,11 +112,19 @@ def _stand_in(operand: Any) -> Any:
 def _compare(name: str, p: Program, result: Any, a: Any, b: Any) -> Tensor:
     dtype = torch.result_type(_stand_in(a), _stand_in(b))
     if dtype.is_floating_point:
-        predicate = "arith.cmpf une," if name == "ne" else f"arith.cmpf o{name},"
+        predicate = "une" if name == "ne" else f"o{name}"
     else:
         sign = "" if name in ("eq", "ne") else "u" if is_unsigned(dtype) else "s"
-        predicate = f"arith.cmpi {sign}{name},"
-    return p.test(predicate, p.fit(a, shape_of(result), dtype), b)
+        predicate = f"{sign}{name}"
+
+    def rounded(x: Any) -> Value:
+        """A value that was kept wide must equal its stored copy."""
+        x = p.narrow(x) if isinstance(x, Tensor) else x
+        return p.narrow(p.fit(x, shape, dtype)).value
+
+    shape = shape_of(result)
+    value = p.builder.compare(predicate, rounded(a), rounded(b))
+    return Tensor(value, shape, torch.bool)
 
 
 for _name in ("eq", "ne", "lt", "le", "gt", "ge"):

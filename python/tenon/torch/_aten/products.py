@@ -35,10 +35,9 @@ def _addmm(
 ) -> Tensor:
     if alpha == 0 and result.dtype.is_floating_point:
         raise UnsupportedError("alpha is 0, which ignores the factors")
-    # PyTorch rounds once, after the bias. Left narrow, the sum is widened by
-    # Tenon's own rewrite, and then stays wide through the ops that follow.
-    stays_narrow = alpha == 1 and beta == 1 and not p.exact
-    dtype = result.dtype if stays_narrow else widened(result.dtype)
+    if not all(isinstance(factor, int | float) for factor in (alpha, beta)):
+        raise UnsupportedError("alpha or beta is not a constant")
+    dtype = widened(result.dtype)  # PyTorch rounds once, after the bias.
     suffix = "f" if dtype.is_floating_point else "i"
     if suffix == "i":
         alpha, beta = int(alpha), int(beta)

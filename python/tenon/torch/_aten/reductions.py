@@ -7,8 +7,19 @@ from typing import Any
 import sympy
 import torch
 
+from tenon._builder import Value
 from tenon.torch._aten.table import Kind, aten, lowers, prims
-from tenon.torch._program import DType, Program, Tensor, count, shape_of, widened
+from tenon.torch._program import (
+    ELEMENT_TYPES,
+    Program,
+    Size,
+    Tensor,
+    UnsupportedError,
+    count,
+    is_unsigned,
+    shape_of,
+    widened,
+)
 
 Dims = int | Sequence[int] | None
 
@@ -20,8 +31,10 @@ def _axes(x: Tensor, dim: Dims) -> list[int]:
     return sorted({dim % rank for dim in dims}) if rank else []
 
 
-def _like(p: Program, x: Tensor, result: Any) -> Tensor:
-    return p.reshape(p.convert(x, result.dtype), shape_of(result))
+def _like(p: Program, result: Any, value: Value, x: Tensor, axes: list[int]) -> Tensor:
+    """`value`, a reduction of `x`, with or without the axes as `result` has it."""
+    kept = tuple(size for axis, size in enumerate(x.shape) if axis not in axes)
+    return p.reshape(Tensor(value, kept, result.dtype), shape_of(result))
 
 
 def _accumulate(
@@ -29,8 +42,9 @@ def _accumulate(
 ) -> Tensor:
     if result.dtype == torch.bool:
         kind = {"add": "or", "mul": "and"}[kind]
-    total = p.reduce(kind, p.convert(x, result.dtype), _axes(x, dim))
-    return _like(p, total, result)
+    x, axes = p.convert(x, result.dtype), _axes(x, dim)
+    total = p.builder.reduce(kind, x.value, axes, ELEMENT_TYPES[widened(x.dtype)])
+    return _like(p, result, total, x, axes)
 
 
 lowers(Kind.REDUCTION, aten.sum.default, aten.sum.dim_IntList)(
@@ -43,30 +57,22 @@ lowers(Kind.REDUCTION, aten.prod.default, aten.prod.dim_int)(
 
 @lowers(Kind.REDUCTION, prims.sum.default)
 def _prims_sum(p: Program, result: Any, x: Tensor, dims: Dims, **_: Any) -> Tensor:
-    return _accumulate("add", p, result, x, dims) if dims else _like(p, x, result)
+    if not dims:
+        return p.convert(x, result.dtype)
+    return _accumulate("add", p, result, x, dims)
 
 
-def _average(p: Program, x: Tensor, axes: list[int], correction: float = 0) -> Tensor:
-    total = p.reduce("add", x, axes)
-    number = count([x.shape[axis] for axis in axes])
-    if not isinstance(number, sympy.Expr):
-        return p.op("arith.divf", total, max(0, number - correction))
-    divisor = p.full(number, total.shape, x.dtype)
-    if correction:
-        divisor = p.op("arith.maximumf", p.op("arith.subf", divisor, correction), 0)
-    return p.op("arith.divf", total, divisor)
-
-
-def _for_moments(p: Program, x: Tensor, dtype: DType) -> Tensor:
-    return p.convert(p.convert(x, dtype), widened(dtype))
+def _terms(x: Tensor, axes: list[int]) -> Size:
+    return count([x.shape[axis] for axis in axes])
 
 
 @lowers(Kind.REDUCTION, aten.mean.default, aten.mean.dim)
 def _mean(
     p: Program, result: Any, x: Tensor, dim: Dims = None, *_: Any, **__: Any
 ) -> Tensor:
-    x = _for_moments(p, x, result.dtype)
-    return _like(p, _average(p, x, _axes(x, dim)), result)
+    x, axes = p.convert(x, widened(result.dtype)), _axes(x, dim)
+    mean = p.builder.mean(x.value, axes, p.scalar(_terms(x, axes), x.dtype))
+    return _like(p, result, mean, x, axes)
 
 
 @lowers(Kind.REDUCTION, aten.var_mean.correction)
@@ -76,15 +82,23 @@ def _var_mean(
     x: Tensor,
     dim: Dims = None,
     *,
-    correction: float | None = None,
+    correction: Size | float | None = None,
     keepdim: bool = False,
-) -> tuple[Tensor, Tensor]:
-    x, axes = _for_moments(p, x, results[0].dtype), _axes(x, dim)
-    mean = _average(p, x, axes)
-    deviation = p.op("arith.subf", x, mean)
-    squares = p.op("arith.mulf", deviation, deviation)
-    variance = _average(p, squares, axes, 1 if correction is None else correction)
-    return _like(p, variance, results[0]), _like(p, mean, results[1])
+) -> tuple[Tensor, ...]:
+    x, axes = p.convert(x, widened(results[0].dtype)), _axes(x, dim)
+    g, terms = p.builder, _terms(x, axes)
+    if isinstance(terms, sympy.Expr) and _may_be_zero(terms, results[0]):
+        raise UnsupportedError("its rows may be empty")
+    number, lost = (
+        p.scalar(n, x.dtype) for n in (terms, 1 if correction is None else correction)
+    )
+    divisor = g.apply("maximumf", g.apply("subf", number, lost), 0)
+    moments = g.moments(x.value, axes, number, divisor)
+    return tuple(_like(p, results[0], moment, x, axes) for moment in moments)
+
+
+def _may_be_zero(size: Size, traced: Any) -> bool:
+    return bool(traced.fake_mode.shape_env.bound_sympy(size).lower < 1)
 
 
 @lowers(Kind.REDUCTION, aten.var.correction)
@@ -97,14 +111,17 @@ def _any(
     p: Program, result: Any, x: Tensor, dim: Dims = None, keepdim: bool = False
 ) -> Tensor:
     axes = [] if dim == [] else _axes(x, dim)
-    return _like(p, p.reduce("any", x, axes, torch.bool), result)
+    found = p.builder.reduce("any", p.narrow(x).value, axes)
+    found = p.builder.cast("arith.extui", found, ELEMENT_TYPES[result.dtype])
+    return _like(p, result, found, x, axes)
 
 
 def _extreme(
     kind: str, p: Program, result: Any, x: Tensor, dim: Dims = None, *_: Any, **__: Any
 ) -> Tensor:
-    kind = f"u{kind}" if x.dtype == torch.uint8 else kind
-    return _like(p, p.reduce(kind, x, _axes(x, dim)), result)
+    axes = _axes(x, dim)
+    value = p.builder.extreme(kind, x.value, axes, unsigned=is_unsigned(x.dtype))
+    return _like(p, result, value, x, axes)
 
 
 def _position(
@@ -112,12 +129,9 @@ def _position(
 ) -> Tensor:
     if dim is None or not x.shape:
         x, dim = p.reshape(x, [count(x.shape)]), 0
-    if x.dtype == torch.uint8:
-        x = p.convert(x, torch.int16)
-    (axis,) = _axes(x, dim)
-    value = p.builder.arg_reduce(kind, x.value, axis)
-    shape = x.shape[:axis] + x.shape[axis + 1 :]
-    return _like(p, Tensor(value, shape, torch.int64), result)
+    x, (axis,) = p.narrow(x), _axes(x, dim)  # Rounding decides the ties.
+    value = p.builder.position(kind, x.value, axis, unsigned=is_unsigned(x.dtype))
+    return _like(p, result, value, x, [axis])
 
 
 def _extreme_and_position(

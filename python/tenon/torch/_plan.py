@@ -1,0 +1,120 @@
+"""What would become of one graph: the calls that replace its regions, and why."""
+
+import functools
+import re
+from collections.abc import Iterable, Iterator
+
+import torch
+from torch._inductor import config
+
+from tenon._function import Precision
+from tenon.torch._aten import Kind
+from tenon.torch._gain import allows_tf32
+from tenon.torch._groups import Grouping
+from tenon.torch._program import ELEMENT_TYPES, UnsupportedError, shape_of, type_name
+from tenon.torch._regions import Partition, Region
+from tenon.torch._replace import Replacement, Replacer
+from tenon.torch._report import Decision
+from tenon.torch._translate import (
+    Node,
+    fake,
+    kind_of,
+    refusing_on_faults,
+    tensor_inputs,
+)
+
+_PRODUCT_NAME = re.compile(
+    r"(^|_)(add|badd|s|h)?(b?mm|mv)(_|$)|matmul|gemm|linear(_|$)|attention|conv(olution|\dd)"
+)
+"""PyTorch has no tag for products, and libraries add their own."""
+
+
+def precision() -> Precision:
+    if config.emulate_precision_casts:
+        return "exact"
+    return "tf32" if allows_tf32() else "default"
+
+
+def _name(node: Node) -> str:
+    return str(getattr(node.target, "overloadpacket", node.target).__name__)
+
+
+def _type(node: Node) -> str:
+    x = fake(node)
+    return f"{ELEMENT_TYPES.get(x.dtype) or type_name(x.dtype)}{[*shape_of(x)]}"
+
+
+def _describe(node: Node) -> str:
+    return f"{_name(node)}({', '.join(map(_type, tensor_inputs([node])))})"
+
+
+def _anchors(nodes: Iterable[Node]) -> tuple[str, ...]:
+    kinds = (Kind.PRODUCT, Kind.REDUCTION)
+    return tuple(_describe(node) for node in sorted(nodes) if kind_of(node) in kinds)
+
+
+def _is_other_product(node: Node) -> bool:
+    is_op = isinstance(node.target, torch._ops.OperatorBase) and kind_of(node) is None
+    is_fused = is_op and torch.Tag.pointwise in getattr(node.target, "tags", ())
+    return is_op and not is_fused and bool(_PRODUCT_NAME.search(_name(node)))
+
+
+class Plan:
+    """Making one changes nothing."""
+
+    def __init__(self, grouping: Grouping) -> None:
+        self._grouping = grouping
+        self._replacer = Replacer(grouping.graph, grouping, precision())
+        self._partition = Partition(grouping)
+        self._refusals: list[Decision] = []
+        self.replacements: list[Replacement] = []
+        for region in self._partition.regions:
+            try:
+                with refusing_on_faults():
+                    self.replacements.append(self._replacer.prepare(region))
+            except UnsupportedError as refusal:
+                self._refusals.append(
+                    Decision(False, _anchors(region.own), str(refusal))
+                )
+
+    @functools.cached_property
+    def taken(self) -> set[Node]:
+        return {node for each in self.replacements for node in each.region.own}
+
+    def apply(self) -> None:
+        self._replacer.apply(self.replacements)
+
+    def decisions(self) -> list[Decision]:
+        """About every product and reduction. Ask before `apply`."""
+        left = [
+            Decision(False, _anchors(group.nodes), verdict.reason)
+            for group, verdict in self._partition.verdicts.items()
+            if not verdict.taken
+        ]
+        lacking = [
+            Decision(False, (_describe(node),), "Tenon lacks it")
+            for node in self._grouping.group_of
+            if _is_other_product(node)
+        ]
+        taken = [
+            Decision(
+                True,
+                _anchors(region.own),
+                "; ".join([region.reason, *self._written_first(region)]),
+            )
+            for region, *_ in self.replacements
+        ]
+        return [each for each in left + lacking + self._refusals + taken if each.ops]
+
+    def _written_first(self, region: Region) -> Iterator[str]:
+        """Names each operand of a product that Inductor computes for it."""
+        grouping = self._grouping
+        readers = [x for x in region.own if kind_of(x) is Kind.PRODUCT]
+        read = {
+            source
+            for node in [*readers, *region.copies]
+            for source in grouping.sources(node)
+        }
+        for node in sorted(read - self.taken - region.copies):
+            if grouping.is_fusable(node):
+                yield f"Inductor first writes out {_type(node)}, by {_name(node)}"

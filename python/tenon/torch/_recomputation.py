@@ -1,0 +1,200 @@
+"""Gives what a backward graph computes again the bits that the forward graph had.
+
+Gradients depend on that. The one of `amax` looks for the elements that equal the
+saved maximum, and a checkpointed router must choose the same experts twice. But
+Tenon and Inductor differ in the order of sums, in fused multiply-adds and in their
+math functions, and a 16-bit value is rounded or not by where a kernel ends. So:
+
+- A product that both graphs compute is a call by itself, and the same in both.
+- The order of any other sum follows its neighbours, so it is saved. Within a
+  checkpoint it is not, and stays with Inductor.
+- Other arithmetic has one compiler in both graphs, unless IEEE 754 fixes its bits.
+- A region neither begins nor ends within a recomputed chain of 16-bit values.
+- A 16-bit value that is saved or compared is rounded first, by either compiler.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import torch
+from torch.utils.checkpoint import CheckpointPolicy
+
+from tenon.torch._aten import Kind, attention
+from tenon.torch._aten.table import aten, prims
+from tenon.torch._duties import (
+    Duty,
+    assign,
+    demand_rounding,
+    duty_of,
+    keep_operands,
+    must_be_rounded,
+)
+from tenon.torch._groups import Grouping
+from tenon.torch._plan import Plan
+from tenon.torch._program import is_short
+from tenon.torch._translate import Node, fake, is_item, is_tensor, kind_of
+
+_SUMS = {aten.sum, aten.prod, aten.mean, aten.var, aten.var_mean, prims.sum}
+_COMPARISONS = {aten.eq, aten.ne, aten.lt, aten.le, aten.gt, aten.ge}
+_SELECTIONS = {
+    *(aten.abs, aten.neg, aten.relu, aten.where, aten.clone),
+    *(aten.max, aten.min, aten.amax, aten.amin, aten.maximum, aten.minimum),
+    *(aten.clamp_max, aten.clamp_min, prims.convert_element_type),
+}
+
+
+def _op(node: Node) -> Any:
+    return getattr(
+        (node.args[0] if is_item(node) else node).target, "overloadpacket", None
+    )
+
+
+def _is_matmul(node: Node) -> bool:
+    return kind_of(node) is Kind.PRODUCT and node.target not in attention.OVERLOADS
+
+
+def _is_reduction(node: Node) -> bool:
+    return kind_of(node.args[0] if is_item(node) else node) is Kind.REDUCTION
+
+
+def _is_short(node: Node) -> bool:
+    return is_tensor(node) and is_short(fake(node).dtype)
+
+
+def _gives_floats(node: Node) -> bool:
+    results = torch.utils._pytree.tree_leaves(fake(node))
+    return any(isinstance(x, torch.Tensor) and x.is_floating_point() for x in results)
+
+
+def _wide_uses(grouping: Grouping) -> Iterator[tuple[Node, Node]]:
+    """Each 16-bit result of an elementwise op or a reduction, with each reader that
+    a kernel might pass it to before rounding."""
+    for reader in grouping.group_of:
+        if reader.op == "call_function" and kind_of(reader) is not Kind.PRODUCT:
+            for node in filter(_is_short, grouping.sources(reader)):
+                if grouping.is_fusable(node) and not must_be_rounded(node):
+                    yield node, reader
+
+
+def _may_multiply(node: Node, grouping: Grouping) -> bool:
+    """Whether the last step of computing it may be a multiplication."""
+    if _op(node) in (aten.neg, aten.clone, prims.convert_element_type):
+        return any(_may_multiply(x, grouping) for x in grouping.sources(node))
+    is_elementwise = grouping.is_fusable(node) and not _is_reduction(node)
+    return is_elementwise and _op(node) not in (aten.add, aten.sub)
+
+
+def _is_exact(node: Node, grouping: Grouping) -> bool:
+    """Whether equal operands give equal bits under any compiler."""
+    if _op(node) in _SELECTIONS or not _gives_floats(node):
+        return True
+    if _is_short(node) or node.kwargs or len(node.args) != 2:
+        return False
+    if _op(node) in (aten.add, aten.sub):  # Triton fuses these with a product.
+        return not any(_may_multiply(x, grouping) for x in grouping.sources(node))
+    return _op(node) is aten.mul
+
+
+class _Agreement:
+    def __init__(self, forward: Grouping, backward: Grouping) -> None:
+        self._passes = forward, backward
+        again = {node.name: node for node in backward.group_of}
+        self._twin = {
+            node: again[node.name]
+            for node in forward.group_of
+            if node.op == "call_function"
+            and node.name in again
+            and again[node.name].target == node.target
+        }
+        pairs = [*self._twin.items()]
+        self._twin |= {second: first for first, second in pairs}
+
+        self._round_saved_and_compared()
+        self._wide_uses = [list(_wide_uses(grouping)) for grouping in self._passes]
+        wide = {node for uses in self._wide_uses for node, _ in uses}
+        self._fragile = [
+            first
+            for first, second in pairs
+            if not _is_matmul(first)
+            and (first in wide or second in wide or not _is_exact(first, forward))
+        ]
+        """Those of the forward graph that need one compiler in both."""
+
+    def _round_saved_and_compared(self) -> None:
+        forward, backward = self._passes
+        given = {node.name for node in backward.graph.find_nodes(op="placeholder")}
+        seen = {
+            source
+            for node in forward.graph.nodes
+            if node.name in given
+            for source in (forward.sources(node) if forward.is_view(node) else [node])
+        }
+        uses = [use for grouping in self._passes for use in _wide_uses(grouping)]
+        for node, reader in uses:
+            if node in seen or _op(reader) in _COMPARISONS:
+                demand_rounding(node)
+                demand_rounding(self._twin.get(node, node))
+
+    def settle(self) -> None:
+        for node in self._twin:
+            _mark_repeated(node)
+        self._assign(
+            Duty.INDUCTOR,
+            (
+                node
+                for node in self._fragile
+                if _op(node) in _SUMS or node.target in attention.OVERLOADS
+            ),
+        )
+        # The forward graph chooses, and both give up what the other cannot follow.
+        while self._fragile:
+            taken = Plan(self._passes[0]).taken
+            for node in self._fragile:
+                self._assign(Duty.TENON if node in taken else Duty.INDUCTOR, [node])
+            if not (conflicts := list(self._conflicts())):
+                break
+            self._assign(Duty.INDUCTOR, conflicts)
+
+    def _assign(self, duty: Duty, nodes: Iterable[Node]) -> None:
+        for node in nodes:
+            assign(node, duty)
+            assign(self._twin.get(node, node), duty)
+
+    def _conflicts(self) -> Iterator[Node]:
+        for grouping, uses in zip(self._passes, self._wide_uses, strict=True):
+            plan, group_of = Plan(grouping), grouping.group_of
+            ours = plan.taken.union(*(x.region.copies for x in plan.replacements))
+            yield from (
+                x for x in group_of if duty_of(x) is Duty.TENON and x not in ours
+            )
+            for node, reader in uses:
+                if node in self._twin and group_of[node] is not group_of[reader]:
+                    yield from ours.intersection([node, reader])
+
+
+def _mark_repeated(node: Node) -> None:
+    assign(node, Duty.EITHER)
+    if _is_matmul(node):
+        keep_operands(node)
+
+
+def save_sums(joint: Any) -> None:
+    """Tells the partitioner, unless the user has."""
+    for node in joint.nodes:
+        if _op(node) in _SUMS and _gives_floats(node):
+            node.meta.setdefault("recompute", CheckpointPolicy.MUST_SAVE)
+
+
+def agree(forward: Any, backward: Any, *, simulate: bool, force: bool) -> None:
+    """Marks the nodes of two graphs that a partitioner has just made."""
+    passes = [Grouping(x, simulate=simulate, force=force) for x in (forward, backward)]
+    _Agreement(*passes).settle()
+
+
+def assume_repeated(graph: Any) -> None:
+    """Marks a graph whose values may be computed again in one that is out of sight."""
+    for node in graph.nodes:
+        if _is_matmul(node):
+            _mark_repeated(node)
+        elif node.op == "call_function":
+            assign(node, Duty.INDUCTOR)
