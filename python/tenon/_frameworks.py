@@ -122,11 +122,17 @@ class _PyTorch(Framework):
         self._forward_level = partial(
             getattr, torch.autograd.forward_ad, "_current_level"
         )
+        # All that a warm call can afford to ask about tracers.
+        self._interceptors = [
+            torch._C._is_tracing,
+            torch._C._len_torch_dispatch_stack,
+            torch._C._len_torch_function_stack,
+        ]
         add_library(
             self._types,
             exchange=getattr(torch.Tensor, "__dlpack_c_exchange_api__", None),
             facts=[torch.Tensor.is_neg, attrgetter("requires_grad")],
-            modes=[torch.is_grad_enabled, self._forward_level],
+            modes=[torch.is_grad_enabled, self._forward_level, *self._interceptors],
             mark_written=torch.autograd.graph.increment_version,
         )
 
@@ -154,6 +160,12 @@ class _PyTorch(Framework):
                 "the tensor requires a gradient, which Tenon does not compute; "
                 "call detach() or use torch.no_grad()"
             )
+        if not self.can_repeat() and self._is_traced():
+            raise RuntimeError(
+                "jit.trace and make_fx cannot see into a call of Tenon, and would "
+                "record its result as a constant; trace PyTorch's ops, and compile "
+                "them with backend='tenon'"
+            )
         if not self.can_repeat() and self._tangent(array) is not None:
             raise ValueError(
                 "the tensor has a forward-mode gradient, which Tenon does not "
@@ -168,6 +180,11 @@ class _PyTorch(Framework):
             ) from None
         location = self.locate(array)
         return Tensor(address, location, dtype, array.shape, array.stride(), array)
+
+    def _is_traced(self) -> bool:
+        from torch.fx.experimental.proxy_tensor import get_proxy_mode
+
+        return self._torch.jit.is_tracing() or get_proxy_mode() is not None
 
     def _tangent(self, array: Any) -> Any:
         return self._torch.autograd.forward_ad.unpack_dual(array).tangent
@@ -211,8 +228,11 @@ class _PyTorch(Framework):
             self._torch.autograd.graph.increment_version(array)
 
     def can_repeat(self) -> bool:
+        traces, dispatch_modes, function_modes = (ask() for ask in self._interceptors)
+        # A default device is one function mode, and make_fx before dispatch is two.
+        may_trace = traces or dispatch_modes or function_modes > 1
         # Inside a dual level, any tensor may have a tangent.
-        return bool(self._forward_level() < 0)
+        return self._forward_level() < 0 and not may_trace
 
 
 class _CuPy(Framework):

@@ -98,3 +98,29 @@ def test_a_first_call_is_captured_on_the_current_stream(torch, cuda, overlap):
         x.fill_(value)
         graph.replay()
         assert (y == -4095 * value).all()
+
+
+@pytest.mark.filterwarnings("ignore:.*jit.trace.*is deprecated")
+@pytest.mark.parametrize("is_warm", [False, True])
+@pytest.mark.parametrize("tracer", ["jit", "make_fx", "make_fx before dispatch"])
+def test_a_tracer_is_refused(torch, tracer, is_warm):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    x, program = torch.ones(4096), tenon.compile(CENTRE)
+    for function in (lambda x: tenon.sum(x) + 1, lambda x: program(x) + 1):
+        if is_warm:
+            function(x)
+            with torch.device("cpu"):
+                function(x)
+        with pytest.raises(RuntimeError, match="record its result as a constant"):
+            if tracer == "jit":
+                torch.jit.trace(function, x)
+            else:
+                make_fx(function, pre_dispatch="before" in tracer)(x)
+
+
+def test_a_mode_that_only_watches_is_no_tracer(torch):
+    from torch.utils.flop_counter import FlopCounterMode
+
+    with FlopCounterMode(display=False):
+        assert tenon.sum(torch.ones(5)) == 5
