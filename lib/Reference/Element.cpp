@@ -4,6 +4,7 @@
 
 #include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/Sequence.h"
+#include "llvm/Support/Endian.h"
 
 #include <bit>
 #include <cmath>
@@ -138,9 +139,18 @@ Element fromBits(ElementType type, uint64_t bits) {
 }
 
 Element load(ElementType type, const std::byte *address) {
-  uint64_t bits = 0;
-  std::memcpy(&bits, address, getBytes(type));
-  return fromBits(type, type == ElementType::I1 ? bits != 0 : bits);
+  using namespace llvm::support::endian;
+  switch (getBytes(type)) {
+  case 8:
+    return fromBits(type, read64le(address));
+  case 4:
+    return fromBits(type, read32le(address));
+  case 2:
+    return fromBits(type, read16le(address));
+  default:
+    auto bits = std::to_integer<uint64_t>(*address);
+    return fromBits(type, type == ElementType::I1 ? bits != 0 : bits);
+  }
 }
 
 void store(ElementType type, const Element &element, std::byte *address) {

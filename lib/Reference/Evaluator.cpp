@@ -70,6 +70,7 @@ namespace {
 
 class Interpreter {
 public:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): a verdict must repeat.
   explicit Interpreter(Freedom freedom) : freedom(freedom) {}
 
   FailureOr<std::vector<HostTensor>> run(func::FuncOp function,

@@ -38,7 +38,7 @@ void FloatSum::add(const Element &a, const Element &b) {
   largest = std::max(largest, std::abs(term));
   isIntegral = isIntegral && term == std::floor(term);
 
-  runs[position * runs.size() / count] += term;
+  runs[position >> std::bit_width((count - 1) / runs.size())] += term;
   lanes[position++ % lanes.size()] += term;
   equals[hashMagnitude(term) >> (32 - std::countr_zero(equals.size()))] += term;
 }

@@ -129,6 +129,7 @@ Error run::tryEdgeValues(ArrayRef<Array> arrays,
   };
   isNew();
 
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): a verdict must repeat.
   std::mt19937 random;
   auto tryOn = [&](ArrayRef<const Array *> chosen, const EdgeSet &set) {
     llvm::scope_exit restore([&] {

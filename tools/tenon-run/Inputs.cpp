@@ -182,11 +182,18 @@ llvm::Error run::fillRandomly(llvm::MutableArrayRef<Array> arrays,
     // Picking from a pool is far quicker than rounding a float for each
     // element.
     std::mt19937 random(index);
+    tenon_dtype dtype = array.getDType();
     std::vector<uint64_t> pool(1 << 16);
     for (uint64_t &bits : pool)
-      bits = drawElement(array.getDType(), booleans, random);
-    for (int64_t i = 0, count = array.getElementCount(); i < count; ++i)
-      array.setElement(i, pool[random() % pool.size()]);
+      bits = drawElement(dtype, booleans, random);
+    // Floats that repeat get a random sign, or the pool's mean would add up.
+    for (int64_t i = 0, count = array.getElementCount(); i < count; ++i) {
+      uint64_t draw = random();
+      uint64_t flips =
+          i >= std::ssize(pool) && getSemantics(dtype) ? draw >> 31 : 0;
+      array.setElement(i,
+                       pool[draw % pool.size()] ^ (flips << (dtype.bits - 1)));
+    }
   }
   return llvm::Error::success();
 }
