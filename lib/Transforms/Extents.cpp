@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
+#include <map>
 #include <variant>
 
 using namespace mlir;
@@ -29,7 +30,41 @@ struct Extent {
   bool operator==(const Extent &) const = default;
 };
 
+/// What an ExtentMemo holds.
+struct Memo {
+  const Extent *find(const Factor &factor) const {
+    const auto *axis = std::get_if<Axis>(&factor);
+    auto entry = axis ? extents.find(axis->tensor) : extents.end();
+    if (entry == extents.end() || !entry->second.contains(axis->index))
+      return nullptr;
+    return &entry->second.at(axis->index);
+  }
+
+  void add(const Factor &factor, const Extent &extent) {
+    if (const auto *axis = std::get_if<Axis>(&factor))
+      extents[axis->tensor].try_emplace(axis->index, extent);
+    namesValues |= !extent.unknown.empty();
+  }
+
+  DenseMap<Value, std::map<int64_t, Extent>> extents;
+  bool namesValues = false; ///< Whether an extent does, as an unknown factor.
+};
+
 } // namespace
+
+static thread_local std::optional<Memo> memo;
+
+ExtentMemo::ExtentMemo() { memo.emplace(); }
+ExtentMemo::~ExtentMemo() { memo.reset(); }
+
+void ExtentMemo::notifyOperationErased(Operation *op) {
+  if (!memo)
+    return;
+  if (memo->namesValues)
+    memo.emplace();
+  for (Value result : op->getResults())
+    memo->extents.erase(result);
+}
 
 int64_t Axis::getDeclaredSize() const {
   return cast<RankedTensorType>(tensor.getType()).getDimSize(index);
@@ -174,15 +209,21 @@ static Extent trace(Factor start, const KnownShapes &known = KnownShapes()) {
   Extent extent;
   Factors pending = {start};
   auto resolve = [&](auto factor) {
-    if (std::optional<Size> size = lookUp(factor, known))
+    if (std::optional<Size> size = lookUp(factor, known)) {
       extent.known = extent.known * *size;
-    else if (Factors earlier = stepBack(factor); !earlier.empty())
+    } else if (const Extent *traced = memo ? memo->find(factor) : nullptr) {
+      extent.known = extent.known * traced->known;
+      extent.unknown.append(traced->unknown);
+    } else if (Factors earlier = stepBack(factor); !earlier.empty()) {
       llvm::append_range(pending, llvm::reverse(earlier));
-    else
+    } else {
       extent.unknown.push_back(factor);
+    }
   };
   while (!pending.empty())
     std::visit(resolve, pending.pop_back_val());
+  if (memo)
+    memo->add(start, extent);
   return extent;
 }
 

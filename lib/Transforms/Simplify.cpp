@@ -92,8 +92,10 @@ LogicalResult tenon::applyRewrites(Operation *root,
       .add(foldIdentity<tensor::ExtractSliceOp>)
       .add(foldDim);
 
+  ExtentMemo memo;
   GreedyRewriteConfig config;
-  config.enableFolding(false)
+  config.setListener(&memo)
+      .enableFolding(false)
       .enableConstantCSE(false)
       .setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled)
       .setUseTopDownTraversal()

@@ -29,6 +29,36 @@ def test_a_thousand_elementwise_ops(device, static):
     run_stacked(device, layer, 500, integers((9, 33), "i32"), static, kernels=1)
 
 
+def find_longest_kernel(text, *inputs):
+    """In bytes of PTX."""
+    plan = _testing.plan(tenon.compile(text), *inputs, device=open_target("sm_90"))
+    return max(len(kernel.image) for kernel in _testing.kernels(plan))
+
+
+@pytest.mark.parametrize("start", ["argument", "reduction"])
+@pytest.mark.parametrize("graph", ["chain", "tree"])
+def test_kernels_stop_growing_with_the_program(device, start, graph):
+    """LLVM's time is quadratic in a kernel, so this keeps the whole linear."""
+
+    def write(length):
+        b = Builder()
+        x = b.tensor([None], "i32")
+        if start == "reduction":
+            x = b.reduce("add", b.repeat(x, {1: 9}), [1])
+        values = [x]
+        for index in range(length):
+            name = ["arith.addi", "arith.muli", "arith.xori"][index % 3]
+            values.append(b.op(name, values[-1], x))
+        while graph == "tree" and len(values) > 1:
+            values.append(b.op("arith.subi", values.pop(0), values.pop(0)))
+        return b.finish(values[-1])
+
+    x = integers((33,), "i32")
+    run(device, write(5000), x)
+    assert find_longest_kernel(write(5000), x) < 2 * find_longest_kernel(write(1000), x)
+    assert count_parameters(write(5000), x) < 256
+
+
 @either_shape
 def test_a_thousand_transposes(device, static):
     def layer(b, x, index):

@@ -1,8 +1,8 @@
 //===- Extents.h - The size of one axis of one tensor -----------*- C++ -*-===//
 //
 // These queries follow an axis back through the ops that produce it, to static
-// sizes, index operands and the function's arguments. They hold no state, so a
-// rewrite may ask while it changes the IR.
+// sizes, index operands and the function's arguments. A rewrite may ask while
+// it changes the IR.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,7 +13,7 @@
 #include "tenon/Dialect/Ops.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/Builders.h"
+#include "mlir/IR/PatternMatch.h"
 
 #include <optional>
 
@@ -47,6 +47,18 @@ using Shape = llvm::SmallVector<Size>;
 /// Tensors at which a query can stop. Whoever asks about every value of a block
 /// in order, and notes the answers here, pays for one step each.
 using KnownShapes = llvm::DenseMap<mlir::Value, Shape>;
+
+/// The same for rewrites, which ask in passing. While this lives, its thread's
+/// queries stop where earlier ones started. It must hear of an op's erasure if
+/// a query may have gone through that op.
+class ExtentMemo : public mlir::RewriterBase::Listener {
+public:
+  ExtentMemo();
+  ~ExtentMemo() override;
+
+private:
+  void notifyOperationErased(mlir::Operation *op) override;
+};
 
 /// The size of `axis`, if it is static or the function is specialised.
 std::optional<Size> findSize(Axis axis,

@@ -126,6 +126,11 @@ static std::optional<std::string> whyNot(KernelOp merged,
                                          const Target &target) {
   if (merged->getNumOperands() + merged->getNumResults() > 2 * maxKernelTensors)
     return "one kernel would take too many parameters";
+  if (std::cmp_greater(
+          llvm::count_if(llvm::make_pointer_range(merged.getBody().front()),
+                         isElementwise),
+          maxKernelOps))
+    return "one kernel would have too many ops";
   llvm::Expected<Fusion> fusion = Fusion::tryAnalyze(merged);
   if (!fusion)
     return llvm::toString(fusion.takeError());

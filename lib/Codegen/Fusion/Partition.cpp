@@ -7,6 +7,7 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/SparseBitVector.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -51,29 +52,53 @@ static DenseSet<Operation *> findOverusedOps(Block &block) {
   return overused;
 }
 
-/// The elementwise ops at which an expression has come to read too many
-/// arguments and stored values.
-static DenseSet<Operation *> findWideOps(Block &block) {
-  DenseSet<Operation *> wide;
-  DenseMap<Value, llvm::SmallSetVector<Value, 2>> sources;
+namespace {
+/// What a kernel needs to compute a value.
+struct Expression {
+  llvm::SmallSetVector<Value, 2> sources; ///< Arguments and stored values.
+  llvm::SparseBitVector<> ops; ///< The elementwise ones, by position.
+};
+} // namespace
+
+/// Whether the expression of `op` has grown too large to grow further.
+static bool isFull(Operation *op, const Expression &expression) {
+  // A shared value is cut sooner, or each of its users could be cut in turn,
+  // with a copy of all that they share.
+  size_t maxOps =
+      llvm::all_equal(op->getUsers()) ? maxKernelOps : maxKernelOps * 4 / 5;
+  if (size_t count = expression.sources.size(); count > maxKernelTensors)
+    noteDeclined(op, "its kernel already reads " + Twine(count) + " values");
+  else if (count = expression.ops.count(); count > maxOps)
+    noteDeclined(op, "its kernel already has " + Twine(count) + " ops");
+  else
+    return false;
+  return true;
+}
+
+/// The elementwise ops that end a kernel because it is full.
+static DenseSet<Operation *> findClosingOps(Block &block) {
+  DenseSet<Operation *> closing;
+  DenseMap<Value, Expression> expressions;
   for (BlockArgument argument : block.getArguments())
-    sources[argument].insert(argument);
-  for (Operation &op : block.without_terminator()) {
-    llvm::SmallSetVector<Value, 2> own;
-    for (Value operand : op.getOperands())
-      own.insert_range(sources[operand]);
-    Value result = op.getResult(0);
-    if (isElementwise(&op) && own.size() > maxKernelTensors) {
-      wide.insert(&op);
-      noteDeclined(&op,
-                   "its kernel already reads " + Twine(own.size()) + " values");
+    expressions[argument].sources.insert(argument);
+  for (auto [position, op] : llvm::enumerate(block.without_terminator())) {
+    Expression own;
+    for (Value operand : op.getOperands()) {
+      own.sources.insert_range(expressions[operand].sources);
+      own.ops |= expressions[operand].ops;
     }
-    if (isReduction(&op) || wide.contains(&op))
-      sources[result].insert(result);
+    if (isElementwise(&op)) {
+      own.ops.set(position);
+      if (isFull(&op, own))
+        closing.insert(&op);
+    }
+    Value result = op.getResult(0);
+    if (isReduction(&op) || closing.contains(&op))
+      expressions[result].sources.insert(result);
     else
-      sources[result] = std::move(own);
+      expressions[result] = std::move(own);
   }
-  return wide;
+  return closing;
 }
 
 /// Roughly, the instructions for one element of `op`.
@@ -170,12 +195,12 @@ public:
   /// A view changes the shape that the kernel stores, so it joins only if
   /// nothing else still needs a value of the old shape.
   bool accepts(Operation *op, bool feedsReduction) const {
-    if (isClosed || certainStores >= maxKernelTensors)
+    if (isClosed || openUses.size() >= maxKernelTensors)
       return false;
     if (!isView(op))
       return isElementwise(op);
     Value result = op->getResult(0);
-    if (openUses != 1)
+    if (openUses.size() != 1 || openUses.begin()->second != 1)
       return false;
     Size elements = shapes->countElements(result);
     if (!isa<BroadcastOp>(op) ||
@@ -186,12 +211,10 @@ public:
   }
 
   void add(Operation *op) {
-    openUses -= llvm::count_if(op->getOperands(),
-                               [&](Value value) { return contains(value); });
-    openUses += op->getResult(0).getNumUses();
-    certainStores += llvm::any_of(op->getUsers(), [](Operation *user) {
-      return user->hasTrait<OpTrait::IsTerminator>() || isReduction(user);
-    });
+    for (Value operand : op->getOperands())
+      if (contains(operand) && --openUses[operand] == 0)
+        openUses.erase(operand);
+    openUses[op->getResult(0)] = op->getResult(0).getNumUses();
     members.insert(op);
   }
 
@@ -200,9 +223,7 @@ public:
   SmallVector<Value> getValuesUsedOutside() const {
     SmallVector<Value> values;
     for (Operation *op : members)
-      if (llvm::any_of(op->getUsers(), [&](Operation *user) {
-            return !members.contains(user);
-          }))
+      if (openUses.contains(op->getResult(0)))
         values.push_back(op->getResult(0));
     return values;
   }
@@ -213,8 +234,9 @@ private:
   bool isOverused;
   bool isClosed = false;
   llvm::SetVector<Operation *> members;
-  size_t certainStores = 0; ///< Members with a user that can never join.
-  int64_t openUses = 0;     ///< Uses of members by ops that are not.
+  /// The values that it would store if it ended here, and their uses outside
+  /// it.
+  DenseMap<Value, unsigned> openUses;
 };
 
 } // namespace
@@ -223,8 +245,8 @@ SmallVector<SmallVector<Value>>
 tenon::partitionIntoKernels(Block &block, const Shapes &shapes) {
   DenseSet<Operation *> overused = findOverusedOps(block);
   overused.insert_range(findCostlyOps(block, shapes));
-  DenseSet<Operation *> wide = findWideOps(block);
-  overused.insert_range(wide);
+  DenseSet<Operation *> closing = findClosingOps(block);
+  overused.insert_range(closing);
   DenseSet<Value> feeding = findValuesThatFeedReductions(block);
   SmallVector<Group, 0> groups;
   // How many groups must have run before a value can be computed. An op may
@@ -245,7 +267,7 @@ tenon::partitionIntoKernels(Block &block, const Shapes &shapes) {
       groups.emplace_back(&op, shapes);
       last = groups.size();
     }
-    if (wide.contains(&op))
+    if (closing.contains(&op))
       groups[last - 1].close();
     level[op.getResult(0)] = last;
   }

@@ -11,6 +11,11 @@ namespace tenon {
 /// 4 KB of parameters, and LLVM's time grows faster than the loads in a block.
 constexpr size_t maxKernelTensors = 64;
 
+/// A kernel with more elementwise ops than this is cut. Several of LLVM's
+/// passes are quadratic in its length, and a trip through memory is little
+/// beside it.
+constexpr size_t maxKernelOps = 1280;
+
 /// Decides what each reduction's kernel stores, in launch order. A kernel
 /// takes as much of what follows its reduction as it can; every op that feeds
 /// it is computed again from the arguments and from what earlier kernels

@@ -22,7 +22,9 @@
 #include "mlir/Transforms/DialectConversion.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/OptBisect.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -119,6 +121,35 @@ llvm::Error tenon::captureErrors(llvm::LLVMContext &context,
   return llvm::Error::success();
 }
 
+namespace {
+/// Straight-line strength reduction is meant for addresses, but compares all
+/// integer sums and products in pairs. This skips it if a chain of them is far
+/// longer than an address's.
+class StrengthReductionGate : public llvm::OptPassGate {
+public:
+  explicit StrengthReductionGate(const llvm::Module &module) {
+    DenseMap<const llvm::Value *, unsigned> depths;
+    for (const llvm::Function &function : module)
+      for (const llvm::Instruction &op : llvm::instructions(function)) {
+        unsigned depth = 0;
+        for (const llvm::Value *operand : op.operand_values())
+          depth = std::max(depth, depths.lookup(operand));
+        depth += llvm::is_contained(
+            {llvm::Instruction::Add, llvm::Instruction::Mul}, op.getOpcode());
+        longestChain = std::max(longestChain, depths[&op] = depth);
+      }
+  }
+
+  bool isEnabled() const override { return longestChain > 300; }
+  bool shouldRunPass(StringRef pass, StringRef) const override {
+    return pass != "slsr";
+  }
+
+private:
+  unsigned longestChain = 0;
+};
+} // namespace
+
 llvm::Expected<std::string> tenon::runBackend(llvm::Module &module,
                                               llvm::TargetMachine &machine,
                                               StringRef passPipeline,
@@ -128,6 +159,8 @@ llvm::Expected<std::string> tenon::runBackend(llvm::Module &module,
   if (llvm::Error error = optimize(module, machine, passPipeline))
     return error;
 
+  StrengthReductionGate gate(module);
+  module.getContext().setOptPassGate(gate); // No pass runs after these.
   llvm::SmallString<0> output;
   llvm::raw_svector_ostream os(output);
   llvm::legacy::PassManager codegen;

@@ -185,6 +185,7 @@ static void importResource(arith::ConstantOp op) {
 
 static LogicalResult importBody(Block &body) {
   restateSizeArithmetic(body);
+  ExtentMemo memo; // Queries only go through ops that are imported already.
   for (Operation &op : llvm::make_early_inc_range(body)) {
     if (auto empty = dyn_cast<tensor::EmptyOp>(op))
       importEmpty(empty);
