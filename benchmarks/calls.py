@@ -100,7 +100,7 @@ def break_down() -> None:
     f(x, w, out=out)
 
     def first_call() -> object:
-        return tenon.Function(f._program, True)(x, w)
+        return tenon.Function(f._program, True, f._remake)(x, w)
 
     parts: dict[str, _Call] = {
         "Nothing": lambda: None,

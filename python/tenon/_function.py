@@ -1,7 +1,9 @@
 """Programs as Python functions."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from functools import partial
+from typing import Any, Literal, Self, get_args
 
 from tenon._arguments import Arguments, bind
 from tenon._devices import device_at
@@ -32,14 +34,28 @@ class Function:
 
     The first call with a new class of sizes, strides and alignment compiles
     kernels, which later calls reuse. Any number of threads may call it at once.
+    A pickle holds its source and options, and no kernels.
     """
 
     __module__ = "tenon"
 
-    def __init__(self, program: Program, overlap: bool) -> None:
+    def __init__(
+        self, program: Program, overlap: bool, remake: Callable[[], "Function"]
+    ) -> None:
         self._program = program
         self._overlap = overlap
+        self._remake = remake
         self._warm = WarmCalls(program)
+
+    def __reduce__(self) -> tuple[Callable[[], "Function"], tuple[()]]:
+        return self._remake, ()
+
+    # Like Python's own functions, it is immutable, and so is its own copy.
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
     def __call__(self, *args: Any, out: Any = None, stream: int | None = None) -> Any:
         """Runs the program where its arrays are, without copying them.
@@ -160,4 +176,9 @@ def compile(
         raise ValueError(f"entry cannot hold a null character, as {entry!r} does")
     source = text.encode() if isinstance(text, str) else text
     program = Program.parse(source, get_args(Precision).index(precision), entry)
-    return Function(program, bool(overlap))
+    overlap = bool(overlap)
+    remake = partial(compile, source, entry=entry, precision=precision, overlap=overlap)
+    return Function(program, overlap, remake)
+
+
+compile.__module__ = "tenon"  # Pickles name it.

@@ -1,6 +1,7 @@
 """What Tenon's own tests, benchmarks and demo need. Free to change."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,7 +50,9 @@ def override(
     function: Function, *, schedule: str = "", wide_index: bool = False
 ) -> Function:
     """Forces a schedule attribute, or 64-bit indices, on all of its kernels."""
-    return Function(function._program.override(schedule, wide_index), function._overlap)
+    program = function._program.override(schedule, wide_index)
+    remake = partial(override, function, schedule=schedule, wide_index=wide_index)
+    return Function(program, function._overlap, remake)
 
 
 def plan(

@@ -1,9 +1,11 @@
 """The compiler spares its caller, and a failure can be repeated."""
 
+import pickle
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import tenon
@@ -98,3 +100,14 @@ def test_bytecode_with_any_one_byte_damaged(damage):
         except (ValueError, NotImplementedError):
             refusals += 1
     assert refusals > len(whole) // 4
+
+
+def test_a_function_from_bytecode_can_be_pickled():
+    text = (
+        b"func.func @f(%x: tensor<2xf32>) -> tensor<2xf32> {return %x : tensor<2xf32>}"
+    )
+    code = subprocess.check_output(
+        [find_tool("tenon-opt"), "--emit-bytecode"], input=text
+    )
+    f = pickle.loads(pickle.dumps(tenon.compile(code)))
+    assert f(np.array([3, 4], np.float32)).tolist() == [3, 4]
