@@ -3,6 +3,7 @@ add_library(tenon SHARED
   Device.cpp
   Driver.cpp
   Footprint.cpp
+  Immortal.c
   Operands.cpp
   Plan.cpp
   Workspace.cpp
@@ -14,6 +15,7 @@ add_library(tenon SHARED
   cache/Entry.cpp
   cache/Folder.cpp
   cache/Key.cpp
+  cache/Permissions.cpp
   drivers/cuda/Api.cpp
   drivers/cuda/CudaDriver.cpp
   drivers/hip/Api.cpp
@@ -37,9 +39,11 @@ set_source_files_properties(Aliasing.cpp Operands.cpp Plan.cpp api/Plans.cpp
 target_link_options(tenon PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   LINKER:--exclude-libs,ALL
+  LINKER:-Bsymbolic-functions
   LINKER:--icf=all
   LINKER:--no-undefined
   LINKER:-z,nodelete)
+target_link_options(tenon PRIVATE LINKER:--wrap=__cxa_atexit) # See Immortal.c.
 # The disk cache tells builds apart by their ids.
 target_link_options(tenon PRIVATE LINKER:--build-id=sha1)
 set_target_properties(tenon PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

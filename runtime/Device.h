@@ -70,6 +70,7 @@ public:
                     const Specialization &specialization) {
     recipes.forget({source.digest, specialization});
   }
+  const cache::DiskCache &getDisk() const { return disk; }
   cache::TuningCache &getTunings() { return tunings; }
   std::mutex &getTuningMutex() { return tuningMutex; }
 

@@ -90,6 +90,8 @@ struct Call {
   void *stream;
   /// Whether the first kernel may start before the stream's previous one ends.
   bool overlapPrevious;
+  /// If not null, a driver that makes its caller wait asks this now and then.
+  bool (*isInterrupted)() = nullptr;
 };
 
 class Driver {

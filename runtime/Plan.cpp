@@ -266,7 +266,8 @@ Error Plan::checkWorkspace(const tenon_launch_options &options) const {
   return Error::success();
 }
 
-Error Plan::launch(Tensors tensors, const tenon_launch_options &options) const {
+Error Plan::launch(Tensors tensors, const tenon_launch_options &options,
+                   bool (*isInterrupted)()) const {
   Driver &driver = device->getDriver();
   Bindings at;
   if (Error error =
@@ -305,5 +306,6 @@ Error Plan::launch(Tensors tensors, const tenon_launch_options &options) const {
                         .buffers = at.buffers,
                         .workspace = {workspace, workspaceSize},
                         .stream = options.stream,
-                        .overlapPrevious = options.overlap_previous});
+                        .overlapPrevious = options.overlap_previous,
+                        .isInterrupted = isInterrupted});
 }

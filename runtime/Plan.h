@@ -42,8 +42,8 @@ public:
   size_t getWorkspaceSize() const { return workspaceSize; }
   std::string explain() const;
 
-  llvm::Error launch(Tensors tensors,
-                     const tenon_launch_options &options) const;
+  llvm::Error launch(Tensors tensors, const tenon_launch_options &options,
+                     bool (*isInterrupted)() = nullptr) const;
 
 private:
   /// A part of the workspace.

@@ -48,6 +48,11 @@ typedef double (*tenon_internal_rig)(int threads, void *output);
 TENON_API tenon_error *tenon_internal_open_rigged(tenon_internal_rig rig,
                                                   tenon_device **device);
 
+/** Fails, saying why, if the device will not use the folder of its disk cache.
+ */
+TENON_API tenon_error *
+tenon_internal_check_cache_folder(const tenon_device *device);
+
 /** Allocates memory at the device's location, aligned to 256 bytes. */
 TENON_API tenon_error *tenon_internal_allocate(tenon_device *device,
                                                size_t bytes, void **memory);
@@ -118,6 +123,14 @@ tenon_internal_compare(const tenon_program *program, const tenon_program *other,
                        bool edges, tenon_internal_comparison *outcome);
 
 /*===-- Plans -------------------------------------------------------------===*/
+
+/** tenon_plan_launch, during which a simulator calls `is_interrupted` some 20
+ * times a second. Once that is true it fails, with the outputs half written. */
+TENON_API tenon_error *
+tenon_internal_launch(const tenon_plan *plan, const tenon_tensor *inputs,
+                      size_t input_count, const tenon_tensor *outputs,
+                      size_t output_count, const tenon_launch_options *options,
+                      bool (*is_interrupted)(void));
 
 /** One kernel launch of a plan. Its pointers live as long as the plan. */
 typedef struct tenon_internal_kernel {

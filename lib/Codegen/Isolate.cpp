@@ -3,6 +3,7 @@
 #include "Isolate.h"
 
 #include "tenon/Plan/Error.h"
+#include "tenon/Plan/Forks.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/ErrorHandling.h"
@@ -49,6 +50,9 @@ Error tenon::isolate(llvm::function_ref<Error()> work) {
   if (recovery)
     return runRecoverably(work);
 
+  ForkBarrier
+      barrier; // LLVM and the vendors' compilers have locks of their own.
+
   // These belong to Tenon's own copy of LLVM, not to the process.
   [[maybe_unused]] static const bool hasHandlers = [] {
     llvm::install_fatal_error_handler(onFatalError);
@@ -60,6 +64,7 @@ Error tenon::isolate(llvm::function_ref<Error()> work) {
   Task task([&] { return runRecoverably(work); });
   std::future<Error> result = task.get_future();
   auto start = [](void *task) -> void * {
+    ForkBarrier::inherit();
     (*static_cast<Task *>(task))();
     return nullptr;
   };

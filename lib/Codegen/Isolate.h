@@ -11,7 +11,7 @@
 namespace tenon {
 
 /// Runs `work` on a stack that is large enough for MLIR and LLVM, whatever the
-/// caller's is, and waits for it. Exceptions reach the caller.
+/// caller's is, and waits for it. So does a fork. Exceptions reach the caller.
 ///
 /// Where LLVM would abort with a fatal error, that is the result instead. The
 /// innermost `work` then ends without running its destructors, so it must hold

@@ -1,6 +1,7 @@
 add_library(TenonPlan STATIC
   Error.cpp
   Expr.cpp
+  Forks.cpp
   LaunchChecks.cpp
   MatrixInstruction.cpp
   Signature.cpp

@@ -2,13 +2,14 @@
 
 #include "tenon/Plan/VendorFiles.h"
 
+#include "tenon/Plan/Forks.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
 #include <cstdlib>
 #include <dlfcn.h>
-#include <mutex>
 
 using namespace llvm;
 using Paths = std::vector<std::string>;
@@ -28,10 +29,9 @@ namespace {
 
 class PackageFolders {
 public:
-  /// Never destroyed: another thread may compile while the process exits.
   static PackageFolders &get() {
-    static auto *instance = new PackageFolders;
-    return *instance;
+    static PackageFolders instance;
+    return instance;
   }
 
   void add(std::string folder) {
@@ -52,7 +52,7 @@ public:
   }
 
 private:
-  std::mutex mutex;
+  tenon::Mutex mutex;
   Paths folders = findOwnPackageFolder();
 };
 
@@ -100,6 +100,7 @@ static std::string findMathLibrary(const char *variable, Paths candidates,
 }
 
 void tenon::addPackageFolder(std::string folder) {
+  ForkBarrier barrier; // The first use makes the list.
   PackageFolders::get().add(std::move(folder));
 }
 

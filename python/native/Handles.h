@@ -3,9 +3,9 @@
 #ifndef TENON_PYTHON_NATIVE_HANDLES_H
 #define TENON_PYTHON_NATIVE_HANDLES_H
 
-#include "tenon/tenon.h"
+#include "Gil.h"
 
-#include <nanobind/nanobind.h>
+#include "tenon/tenon.h"
 
 #include <memory>
 #include <span>
@@ -46,14 +46,15 @@ tenon_error *createPlan(tenon_device *device, const tenon_program *program,
                         Views inputs, Views outputs, bool tune,
                         tenon_plan **plan);
 
-/// Raises the Python exception that stands for `error`.
+/// Raises the Python exception that stands for `error`, or that interrupted the
+/// call.
 [[noreturn]] void raiseError(const Error &error);
 
 /// Calls a function of the C API without the GIL.
 template <typename... Parameters>
 Error tryCall(tenon_error *(*function)(Parameters...),
               std::type_identity_t<Parameters>... arguments) {
-  nanobind::gil_scoped_release unlocked;
+  Unlocked unlocked;
   return Error(function(arguments...));
 }
 

@@ -2,6 +2,8 @@
 
 #include "Library.h"
 
+#include "Gil.h"
+
 #include <nanobind/stl/vector.h>
 
 #include <bit>
@@ -62,12 +64,13 @@ static void *getFirstElement(const tenon_tensor &tensor) {
 void *Library::getAddress(nb::handle array) const {
   if (exchange)
     return getFirstElement(view(*exchange, array));
-  return reinterpret_cast<void *>(nb::cast<uintptr_t>(address(array)));
+  return reinterpret_cast<void *>(
+      nb::cast<uintptr_t>(enterPython(address, array)));
 }
 
 void *Library::describe(nb::handle array, Fingerprint &fingerprint) const {
   for (nb::handle fact : facts)
-    fingerprint.addFact(fact(array));
+    fingerprint.addFact(enterPython(fact, array));
   if (!exchange)
     return getAddress(array);
 
@@ -84,7 +87,7 @@ void *Library::describe(nb::handle array, Fingerprint &fingerprint) const {
 
 void Library::describeModes(Fingerprint &fingerprint) const {
   for (nb::handle mode : modes)
-    fingerprint.addFact(mode());
+    fingerprint.addFact(enterPython(mode));
 }
 
 void *Library::getCurrentStream(tenon_location location) const {

@@ -61,9 +61,12 @@ static PyObject *getExceptionType(tenon_error_code code) {
 }
 
 void tenon::python::raiseError(const Error &error) {
+  if (PyErr_Occurred())
+    throw nb::python_error();
   tenon_error_code code = tenon_error_get_code(error.get());
   nb::handle type = getExceptionType(code);
-  nb::object exception = type(tenon_error_get_message(error.get()));
+  nb::object exception =
+      enterPython(type, tenon_error_get_message(error.get()));
   if (const char *reproducer = tenon_error_get_reproducer(error.get())) {
     exception.attr("reproducer") = reproducer;
     if (code == TENON_ERROR_INTERNAL)
@@ -143,9 +146,9 @@ static double timeGraph(const Device &device, const nb::callable &enqueue) {
 
   auto callback = [](void *opaque, void *stream) -> tenon_error * {
     auto *context = static_cast<Context *>(opaque);
-    nb::gil_scoped_acquire locked;
+    Relocked locked;
     try {
-      context->enqueue(reinterpret_cast<uintptr_t>(stream));
+      enterPython(context->enqueue, reinterpret_cast<uintptr_t>(stream));
     } catch (...) {
       context->raised = std::current_exception();
     }
@@ -178,6 +181,10 @@ static void bindDevice(nb::module_ &module) {
                    })
       .def_prop_ro("cache_counters", queryCache)
       .def_prop_ro("first_disk_fault", getFirstDiskFault)
+      .def("check_cache_folder",
+           [](const Device &device) {
+             call(tenon_internal_check_cache_folder, device);
+           })
       .def("allow_compiles",
            [](const Device &device, bool allow) {
              tenon_device_allow_compiles(device, allow);
@@ -272,8 +279,7 @@ static const void *getStart(const tenon_tensor &tensor) {
 }
 
 static bool isUninterrupted(void *, const tenon_tuning_progress *) {
-  nb::gil_scoped_acquire locked;
-  return !PyErr_Occurred() && PyErr_CheckSignals() == 0;
+  return !isInterrupted();
 }
 
 tenon_error *tenon::python::createPlan(tenon_device *device,
@@ -298,9 +304,7 @@ static Plan makePlan(const Device &device, const Program &program,
   Error error = tryCall(createPlan, device, program, getViews(inputs),
                         getViews(outputs), tune, &created);
   Plan plan(created);
-  if (PyErr_Occurred())
-    throw nb::python_error();
-  if (error)
+  if (error || PyErr_Occurred())
     raiseError(error);
   return plan;
 }
@@ -334,8 +338,8 @@ static void launch(const Plan &plan, const Tensors &inputs,
                                .workspace_size =
                                    tenon_plan_get_workspace_size(plan),
                                .overlap_previous = overlap};
-  call(tenon_plan_launch, plan, getViews(inputs).data(), inputs.size(),
-       getViews(outputs).data(), outputs.size(), &options);
+  call(tenon_internal_launch, plan, getViews(inputs).data(), inputs.size(),
+       getViews(outputs).data(), outputs.size(), &options, isInterrupted);
 }
 
 static void bindPlan(nb::module_ &module) {

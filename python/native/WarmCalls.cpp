@@ -6,6 +6,8 @@
 #include "Library.h"
 #include "Tensor.h"
 
+#include "tenon_internal.h"
+
 #include <nanobind/stl/vector.h>
 
 #include <bit>
@@ -182,7 +184,8 @@ static nb::tuple allocateAll(const std::vector<nb::object> &allocators) {
   if (!arrays.is_valid())
     throw nb::python_error();
   for (size_t i = 0; i < allocators.size(); ++i)
-    PyTuple_SetItem(arrays.ptr(), i, allocators[i]().release().ptr());
+    PyTuple_SetItem(arrays.ptr(), i,
+                    enterPython(allocators[i]).release().ptr());
   return arrays;
 }
 
@@ -216,8 +219,9 @@ static tenon_error *planAndLaunch(tenon_device *device,
                                       /*tune=*/false, &created))
     return error;
   Plan plan(created);
-  return tenon_plan_launch(plan, inputs.data(), inputs.size(), outputs.data(),
-                           outputs.size(), options);
+  return tenon_internal_launch(plan, inputs.data(), inputs.size(),
+                               outputs.data(), outputs.size(), options,
+                               isInterrupted);
 }
 
 nb::object WarmCalls::run(const nb::tuple &args, const nb::tuple &out) const {
@@ -236,13 +240,13 @@ nb::object WarmCalls::run(const nb::tuple &args, const nb::tuple &out) const {
   tenon_launch_options options{.struct_size = sizeof options,
                                .workspace_size = call->workspaceSize,
                                .overlap_previous = call->overlap};
-  options.stream =
-      library.exchange
-          ? library.getCurrentStream(tensors.back().location)
-          : std::bit_cast<void *>(nb::cast<uintptr_t>(call->stream()));
+  options.stream = library.exchange
+                       ? library.getCurrentStream(tensors.back().location)
+                       : std::bit_cast<void *>(
+                             nb::cast<uintptr_t>(enterPython(call->stream)));
   nb::object workspace;
   if (call->workspaceSize != 0) {
-    workspace = call->workspace();
+    workspace = enterPython(call->workspace);
     options.workspace = library.getAddress(workspace);
   }
 
@@ -258,7 +262,7 @@ nb::object WarmCalls::run(const nb::tuple &args, const nb::tuple &out) const {
   }
   if (!library.markWritten.is_none())
     for (nb::handle written : out)
-      library.markWritten(written);
+      enterPython(library.markWritten, written);
   return results.size() == 1 ? nb::object(results[0]) : results;
 }
 

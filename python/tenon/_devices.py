@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import warnings
 from pathlib import Path
 from typing import TypeAlias
 
@@ -27,11 +28,20 @@ class _Devices:
         self._opened: dict[Location, Device] = {}
         self._allows_compiles = True
         self._lock = threading.Lock()
+        os.register_at_fork(
+            before=self._lock.acquire,
+            after_in_parent=self._lock.release,
+            after_in_child=self._lock.release,
+        )
 
     def at(self, location: Location) -> Device:
         if device := self._opened.get(location):
             return device
         device = Device.open("sim" if location == HOST else location_name(location))
+        try:
+            device.check_cache_folder()
+        except ValueError as refusal:
+            warnings.warn(f"Tenon's {refusal}", RuntimeWarning, stacklevel=1)
         with self._lock:
             device.allow_compiles(self._allows_compiles)
             return self._opened.setdefault(location, device)

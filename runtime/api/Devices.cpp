@@ -35,6 +35,7 @@ tenon_error *tenon_device_open(const char *name,
     Expected<tenon_device_options> given = readOptions(options);
     if (!given)
       return given.takeError();
+    ForkBarrier barrier;
     return wrapDriver(openDriver(name, /*checked=*/false), device, *given);
   });
 }

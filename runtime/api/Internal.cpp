@@ -61,6 +61,10 @@ tenon_error *tenon_internal_open_rigged(tenon_internal_rig rig,
   });
 }
 
+tenon_error *tenon_internal_check_cache_folder(const tenon_device *device) {
+  return guard([&] { return device->device->getDisk().checkFolder(); });
+}
+
 tenon_error *tenon_internal_allocate(tenon_device *device, size_t bytes,
                                      void **memory) {
   return guard([&] {

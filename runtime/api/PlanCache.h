@@ -8,12 +8,13 @@
 #ifndef TENON_RUNTIME_API_PLANCACHE_H
 #define TENON_RUNTIME_API_PLANCACHE_H
 
+#include "tenon/Plan/Forks.h"
+
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/xxhash.h"
 
 #include <array>
-#include <mutex>
 #include <vector>
 
 namespace tenon {
@@ -39,6 +40,7 @@ public:
   }
 
   void insert(Key key, Handle plan) {
+    ForkBarrier barrier;
     Entry entry{getHash(key), 0, key.vec(), std::move(plan)};
     Set &set = sets[entry.hash % sets.size()];
     std::lock_guard lock(set.mutex);
@@ -51,6 +53,7 @@ public:
   }
 
   void clear() {
+    ForkBarrier barrier;
     for (Set &set : sets) {
       Entries dropped;
       std::lock_guard lock(set.mutex);
@@ -74,7 +77,7 @@ private:
       return nullptr;
     }
 
-    std::mutex mutex;
+    SpinLock mutex;
     uint64_t clock = 0;
     Entries entries;
   };

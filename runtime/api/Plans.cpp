@@ -1,5 +1,7 @@
 //===- Plans.cpp - The C API's plans and estimates ------------------------===//
 
+#include "tenon_internal.h"
+
 #include "Handles.h"
 #include "Parameters.h"
 #include "tuning/Tune.h"
@@ -92,8 +94,7 @@ findOrCreatePlan(tenon_device &device, const tenon_program &program,
   uint64_t evictions = device.device->getEvictionCount();
   bool isFinal = true;
   if (options.tune)
-    if (Error error =
-            tune(device, program.source, tensors, options).moveInto(isFinal))
+    if (Error error = tune(device, program.source, tensors, options).moveInto(isFinal))
       return error;
   Expected<Plan> created =
       Plan::create(device.device, program.source, tensors, inPlace);
@@ -156,6 +157,15 @@ tenon_error *tenon_plan_launch(const tenon_plan *plan,
                                const tenon_tensor *inputs, size_t inputCount,
                                const tenon_tensor *outputs, size_t outputCount,
                                const tenon_launch_options *options) {
+  return tenon_internal_launch(plan, inputs, inputCount, outputs, outputCount,
+                               options, nullptr);
+}
+
+tenon_error *
+tenon_internal_launch(const tenon_plan *plan, const tenon_tensor *inputs,
+                      size_t inputCount, const tenon_tensor *outputs,
+                      size_t outputCount, const tenon_launch_options *options,
+                      bool (*isInterrupted)()) {
   return guard([&]() -> Error {
     if (Error error = require({{"plan", plan}}))
       return error;
@@ -166,7 +176,7 @@ tenon_error *tenon_plan_launch(const tenon_plan *plan,
     Expected<tenon_launch_options> given = readOptions(options);
     if (!given)
       return given.takeError();
-    return plan->plan.launch(*tensors, *given);
+    return plan->plan.launch(*tensors, *given, isInterrupted);
   });
 }
 

@@ -40,6 +40,10 @@ public:
   /// Whether the entry for `key` should be there, but is not.
   bool lacks(const Key &key) const { return folder && !folder->touch(key); }
 
+  llvm::Error checkFolder() const {
+    return folder ? folder->check() : llvm::Error::success();
+  }
+
   /// Notes `error`, if it is one, of an attempt to `verb` an entry.
   void check(llvm::StringRef verb, const Key &key, llvm::Error error) {
     if (!error)

@@ -10,6 +10,9 @@
 #include "cache/Folder.h"
 
 #include "cache/Entry.h"
+#include "cache/Permissions.h"
+
+#include "tenon/Plan/Error.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
@@ -34,13 +37,19 @@ std::optional<std::string> cache::locateFolder(const char *named) {
   StringRef chosen = named;
   if (chosen.empty())
     chosen = secure_getenv("TENON_CACHE_DIR");
-  if (chosen == "off")
+  auto says = [&](std::initializer_list<StringRef> words) {
+    return llvm::is_contained(words, chosen.trim().lower());
+  };
+  if (says({"off", "0", "false", "no", "none", "disable", "disabled",
+            "/dev/null"}))
     return std::nullopt;
 
-  llvm::SmallString<128> path = chosen;
-  if (!path.empty())
+  llvm::SmallString<128> path;
+  if (!says({"", "on", "1", "true", "yes"})) {
+    fs::expand_tilde(chosen, path); // Only a shell has done so already.
     return fs::make_absolute(path) ? std::nullopt
                                    : std::optional(std::string(path));
+  }
 
   // XDG's rule is to ignore a path that is not absolute.
   path = StringRef(secure_getenv("XDG_CACHE_HOME"));
@@ -61,6 +70,8 @@ static Error getLastError() {
   return llvm::errorCodeToError(llvm::errnoAsErrorCode());
 }
 
+constexpr mode_t fileMode = S_IRUSR | S_IWUSR;
+
 namespace {
 /// An open file or folder that only this user and root can have written.
 class File {
@@ -68,8 +79,8 @@ public:
   /// Opens `name` in `folder`. The result is false if there is no such file.
   static Expected<File> open(int folder, const std::string &name, int flags) {
     // Opening a pipe must not wait for its other end.
-    File file(openat(folder, name.c_str(), flags | O_CLOEXEC | O_NONBLOCK,
-                     S_IRUSR | S_IWUSR));
+    File file(
+        openat(folder, name.c_str(), flags | O_CLOEXEC | O_NONBLOCK, fileMode));
     if (!file && errno == ENOENT && !(flags & O_CREAT))
       return file;
     if (!file || fstat(file.descriptor, &file.status) != 0)
@@ -79,8 +90,11 @@ public:
     StringRef subject = flags & O_DIRECTORY ? "the folder" : "it";
     if (file.status.st_uid != geteuid() && file.status.st_uid != 0)
       return llvm::createStringError(subject + " belongs to another user");
-    if (file.status.st_mode & (S_IWGRP | S_IWOTH))
+    if (isWritableByOthers(file.descriptor, file.status))
       return llvm::createStringError(subject + " is writable by other users");
+    // The umask may have taken even the owner's rights.
+    if (flags & O_CREAT && (file.status.st_mode & fileMode) != fileMode)
+      fchmod(file.descriptor, file.status.st_mode | fileMode);
     return file;
   }
 
@@ -115,6 +129,18 @@ private:
 
 static Expected<File> openFolder(const std::string &path) {
   return File::open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
+}
+
+/// Each folder that is missing from `path` gets mode 0700, whatever the umask.
+static Error makeFolder(const std::string &path) {
+  StringRef parent = llvm::sys::path::parent_path(path);
+  if (!parent.empty() && !fs::exists(parent))
+    if (Error error = makeFolder(parent.str()))
+      return error;
+  if (mkdir(path.c_str(), S_IRWXU) != 0)
+    return errno == EEXIST ? Error::success() : getLastError();
+  chmod(path.c_str(), S_IRWXU);
+  return Error::success();
 }
 
 constexpr llvm::StringLiteral entrySuffix = ".entry";
@@ -216,6 +242,15 @@ std::string Folder::getPath(const Key &key) const {
   return path + "/" + getFileName(key);
 }
 
+Error Folder::check() const {
+  Expected<File> folder = openFolder(path);
+  if (folder)
+    return Error::success();
+  return invalid("kernels are not cached in {0}: {1}. Use a folder that only "
+                 "you can write (chmod go-w), or set TENON_CACHE_DIR=off",
+                 path, llvm::toString(folder.takeError()));
+}
+
 Expected<std::optional<std::string>> Folder::read(const Key &key) const {
   Expected<File> folder = openFolder(path);
   if (!folder)
@@ -277,9 +312,8 @@ Error Folder::write(const Key &key, StringRef contents) const {
   if (!mayWrite(std::max<uint64_t>(entry.size(), capacity + blocks)))
     return llvm::createStringError("the process may not write large files");
 
-  if (std::error_code code = fs::create_directories(
-          path, /*IgnoreExisting=*/true, fs::perms::owner_all))
-    return llvm::errorCodeToError(code);
+  if (Error error = makeFolder(path))
+    return error;
   Expected<File> folder = openFolder(path);
   if (!folder)
     return folder.takeError();

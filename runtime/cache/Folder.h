@@ -27,6 +27,9 @@ public:
   Folder(std::string path, uint64_t capacityBytes)
       : path(std::move(path)), capacityBytes(capacityBytes) {}
 
+  /// Fails if something is at the path that cannot be used, even for reading.
+  llvm::Error check() const;
+
   /// The contents of the entry for `key`, if there is one.
   llvm::Expected<std::optional<std::string>> read(const Key &key) const;
 

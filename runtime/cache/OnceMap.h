@@ -3,12 +3,13 @@
 #ifndef TENON_RUNTIME_CACHE_ONCEMAP_H
 #define TENON_RUNTIME_CACHE_ONCEMAP_H
 
+#include "tenon/Plan/Forks.h"
+
 #include "llvm/ADT/Hashing.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/Support/Error.h"
 
 #include <memory>
-#include <mutex>
 #include <unordered_map>
 
 namespace tenon::cache {
@@ -40,7 +41,7 @@ public:
 
 private:
   struct Slot {
-    std::mutex mutex;
+    Mutex mutex;
     std::weak_ptr<const Value> value;
   };
 
@@ -51,8 +52,8 @@ private:
   static bool isAbandoned(const std::shared_ptr<Slot> &slot) {
     if (slot.use_count() > 1)
       return false;
-    std::unique_lock lock(slot->mutex, std::try_to_lock);
-    return lock && slot->value.expired();
+    std::lock_guard lock(slot->mutex); // Nobody else can have it.
+    return slot->value.expired();
   }
 
   std::shared_ptr<Slot> getSlot(const Key &key) {
@@ -67,7 +68,7 @@ private:
     return slots.emplace(key, std::make_shared<Slot>()).first->second;
   }
 
-  std::mutex mutex;
+  Mutex mutex;
   std::unordered_map<Key, std::shared_ptr<Slot>, Hash> slots;
   size_t slotsAfterSweep = 0;
 };

@@ -3,11 +3,12 @@
 #ifndef TENON_RUNTIME_CACHE_RECENTLYUSED_H
 #define TENON_RUNTIME_CACHE_RECENTLYUSED_H
 
+#include "tenon/Plan/Forks.h"
+
 #include "llvm/ADT/DenseMap.h"
 
 #include <list>
 #include <memory>
-#include <mutex>
 
 namespace tenon::cache {
 
@@ -52,7 +53,7 @@ private:
     uint64_t bytes;
   };
 
-  mutable std::mutex mutex;
+  mutable Mutex mutex;
   std::list<Item> items; ///< Oldest first.
   llvm::DenseMap<const void *, std::list<Item>::iterator> places;
   uint64_t totalBytes = 0;

@@ -11,6 +11,8 @@
 
 #include "cache/DiskCache.h"
 
+#include "tenon/Plan/Forks.h"
+
 #include "llvm/ADT/StringMap.h"
 
 namespace tenon::cache {
@@ -30,15 +32,15 @@ public:
   }
 
   void keep(llvm::StringRef kernel, const std::string &schedule) {
-    disk.write(getTuningKey(target, kernel), schedule);
     std::lock_guard lock(mutex);
+    disk.write(getTuningKey(target, kernel), schedule);
     own[kernel] = schedule;
   }
 
 private:
   DiskCache &disk;
   const Target &target;
-  mutable std::mutex mutex;
+  mutable Mutex mutex;
   llvm::StringMap<std::string> own; ///< The disk may not have taken them.
 };
 

@@ -297,6 +297,8 @@ static Error run(const Options &options) {
   Handle<tenon_device> device;
   if (Error error = openDevice(options).moveInto(device))
     return error;
+  if (Error error = toError(tenon_internal_check_cache_folder(device.get())))
+    llvm::errs() << "tenon-run: " << llvm::toString(std::move(error)) << '\n';
   Handle<tenon_plan> plan;
   TuningProgress progress;
   Error planning = createPlan(device.get(), program.get(), inputs,

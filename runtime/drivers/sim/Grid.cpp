@@ -9,6 +9,7 @@
 #include "Grid.h"
 
 #include "CopyQueue.h"
+#include "Interruption.h"
 #include "Loader.h"
 #include "Matrices.h"
 #include "MemoryMap.h"
@@ -65,6 +66,7 @@ private:
   Error runSubgroup(Threads lanes);
   Error runBlock(uint32_t x, uint32_t y);
 
+  const Call &call;
   const Dispatch &dispatch;
   const Kernel &kernel;
   size_t subgroupSize;
@@ -83,7 +85,8 @@ static_assert(__STDCPP_DEFAULT_NEW_ALIGNMENT__ >= 16,
 
 GridRunner::GridRunner(const Call &call, const Dispatch &dispatch,
                        int subgroupSize, Conditions conditions)
-    : dispatch(dispatch), kernel(static_cast<const Kernel &>(*dispatch.kernel)),
+    : call(call), dispatch(dispatch),
+      kernel(static_cast<const Kernel &>(*dispatch.kernel)),
       subgroupSize(subgroupSize), conditions(conditions),
       frames(dispatch.threads * kernel.frameBytes),
       // Even empty shared memory needs an address, to be named in a fault.
@@ -242,6 +245,8 @@ Error GridRunner::cooperate(Threads subgroup) {
 /// Until it exits or reaches a barrier.
 Error GridRunner::runSubgroup(Threads lanes) {
   while (true) {
+    if (Error error = checkInterruption(call))
+      return error;
     for (size_t turn = 0; turn < lanes.size(); ++turn)
       if (Error error = runThread(lanes[pick(turn, lanes.size())]))
         return error;

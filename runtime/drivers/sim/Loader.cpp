@@ -3,12 +3,12 @@
 #include "Loader.h"
 
 #include "tenon/Plan/Error.h"
+#include "tenon/Plan/Forks.h"
+#include "tenon/Plan/MatrixInstruction.h"
 
 #include "llvm/ExecutionEngine/Orc/EPCDynamicLibrarySearchGenerator.h"
 #include "llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h"
 #include "llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h"
-
-#include <mutex>
 
 using namespace llvm;
 using namespace tenon;
@@ -26,7 +26,7 @@ struct Loader::Session {
 
   Error link(orc::JITDylib &library, const Binary &binary, Kernel &kernel);
 
-  std::mutex mutex; ///< Guards all of the below.
+  Mutex mutex; ///< Guards all of the below.
   std::string reported;
   uint64_t kernelCount = 0;
   orc::ExecutionSession orc;
@@ -52,6 +52,7 @@ struct Loader::LinkedKernel : Kernel {
 };
 
 Expected<Loader> Loader::create() {
+  getMatrixInstructions(); // Or a launch would make it, which a fork may cut.
   auto process = orc::SelfExecutorProcessControl::Create();
   if (!process)
     return process.takeError();

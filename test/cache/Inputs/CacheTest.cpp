@@ -11,7 +11,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
 #include <utility>
@@ -60,21 +59,6 @@ static bool isOnDisk(const Program &program, const Matrix &input = {3, 40}) {
   EXPECT(stats.disk_hits + stats.misses == 1);
   return stats.disk_hits == 1 && stats.kernels_compiled == 0 &&
          stats.disk_faults == 0;
-}
-
-static pid_t spawn(const std::function<void()> &body) {
-  pid_t child = fork();
-  if (child == 0) {
-    body();
-    std::_Exit(0);
-  }
-  return child;
-}
-
-static int finish(pid_t child) {
-  int status = -1;
-  EXPECT(waitpid(child, &status, 0) == child);
-  return status;
 }
 
 /// Runs `body` in eight processes, which start together.
@@ -213,9 +197,8 @@ static void testKey() {
 /// A kernel of another run-time compiler is not taken for a hit.
 static void testRtc(const char *arch, const char *variable) {
   auto target = [&] { return Client::forTarget(arch); };
-  Program plain = reduceRows(), calling = parse(writeFunction("!m", R"mlir(
-    %y = tenon.device_call "f"(%x) source "float f(float x) { return 2 * x; }"
-        : (!m) -> !m)mlir"));
+  Program plain = reduceRows();
+  Program calling = callDevice("float f(float x) { return 2 * x; }");
   Matrix input(3, 40);
   EXPECT(isNewKey(target, plain, input.view()));
   EXPECT(isNewKey(target, calling, input.view()));
@@ -224,6 +207,51 @@ static void testRtc(const char *arch, const char *variable) {
   Client other = target();
   other.allowCompiles(false);
   EXPECT(other.refuses(calling, input.view(), TENON_ERROR_NOT_CACHED, ""));
+}
+
+/// A kernel is that of the files that its program includes, by any route.
+static void testIncludes(const char *arch) {
+  fs::path top = fs::current_path();
+  setenv("TENON_CACHE_DIR", (top / folder).c_str(), 1);
+  auto define = [](int factor) {
+    return "float f(float x) { return x * " + std::to_string(factor) + "; }";
+  };
+  auto getImage = [](const Client &client, const Program &program,
+                     int rows = 3) {
+    Plan plan = client.plan(program, Matrix(rows, 40).view());
+    tenon_internal_kernel kernel = tenon_internal_get_kernel(plan.get(), 0);
+    return std::string(kernel.image, kernel.image_size);
+  };
+  auto include = [&](const fs::path &path) {
+    return callDevice("#define NAME \\\"" + path.string() +
+                      "\\\"\\n# /* a comment */ inc\\\\\\nlude NAME");
+  };
+  fs::path outer = top / "outer.h", inner = top / "inner.h";
+  save(outer, "#include \"inner.h\"");
+
+  Client client = Client::forTarget(arch);
+  save(inner, define(3));
+  Program first = include(outer);
+  std::string three = getImage(client, first);
+  save(inner, define(5));
+  std::string five = getImage(client, include(outer));
+  EXPECT(five != three);
+  EXPECT(getImage(Client::forTarget(arch), include(outer)) == five);
+
+  // A program keeps what it has read, for other sizes and devices too.
+  EXPECT(getImage(Client::forTarget(arch), first) == three);
+  std::string taller = getImage(client, first, 1000);
+  save(inner, define(3));
+  EXPECT(getImage(client, include(outer), 1000) == taller);
+
+  // Files that are as they were need no new kernel.
+  Client warm = Client::forTarget(arch);
+  warm.allowCompiles(false);
+  EXPECT(getImage(warm, include(outer)) == three);
+
+  fs::remove(inner);
+  EXPECT(client.refuses(include(outer), Matrix(3, 40).view(),
+                        TENON_ERROR_INVALID_PROGRAM, "inner.h"));
 }
 
 //===----------------------------------------------------------------------===//
@@ -241,9 +269,15 @@ static void testLocation() {
   setenv("XDG_CACHE_HOME", (here / "xdg").c_str(), 1);
 
   Client({.cache_dir = "off"}).run(program);
-  setenv("TENON_CACHE_DIR", "off", 1);
-  EXPECT(Client().run(program).disk_faults == 0);
+  for (const char *off :
+       {"off", "OFF", " Off ", "0", "false", "No", "NONE", "/dev/null"}) {
+    setenv("TENON_CACHE_DIR", off, 1);
+    EXPECT(Client().run(program).disk_faults == 0);
+  }
   EXPECT(fs::is_empty(here));
+  EXPECT(goesTo("OFF", {.cache_dir = "./OFF"}));
+  EXPECT(goesTo("xdg/tenon", {.cache_dir = "ON"}));
+  EXPECT(goesTo("home/kernels", {.cache_dir = "~/kernels"}));
 
   const char *odd = "a 100% \xC3\xB8 'folder'/$HOME";
   EXPECT(goesTo(odd, {.cache_dir = odd}));
@@ -392,7 +426,7 @@ static void testReadOnlyFolder() {
 static void testTrust() {
   Program program = reduceRows();
   Client().run(program);
-  for (auto mode : {0770, 0707, 01777}) {
+  for (auto mode : {0707, 01777}) {
     fs::permissions(folder, fs::perms(mode));
     EXPECT(survives(program, "the folder is writable by other users"));
     EXPECT(survives(reduceRows("max"), "writable") && list().size() == 2);
@@ -407,6 +441,35 @@ static void testTrust() {
   fs::create_symlink("../elsewhere", kernel);
   EXPECT(survives(program, "symbolic links"));
   EXPECT(isOnDisk(program));
+}
+
+static void testUmask() {
+  Program program = reduceRows();
+  setenv("TENON_CACHE_DIR", "made/by/tenon", 1);
+  for (mode_t mask : {0, 002, 0277, 0777}) {
+    umask(mask);
+    EXPECT(Client().run(program).disk_faults == 0 && isOnDisk(program));
+    for (const char *made : {"made", "made/by/tenon"})
+      EXPECT(fs::status(made).permissions() == fs::perms::owner_all);
+    for (const fs::path &file : list("", "made/by/tenon"))
+      EXPECT(fs::status(file).permissions() == fs::perms{0600});
+    fs::remove_all("made");
+  }
+}
+
+/// As `mkdir` and `tar` leave them under a umask of 002. Root's group is its
+/// own.
+static void testGroup() {
+  Program program = reduceRows();
+  Client().run(program);
+  fs::permissions(folder, fs::perms{0775});
+  for (const fs::path &file : list(""))
+    fs::permissions(file, fs::perms{0664});
+  EXPECT(isOnDisk(program));
+  EXPECT(Client().run(reduceRows("max")).disk_faults == 0);
+
+  EXPECT(chown(folder.c_str(), 0, nobody) == 0);
+  EXPECT(survives(program, "the folder is writable by other users"));
 }
 
 static void testOwner() {
@@ -571,7 +634,11 @@ int main(int argc, char **argv) {
       {"key", testKey},
       {"nvrtc", [] { testRtc("sm_90", "TENON_NVRTC"); }},
       {"hiprtc", [] { testRtc("gfx942", "TENON_HIPRTC"); }},
+      {"nvrtc-includes", [] { testIncludes("sm_90"); }},
+      {"hiprtc-includes", [] { testIncludes("gfx942"); }},
       {"location", testLocation},
+      {"umask", testUmask},
+      {"group", testGroup},
       {"damage", testDamage},
       {"killed-writer", testKilledWriter},
       {"full-disk", testFullDisk},

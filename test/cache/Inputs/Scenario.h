@@ -9,11 +9,13 @@
 #include <bit>
 #include <cstring>
 #include <filesystem>
+#include <functional>
 #include <link.h>
 #include <map>
 #include <span>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 namespace fs = std::filesystem;
@@ -45,6 +47,13 @@ inline Program multiplyTwice() {
     %y = tenon.matmul %g, %x : (!m, !m) -> !m)"));
 }
 
+/// Applies the function `f` of `source`, which is written as an MLIR string.
+inline Program callDevice(const std::string &source) {
+  return parse(
+      writeFunction("!m", "%y = tenon.device_call \"f\"(%x) source \"" +
+                              source + "\" : (!m) -> !m"));
+}
+
 /// The files whose extension starts with `extension`, smallest first.
 inline Paths list(const char *extension = ".entry",
                   const fs::path &where = folder) {
@@ -73,6 +82,21 @@ inline int alterBuildId(dl_phdr_info *object, size_t, void *) {
     return 1;
   }
   return 0;
+}
+
+inline pid_t spawn(const std::function<void()> &body) {
+  pid_t child = fork();
+  if (child == 0) {
+    body();
+    std::_Exit(0);
+  }
+  return child;
+}
+
+inline int finish(pid_t child) {
+  int status = -1;
+  EXPECT(waitpid(child, &status, 0) == child);
+  return status;
 }
 
 using Scenarios = std::map<std::string, void (*)()>;
