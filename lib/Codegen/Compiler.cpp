@@ -9,6 +9,7 @@
 #include "Schedule/Cost.h"
 #include "Schedule/Tuning.h"
 #include "Target/Backends.h"
+#include "Target/DeviceFunction.h"
 
 #include "tenon/Codegen/CompileFailure.h"
 #include "tenon/Codegen/Passes.h"
@@ -47,8 +48,10 @@ static llvm::Expected<Program> prepare(StringRef source,
     return compilation.fail(ErrorKind::InvalidProgram);
 
   Program program{std::move(*signature), {}, compilation.rewrites};
-  compilation.module->walk(
-      [&](DeviceCallOp) { program.hasDeviceFunctions = true; });
+  compilation.module->walk([&](DeviceCallOp op) {
+    program.hasDeviceFunctions = true;
+    program.includesFiles |= mayIncludeFiles(op);
+  });
   llvm::raw_string_ostream os(program.bytecode);
   if (failed(writeBytecodeToFile(*compilation.module, os)))
     return compilation.fail(ErrorKind::Internal);
@@ -105,6 +108,26 @@ static llvm::Error load(Compilation &compilation, const Program &program) {
   if (failed(compilation.parse(program.bytecode, "program", config)))
     return compilation.fail(ErrorKind::Internal);
   return llvm::Error::success();
+}
+
+llvm::Expected<std::vector<Binary>>
+tenon::compileIncluders(const Program &program, const Target &target) {
+  using Binaries = std::vector<Binary>;
+  return isolate<Binaries>([&]() -> llvm::Expected<Binaries> {
+    Compilation compilation;
+    if (llvm::Error error = load(compilation, program))
+      return error;
+    compilation.context.loadDialect<gpu::GPUDialect, LLVM::LLVMDialect>();
+    func::FuncOp function = compilation.getFunction();
+    OpBuilder builder(function);
+    auto module = gpu::GPUModuleOp::create(builder, function.getLoc(), "");
+    for (DeviceCallOp op : function.getOps<DeviceCallOp>())
+      if (mayIncludeFiles(op))
+        declareDeviceFunction(module, op);
+    if (llvm::Error error = compileDeviceFunctions(module, target))
+      return error;
+    return getDeviceCode(module);
+  });
 }
 
 /// Leaves the job's program in `compilation` as scheduled kernels.
@@ -165,6 +188,7 @@ static llvm::Expected<Recipe> writeRecipe(const Job &job, BinaryCache cache) {
   for (LaunchOp launch : compilation.getFunction().getOps<LaunchOp>()) {
     SymbolRefAttr kernel = launch.getKernel();
     auto module = symbols.lookup<gpu::GPUModuleOp>(kernel.getRootReference());
+    setDeviceCode(module, job.program.includers);
     auto build = [&]() -> llvm::Expected<Binary> {
       if (failed(lowering.run(module)))
         return compilation.fail(ErrorKind::Unsupported);

@@ -35,6 +35,11 @@ struct tenon_device {
 struct tenon_program {
   explicit tenon_program(tenon::Source source);
 
+  /// `source` with the files that it includes, as they were when `target` first
+  /// needed them. All of a program's kernels thus agree.
+  llvm::Expected<const tenon::Source &>
+  getSourceFor(const tenon::Target &target) const;
+
   tenon::Source source;
   std::vector<std::vector<int64_t>> inputShapes;
   std::vector<tenon_parameter> inputs;
@@ -42,6 +47,10 @@ struct tenon_program {
   /// Unlike its address, never that of an earlier program.
   const uint64_t serial = ++lastSerial;
   static inline std::atomic<uint64_t> lastSerial = 0;
+
+private:
+  mutable tenon::Mutex mutex;
+  mutable llvm::StringMap<tenon::Source> completed; ///< By target.
 };
 // NOLINTEND(readability-identifier-naming)
 

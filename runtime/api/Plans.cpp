@@ -91,13 +91,17 @@ findOrCreatePlan(tenon_device &device, const tenon_program &program,
     return known;
   }
 
+  Expected<const Source &> source =
+      program.getSourceFor(device.device->getDriver().getTarget());
+  if (!source)
+    return source.takeError();
   uint64_t evictions = device.device->getEvictionCount();
   bool isFinal = true;
   if (options.tune)
-    if (Error error = tune(device, program.source, tensors, options).moveInto(isFinal))
+    if (Error error = tune(device, *source, tensors, options).moveInto(isFinal))
       return error;
   Expected<Plan> created =
-      Plan::create(device.device, program.source, tensors, inPlace);
+      Plan::create(device.device, *source, tensors, inPlace);
   // Plans would keep evicted kernels in memory, and are quick to make again.
   if (device.device->getEvictionCount() != evictions)
     device.plans.clear();

@@ -36,6 +36,22 @@ tenon_program::tenon_program(Source parsed) : source(std::move(parsed)) {
   }
 }
 
+Expected<const Source &>
+tenon_program::getSourceFor(const Target &target) const {
+  if (!source.program.includesFiles || target.isSimulated())
+    return source;
+  std::lock_guard lock(mutex);
+  std::string name = target.getName();
+  if (!completed.contains(name)) {
+    Program program = source.program;
+    if (Error error =
+            compileIncluders(program, target).moveInto(program.includers))
+      return error;
+    completed.try_emplace(name, std::move(program), source.options);
+  }
+  return completed.at(name);
+}
+
 static Expected<Precision> readPrecision(int32_t precision) {
   switch (precision) {
   case TENON_PRECISION_DEFAULT:

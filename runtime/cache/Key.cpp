@@ -46,7 +46,8 @@ static std::string identifyBuild() {
 
 std::string cache::getDigest(const Program &program,
                              const CompileOptions &options) {
-  return llvm::toHex(hash(program.bytecode, program.rewrites, options));
+  return llvm::toHex(
+      hash(program.bytecode, program.rewrites, program.includers, options));
 }
 
 Keys::Keys(const Program &program, const Target &target)

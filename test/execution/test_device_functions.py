@@ -199,6 +199,15 @@ def test_another_source_is_another_kernel(gpu):
         np.testing.assert_array_equal(result, factor * x)
 
 
+def test_another_header_is_another_kernel(gpu, tmp_path):
+    x, header = integers((33,), "i32"), tmp_path / "f.h"
+    for factor in (2, 3):
+        header.write_text(f"int f(int x) {{ return {factor} * x; }}")
+        function = compile_unary(f'#include "{header}"', x)
+        (result,) = run_one_kernel(gpu, function, x).results()
+        np.testing.assert_array_equal(result, factor * x)
+
+
 def test_compile_error_has_the_log(gpu):
     x = integers((33,), "i32")
     function = compile_unary("int f(int x) { return oops; }", x)

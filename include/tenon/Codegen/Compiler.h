@@ -23,6 +23,9 @@ struct Program {
   std::string bytecode;
   std::vector<std::string> rewrites; ///< Those that fired so far.
   bool hasDeviceFunctions = false;
+  bool includesFiles = false; ///< Whether one of those may.
+  /// What `compileIncluders` gave, if it has been asked.
+  std::vector<Binary> includers;
 };
 
 enum class Precision : uint8_t {
@@ -40,6 +43,12 @@ struct ParseOptions {
 /// Parses MLIR text or bytecode, and checks one of its functions.
 llvm::Expected<Program> parseProgram(llvm::StringRef source,
                                      const ParseOptions &options);
+
+/// Compiles the device functions that may include files. Only the vendor's
+/// compiler knows which, so its output stands for them: in the keys of a
+/// program that holds it, and in the kernels.
+llvm::Expected<std::vector<Binary>> compileIncluders(const Program &program,
+                                                     const Target &target);
 
 /// What tests and tuning may override.
 struct CompileOptions {

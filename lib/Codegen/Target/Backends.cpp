@@ -4,6 +4,8 @@
 
 #include "Target/DeviceFunction.h"
 #include "Target/NVVM/NVVM.h"
+#include "Target/NVVM/Nvrtc.h"
+#include "Target/ROCDL/Hiprtc.h"
 #include "Target/ROCDL/ROCDL.h"
 #include "Target/Sim/Sim.h"
 #include "TargetPass.h"
@@ -66,8 +68,20 @@ static LogicalResult lowerKernel(gpu::GPUModuleOp module,
   llvm_unreachable("unknown backend");
 }
 
+llvm::Error tenon::compileDeviceFunctions(gpu::GPUModuleOp module,
+                                          const Target &target) {
+  return compileDeviceFunctions(module, [&](StringRef source, StringRef symbol,
+                                            const llvm::FunctionType &type) {
+    return target.backend == Backend::ROCDL
+               ? compileHipFunction(source, symbol, target.getChip())
+               : compileCudaFunction(source, symbol, type, target.arch);
+  });
+}
+
 llvm::Expected<std::string> tenon::serializeKernel(gpu::GPUModuleOp module,
                                                    const Target &target) {
+  if (llvm::Error error = compileDeviceFunctions(module, target))
+    return error;
   switch (target.backend) {
   case Backend::NVVM:
     return serializeNVVM(module, target);

@@ -9,6 +9,10 @@
 
 namespace tenon {
 
+/// With the compiler of the target's vendor.
+llvm::Error compileDeviceFunctions(mlir::gpu::GPUModuleOp module,
+                                   const Target &target);
+
 /// What the driver of `target` loads, for a module after --tenon-lower.
 llvm::Expected<std::string> serializeKernel(mlir::gpu::GPUModuleOp module,
                                             const Target &target);

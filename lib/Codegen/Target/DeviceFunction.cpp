@@ -2,9 +2,12 @@
 
 #include "Target/DeviceFunction.h"
 
+#include "Target/Rtc.h"
+
 #include "tenon/Plan/Error.h"
 
 #include "mlir/IR/TypeUtilities.h"
+#include "mlir/Target/LLVMIR/TypeToLLVM.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/Support/BLAKE3.h"
@@ -15,6 +18,7 @@ using llvm::formatv;
 
 constexpr StringLiteral calleeKey = "tenon.callee";
 constexpr StringLiteral sourceKey = "tenon.source";
+constexpr StringLiteral codeKey = "tenon.code";
 
 static StringRef getCppType(Type type) {
   if (isa<FloatType>(type))
@@ -98,6 +102,10 @@ LLVM::LLVMFuncOp tenon::declareDeviceFunction(gpu::GPUModuleOp module,
   return function;
 }
 
+bool tenon::mayIncludeFiles(DeviceCallOp op) {
+  return rtc::mayIncludeFiles(op.getSource());
+}
+
 static auto getDeviceFunctions(gpu::GPUModuleOp module) {
   return llvm::make_filter_range(
       module.getOps<LLVM::LLVMFuncOp>(),
@@ -120,13 +128,49 @@ static llvm::Error attribute(llvm::Error error, LLVM::LLVMFuncOp function) {
   });
 }
 
+llvm::Error tenon::compileDeviceFunctions(gpu::GPUModuleOp module,
+                                          VendorCompiler compile) {
+  for (LLVM::LLVMFuncOp function : getDeviceFunctions(module)) {
+    if (function->hasAttr(codeKey))
+      continue;
+    llvm::LLVMContext context;
+    llvm::Type *type = LLVM::TypeToLLVMIRTranslator(context).translateType(
+        function.getFunctionType());
+    llvm::Expected<std::string> code =
+        compile(function->getAttrOfType<StringAttr>(sourceKey),
+                function.getName(), *cast<llvm::FunctionType>(type));
+    if (!code)
+      return attribute(code.takeError(), function);
+    function->setAttr(codeKey, StringAttr::get(module.getContext(), *code));
+  }
+  return llvm::Error::success();
+}
+
+std::vector<Binary> tenon::getDeviceCode(gpu::GPUModuleOp module) {
+  std::vector<Binary> code;
+  for (LLVM::LLVMFuncOp function : getDeviceFunctions(module))
+    code.push_back({function.getName().str(),
+                    function->getAttrOfType<StringAttr>(codeKey).str()});
+  return code;
+}
+
+void tenon::setDeviceCode(gpu::GPUModuleOp module, ArrayRef<Binary> code) {
+  for (LLVM::LLVMFuncOp function : getDeviceFunctions(module)) {
+    const Binary *own =
+        std::ranges::find(code, function.getName(), &Binary::entry);
+    if (own != code.end())
+      function->setAttr(codeKey,
+                        StringAttr::get(module.getContext(), own->image));
+  }
+}
+
 llvm::Error tenon::defineDeviceFunctions(
     gpu::GPUModuleOp module, llvm::Module &ir,
     function_ref<llvm::Error(llvm::Function &, StringRef)> define) {
   for (LLVM::LLVMFuncOp function : getDeviceFunctions(module))
     if (llvm::Error error =
             define(*ir.getFunction(function.getName()),
-                   function->getAttrOfType<StringAttr>(sourceKey)))
+                   function->getAttrOfType<StringAttr>(codeKey)))
       return attribute(std::move(error), function);
   return llvm::Error::success();
 }

@@ -1,8 +1,9 @@
 //===- DeviceFunction.h - Users' C++ functions in a kernel ------*- C++ -*-===//
 //
 // A kernel declares each function that it calls as an llvm.func that carries
-// its C++ source, so whatever identifies the kernel covers that source. A
-// backend compiles the source and inlines the result.
+// its C++ source, so whatever identifies the kernel covers that source. The
+// vendor's compiler adds its code, which a backend inlines. A source that
+// includes files does not decide its code, so it gets that before it is named.
 //
 //===----------------------------------------------------------------------===//
 
@@ -10,6 +11,7 @@
 #define TENON_CODEGEN_TARGET_DEVICEFUNCTION_H
 
 #include "tenon/Dialect/Ops.h"
+#include "tenon/Plan/Recipe.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -23,12 +25,26 @@ namespace tenon {
 mlir::LLVM::LLVMFuncOp declareDeviceFunction(mlir::gpu::GPUModuleOp module,
                                              DeviceCallOp op);
 
-/// Has `define` provide each device function that `module` declares, given the
-/// declaration in `ir` and a source that defines it as `extern "C"`. Errors
-/// gain the function's name and location.
+bool mayIncludeFiles(DeviceCallOp op);
+
+/// Takes a source that defines `symbol` as `extern "C"`.
+using VendorCompiler = llvm::function_ref<llvm::Expected<std::string>(
+    llvm::StringRef source, llvm::StringRef symbol,
+    const llvm::FunctionType &)>;
+
+/// Gives its code to each device function in `module` that has none. Errors,
+/// here and below, gain the function's name and location.
+llvm::Error compileDeviceFunctions(mlir::gpu::GPUModuleOp module,
+                                   VendorCompiler compile);
+
+/// The symbol and the code of each.
+std::vector<Binary> getDeviceCode(mlir::gpu::GPUModuleOp module);
+void setDeviceCode(mlir::gpu::GPUModuleOp module, llvm::ArrayRef<Binary> code);
+
+/// Has `define` provide each, given its declaration in `ir` and its code.
 llvm::Error defineDeviceFunctions(
     mlir::gpu::GPUModuleOp module, llvm::Module &ir,
-    llvm::function_ref<llvm::Error(llvm::Function &, llvm::StringRef source)>
+    llvm::function_ref<llvm::Error(llvm::Function &, llvm::StringRef code)>
         define);
 
 /// The error for a source that uses `symbol` but only declares it.

@@ -3,6 +3,7 @@
 #include "Target/Rtc.h"
 
 #include "tenon/Plan/Error.h"
+#include "tenon/Plan/Forks.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -11,14 +12,56 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
+#include "llvm/Support/Regex.h"
 
 #include <dlfcn.h>
 #include <link.h>
 #include <mutex>
+#include <unistd.h>
 
 using namespace llvm;
 using namespace tenon;
 using namespace tenon::rtc;
+
+//===----------------------------------------------------------------------===//
+// Exiting
+//===----------------------------------------------------------------------===//
+
+// The vendors' libraries destroy their globals at exit. Before they do, it
+// waits for the thread that is in one of them, and keeps later ones out.
+
+static std::recursive_mutex inUse;
+static bool isExiting;
+
+static void closeLibraries() {
+  std::lock_guard lock(inUse);
+  isExiting = true;
+}
+
+/// Handlers run in reverse, so this precedes those of the globals made so far.
+static void closeLibrariesAtExit() {
+  on_exit([](int, void *) { closeLibraries(); }, nullptr);
+}
+
+/// A thread's own destructors precede all handlers. So the usual exit, by the
+/// main thread, is also ahead of globals that the current compile has made.
+[[gnu::constructor]] static void watchMainThread() {
+  if (gettid() == getpid())
+    thread_local scope_exit watch(closeLibraries);
+}
+
+template <typename T>
+static Expected<T> useLibraries(function_ref<Expected<T>()> work) {
+  ForkBarrier barrier;
+  std::lock_guard lock(inUse);
+  if (isExiting)
+    return makeError(ErrorKind::Unsupported, "the process is exiting");
+  return work();
+}
+
+//===----------------------------------------------------------------------===//
+// Loading
+//===----------------------------------------------------------------------===//
 
 Expected<Library> Library::open(ArrayRef<std::string> files,
                                 ArrayRef<std::string> folders) {
@@ -27,14 +70,16 @@ Expected<Library> Library::open(ArrayRef<std::string> files,
     for (const std::string &file : files)
       paths.push_back((Twine(folder) + "/" + file).str());
 
-  // Any of them may be the one that exists, and fails for another reason.
-  std::string reasons;
-  for (const std::string &path : paths) {
-    if (void *handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL))
-      return Library(handle);
-    reasons.append("\n  ").append(dlerror());
-  }
-  return makeError(ErrorKind::Unsupported, "the loader says:" + reasons);
+  return useLibraries<Library>([&]() -> Expected<Library> {
+    // Any of them may be the one that exists, and fails for another reason.
+    std::string reasons;
+    for (const std::string &path : paths) {
+      if (void *handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL))
+        return Library(handle);
+      reasons.append("\n  ").append(dlerror());
+    }
+    return makeError(ErrorKind::Unsupported, "the loader says:" + reasons);
+  });
 }
 
 Expected<void *> Library::findAddress(const Twine &name) const {
@@ -75,6 +120,10 @@ Expected<Library> rtc::load(const Vendor &vendor) {
                            vendor.name, vendor.rootVariable,
                            vendor.fileVariable, toString(library.takeError())));
 }
+
+//===----------------------------------------------------------------------===//
+// Compiling
+//===----------------------------------------------------------------------===//
 
 /// hipRTC crashes on a chip that it does not know.
 static Error checkChip(const Vendor &vendor, const Library &library,
@@ -148,17 +197,23 @@ static Expected<std::string> run(const Vendor &vendor, const Library &library,
                        StringRef(*log).rtrim('\0').rtrim());
 }
 
-Expected<std::string> rtc::compile(const Vendor &vendor, StringRef chip,
-                                   const std::string &source,
-                                   ArrayRef<std::string> options) {
+bool rtc::mayIncludeFiles(StringRef source) {
+  // A directive's name may follow comments, and be spread over lines.
+  std::string packed = source.str();
+  llvm::erase_if(packed, [](char c) { return isSpace(c) || c == '\\'; });
+  return Regex(R"((#|%:|\*/|__has_)(include|import|embed))").match(packed);
+}
+
+static Expected<std::string> recallOrRun(const Vendor &vendor, StringRef chip,
+                                         const std::string &source,
+                                         ArrayRef<std::string> options) {
   constexpr unsigned maxResults = 256;
-  static std::mutex mutex;
   static StringMap<std::string> results;
-  std::lock_guard lock(mutex);
   std::string key = join(options, " ") + '\n' + source;
   if (auto known = results.find(key); known != results.end())
     return known->second;
 
+  scope_exit watch(closeLibrariesAtExit);
   Expected<Library> library = load(vendor);
   if (!library)
     return library.takeError();
@@ -167,7 +222,14 @@ Expected<std::string> rtc::compile(const Vendor &vendor, StringRef chip,
   Expected<std::string> result = run(vendor, *library, source, options);
   if (results.size() == maxResults)
     results.clear();
-  if (result)
+  if (result && !mayIncludeFiles(source))
     results[key] = *result;
   return result;
+}
+
+Expected<std::string> rtc::compile(const Vendor &vendor, StringRef chip,
+                                   const std::string &source,
+                                   ArrayRef<std::string> options) {
+  return useLibraries<std::string>(
+      [&] { return recallOrRun(vendor, chip, source, options); });
 }

@@ -52,8 +52,11 @@ struct Vendor {
 
 llvm::Expected<Library> load(const Vendor &vendor);
 
-/// Compiles `source` with `options`, which name `chip`. Results are kept, since
-/// one function ends up in the kernels of many classes of launches.
+/// False only if the text of `source` is all that its compiler will read.
+bool mayIncludeFiles(llvm::StringRef source);
+
+/// Compiles `source` with `options`, which name `chip`. A result that depends
+/// on nothing else is kept, since one function ends up in many kernels.
 llvm::Expected<std::string> compile(const Vendor &vendor, llvm::StringRef chip,
                                     const std::string &source,
                                     llvm::ArrayRef<std::string> options);

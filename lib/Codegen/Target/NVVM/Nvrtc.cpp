@@ -84,13 +84,6 @@ std::string tenon::identifyNvrtc() {
   return nvrtc ? nvrtc->identify() : "";
 }
 
-static Expected<std::string> compile(const std::string &source,
-                                     StringRef arch) {
-  return rtc::compile(describeNvrtc(), arch, source,
-                      {"--gpu-architecture=compute_" + arch.substr(3).str(),
-                       "--std=c++17", "--device-as-default-execution-space"});
-}
-
 namespace {
 /// How inline assembly holds a value of some type.
 struct RegisterKind {
@@ -111,23 +104,32 @@ static RegisterKind getRegisterKind(Type *type) {
 
 constexpr StringLiteral kernelName = "tenon_inlined";
 
-static std::string writeKernel(const Function &function) {
+static std::string writeKernel(StringRef symbol, const FunctionType &type) {
   std::string text =
       formatv(R"(extern "C" __global__ void {0}() {{)", kernelName);
   SmallVector<std::string> arguments;
-  for (const Argument &argument : function.args()) {
-    auto [cppType, ptxType, constraint] = getRegisterKind(argument.getType());
-    arguments.push_back(formatv("tenon_in{0}", argument.getArgNo()));
+  for (auto [index, parameter] : enumerate(type.params())) {
+    auto [cppType, ptxType, constraint] = getRegisterKind(parameter);
+    arguments.push_back(formatv("tenon_in{0}", index));
     text +=
         formatv(R"({0} {1}; asm volatile("mov.{2} %0, {1};" : "={3}"({1}));)",
                 cppType, arguments.back(), ptxType, constraint);
   }
-  RegisterKind result = getRegisterKind(function.getReturnType());
+  RegisterKind result = getRegisterKind(type.getReturnType());
   text +=
       formatv(R"(asm volatile("mov.{0} tenon_out, %0;" :: "{1}"({2}({3})));)",
-              result.ptxType, result.constraint, function.getName(),
-              join(arguments, ", "));
+              result.ptxType, result.constraint, symbol, join(arguments, ", "));
   return text + "}\n";
+}
+
+Expected<std::string> tenon::compileCudaFunction(StringRef source,
+                                                 StringRef symbol,
+                                                 const FunctionType &type,
+                                                 StringRef arch) {
+  return rtc::compile(describeNvrtc(), arch,
+                      source.str() + writeKernel(symbol, type),
+                      {"--gpu-architecture=compute_" + arch.substr(3).str(),
+                       "--std=c++17", "--device-as-default-execution-space"});
 }
 
 //===----------------------------------------------------------------------===//
@@ -204,14 +206,8 @@ static InlineAsm *createInlineAsm(const Function &function, StringRef body) {
                         /*hasSideEffects=*/false);
 }
 
-Error tenon::inlineCudaFunction(Function &declaration, StringRef source,
-                                StringRef arch) {
-  Expected<std::string> ptx =
-      compile(source.str() + writeKernel(declaration), arch);
-  if (!ptx)
-    return ptx.takeError();
-  StringRef contents =
-      StringRef(*ptx).rtrim('\0').split(".address_size 64").second;
+Error tenon::inlineCudaFunction(Function &declaration, StringRef ptx) {
+  StringRef contents = ptx.rtrim('\0').split(".address_size 64").second;
   Expected<std::string> renamed = addSuffix(contents, declaration.getName());
   if (!renamed)
     return renamed.takeError();

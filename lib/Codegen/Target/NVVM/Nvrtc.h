@@ -8,10 +8,15 @@
 
 namespace tenon {
 
-/// Replaces each call of `declaration` by the PTX that NVRTC makes of `source`,
-/// and erases the declaration.
+/// The PTX that NVRTC makes of a call of `symbol`, which `source` defines.
+llvm::Expected<std::string> compileCudaFunction(llvm::StringRef source,
+                                                llvm::StringRef symbol,
+                                                const llvm::FunctionType &type,
+                                                llvm::StringRef arch);
+
+/// Replaces each call of `declaration` by that, and erases the declaration.
 llvm::Error inlineCudaFunction(llvm::Function &declaration,
-                               llvm::StringRef source, llvm::StringRef arch);
+                               llvm::StringRef ptx);
 
 /// Tells that NVRTC from others. Empty if there is none.
 std::string identifyNvrtc();

@@ -10,6 +10,7 @@
 #include "tenon/Plan/VendorFiles.h"
 
 #include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
 
 using namespace llvm;
 using namespace tenon;
@@ -92,23 +93,53 @@ static Error isolate(Module &library, StringRef entry) {
   return Error::success();
 }
 
-Error tenon::linkHipFunction(Function &declaration, StringRef source,
-                             StringRef chip) {
-  Expected<std::string> bitcode = compile(source, chip);
-  if (!bitcode)
-    return bitcode.takeError();
-  Expected<std::unique_ptr<Module>> library = parseBitcodeFile(
-      MemoryBufferRef(*bitcode, "hipRTC"), declaration.getContext());
+/// Each compile has a file and an id of its own, and would thus be a new key.
+static void anonymize(Module &library) {
+  library.setSourceFileName("");
+  for (GlobalVariable &variable : make_early_inc_range(library.globals()))
+    if (variable.getName().starts_with("__hip_cuid_")) {
+      variable.removeDeadConstantUsers();
+      if (variable.use_empty())
+        variable.eraseFromParent();
+    }
+}
+
+static Expected<std::unique_ptr<Module>> read(StringRef bitcode,
+                                              LLVMContext &context) {
+  auto library = parseBitcodeFile(MemoryBufferRef(bitcode, "hipRTC"), context);
   if (!library)
     return makeError(ErrorKind::Unsupported, "cannot read hipRTC's bitcode: " +
                                                  toString(library.takeError()));
-  if (Error error = isolate(**library, declaration.getName()))
+  return library;
+}
+
+Expected<std::string>
+tenon::compileHipFunction(StringRef source, StringRef symbol, StringRef chip) {
+  Expected<std::string> bitcode = compile(source, chip);
+  if (!bitcode)
+    return bitcode.takeError();
+  LLVMContext context;
+  Expected<std::unique_ptr<Module>> library = read(*bitcode, context);
+  if (!library)
+    return library.takeError();
+  if (Error error = isolate(**library, symbol))
     return error;
+  anonymize(**library);
 
   // Another LLVM's features may be unknown here, and would prevent inlining.
   for (Function &function : **library) {
     function.removeFnAttr("target-cpu");
     function.removeFnAttr("target-features");
   }
+  std::string code;
+  raw_string_ostream os(code);
+  WriteBitcodeToFile(**library, os);
+  return code;
+}
+
+Error tenon::linkHipFunction(Function &declaration, StringRef bitcode) {
+  auto library = read(bitcode, declaration.getContext());
+  if (!library)
+    return library.takeError();
   return linkBitcode(*declaration.getParent(), std::move(*library));
 }

@@ -8,9 +8,14 @@
 
 namespace tenon {
 
-/// Defines `declaration` by the bitcode that hipRTC makes of `source`.
-llvm::Error linkHipFunction(llvm::Function &declaration, llvm::StringRef source,
-                            llvm::StringRef chip);
+/// The bitcode that hipRTC makes of `symbol`, which `source` defines.
+llvm::Expected<std::string> compileHipFunction(llvm::StringRef source,
+                                               llvm::StringRef symbol,
+                                               llvm::StringRef chip);
+
+/// Defines `declaration` by that.
+llvm::Error linkHipFunction(llvm::Function &declaration,
+                            llvm::StringRef bitcode);
 
 /// Tells that hipRTC, with its compiler, from others. Empty if there is none.
 std::string identifyHiprtc();

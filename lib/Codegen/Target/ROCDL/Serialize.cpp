@@ -104,10 +104,7 @@ Expected<std::string> tenon::serializeROCDL(mlir::gpu::GPUModuleOp module,
   std::string passes = findUndefinedFunction(**ir)
                            ? inliningPasses.str()
                            : cleanUpPasses.str() + ",amdgpu-attributor";
-  if (Error error = defineDeviceFunctions(
-          module, **ir, [&](Function &function, StringRef source) {
-            return linkHipFunction(function, source, target.getChip());
-          }))
+  if (Error error = defineDeviceFunctions(module, **ir, linkHipFunction))
     return error;
   if (Error error = linkOcml(**ir, target))
     return error;
