@@ -64,6 +64,17 @@ static Expected<ElementType> readType(tenon_dtype dtype, StringRef name) {
                  name, int{dtype.code}, int{dtype.bits}, dtype.lanes);
 }
 
+static Error checkSign(tenon_dtype dtype, StringRef signedRead,
+                       StringRef name) {
+  if (dtype.code != TENON_DTYPE_UINT || signedRead.empty())
+    return Error::success();
+  return invalid(
+      "{0} is a uint{1}, but {2} reads it as signed, so that {3} would "
+      "be -1; convert it with arith.extui or arith.uitofp, use an "
+      "unsigned op, or pass an int{1}",
+      name, int{dtype.bits}, signedRead, llvm::maxUIntN(dtype.bits));
+}
+
 static std::string describe(tenon_location location) {
   switch (location.type) {
   case TENON_LOCATION_HOST:
@@ -165,6 +176,9 @@ static Expected<Operand> readOperand(const tenon_tensor &tensor,
   Expected<ElementType> type = readType(tensor.dtype, name);
   if (!type)
     return type.takeError();
+  if (*type == parameter.type)
+    if (Error error = checkSign(tensor.dtype, parameter.signedRead, name))
+      return error;
 
   Operand operand{.type = *type,
                   .sizes = getSizes(tensor),
@@ -217,7 +231,8 @@ static PlannedOperand planOperand(const Operand &operand,
                         .strides = std::move(strides),
                         .alignment = layout.alignment,
                         .indexValue = operand.indexValue,
-                        .footprint = std::move(footprint)};
+                        .footprint = std::move(footprint),
+                        .signedRead = parameter.signedRead};
 }
 
 static Error checkDistinctElements(const PlannedOperand &output) {
@@ -355,6 +370,8 @@ Expected<std::byte *> PlannedOperand::bind(const tenon_tensor &tensor,
     return invalid("{0} has type {1}, but the program needs {2}", name,
                    getName(*actual), getName(type));
   }
+  if (Error error = checkSign(tensor.dtype, signedRead, name))
+    return error;
   if (getSizes(tensor) != ArrayRef(sizes))
     return invalid("{0} has shape [{1}], but the plan is for [{2}]", name,
                    llvm::iterator_range(getSizes(tensor)),

@@ -27,7 +27,8 @@ struct PlannedOperand {
   llvm::SmallVector<int64_t> sizes, strides;
   int64_t alignment;
   int64_t indexValue;
-  Footprint footprint; ///< Empty for a scalar.
+  Footprint footprint;    ///< Empty for a scalar.
+  std::string signedRead; ///< As in its Signature::Parameter.
 
   /// The address of the first element of `tensor`, if it is what was planned
   /// for a device at `location`.

@@ -74,7 +74,7 @@ typedef struct tenon_location {
 /** Values of tenon_dtype.code; they are DLPack's. */
 enum {
   TENON_DTYPE_INT = 0,
-  TENON_DTYPE_UINT = 1, /**< Binds to a signless type by its bits. */
+  TENON_DTYPE_UINT = 1, /**< Refused if the program reads it as signed. */
   TENON_DTYPE_FLOAT = 2,
   TENON_DTYPE_BFLOAT = 4,
   TENON_DTYPE_BOOL = 6 /**< Has 8 bits, and binds to i1. */

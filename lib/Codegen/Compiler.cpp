@@ -13,7 +13,9 @@
 
 #include "tenon/Codegen/CompileFailure.h"
 #include "tenon/Codegen/Passes.h"
+#include "tenon/Transforms/DescribeOp.h"
 #include "tenon/Transforms/Passes.h"
+#include "tenon/Transforms/SignedReads.h"
 #include "tenon/Transforms/SizeAnalysis.h"
 
 #include "mlir/Bytecode/BytecodeWriter.h"
@@ -46,6 +48,11 @@ static llvm::Expected<Program> prepare(StringRef source,
   FailureOr<Signature> signature = analyzeSizes(compilation.getFunction());
   if (failed(signature))
     return compilation.fail(ErrorKind::InvalidProgram);
+
+  for (auto [input, reader] : llvm::zip_equal(
+           signature->inputs, findSignedReads(compilation.getFunction())))
+    if (reader)
+      input.signedRead = describeOp(reader);
 
   Program program{std::move(*signature), {}, compilation.rewrites};
   compilation.module->walk([&](DeviceCallOp op) {

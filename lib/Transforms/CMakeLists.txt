@@ -14,6 +14,7 @@ tenon_add_mlir_library(TenonTransforms
   Passes.cpp
   Prepare.cpp
   Rewriting.cpp
+  SignedReads.cpp
   Simplify.cpp
   SizeAnalysis.cpp
   SizeConstraints.cpp

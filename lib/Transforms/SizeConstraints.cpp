@@ -2,6 +2,8 @@
 
 #include "SizeConstraints.h"
 
+#include "tenon/Transforms/DescribeOp.h"
+
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -83,16 +85,6 @@ std::optional<int64_t> SizeConstraints::getStaticValue(Term term) const {
 //===----------------------------------------------------------------------===//
 // Messages
 //===----------------------------------------------------------------------===//
-
-/// "tenon.matmul at decode.mlir:3:8".
-static std::string describeOp(Operation *op) {
-  std::string name = op->getName().getStringRef().str();
-  auto place = op->getLoc()->findInstanceOf<FileLineColLoc>();
-  if (!place)
-    return name;
-  return llvm::formatv("{0} at {1}:{2}:{3}", name, place.getFilename().strref(),
-                       place.getLine(), place.getColumn());
-}
 
 Message SizeConstraints::describe(Term term, ArrayRef<Piece> rest) const {
   const TermInfo &info = get(term);

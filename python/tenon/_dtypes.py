@@ -73,7 +73,7 @@ def make_scalar(value: object, dtype: DType) -> NDArray[Any]:
 
 
 def _make_integer(value: int, bits: int) -> NDArray[Any]:
-    # Integer types are signless, so either reading of the bits will do.
+    # Integer types are signless. Planning refuses a reading that would be wrong.
     if not -(2 ** (bits - 1)) <= value < 2**bits:
         raise OverflowError(f"{value} does not fit in {bits} bits")
-    return np.array(value % 2**bits, TO_NUMPY[_UINT, bits]).view(TO_NUMPY[_INT, bits])
+    return np.array(value, TO_NUMPY[_INT if value < 2 ** (bits - 1) else _UINT, bits])

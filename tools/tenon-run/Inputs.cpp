@@ -82,6 +82,9 @@ static Expected<Array> readScalar(StringRef text, tenon_dtype dtype) {
   Expected<uint64_t> bits = parseScalar(text, dtype);
   if (!bits)
     return bits.takeError();
+  if (dtype.code == TENON_DTYPE_INT && !text.starts_with("-") &&
+      !llvm::isUIntN(dtype.bits - 1, *bits))
+    dtype.code = TENON_DTYPE_UINT;
   Array array = llvm::cantFail(Array::describe(dtype, {}));
   if (llvm::Error error = array.allocate())
     return error;

@@ -49,6 +49,8 @@ struct Signature {
     ElementType type;
     std::string name;                ///< "%w", or empty.
     llvm::SmallVector<SizeId> sizes; ///< One for each axis.
+    /// What reads an input as signed, if anything does: "arith.extsi at f:3:8".
+    std::string signedRead;
   };
 
   /// Sizes, slice operands and other index values that are equal in every
