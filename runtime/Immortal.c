@@ -6,8 +6,9 @@
 |*
 \*===----------------------------------------------------------------------===*/
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
- */
-int __wrap___cxa_atexit(void (*destroy)(void *), void *object, void *library) {
+int ignoreDestructor(void (*destroy)(void *), void *object,
+                     void *library) __asm__("__wrap___cxa_atexit");
+
+int ignoreDestructor(void (*destroy)(void *), void *object, void *library) {
   return 0;
 }

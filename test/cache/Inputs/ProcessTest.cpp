@@ -38,16 +38,17 @@ static void testFork() {
 /// Exits at various points of `call`, which a thread repeats. The host's last
 /// destructor makes a call too, and leaves that thread time to crash.
 static void exitDuring(const std::function<void(int)> &call) {
+  auto repeat = [&] {
+    for (int round = 0;; ++round)
+      call(round);
+  };
   for (auto delay = 2ms; delay < 600ms; delay = delay * 3 / 2 + 1ms)
     EXPECT(finish(spawn([&] {
              std::atexit([] {
                std::this_thread::sleep_for(50ms);
                Client().run(reduceRows("min"));
              });
-             std::thread([&] {
-               for (int round = 0;; ++round)
-                 call(round);
-             }).detach();
+             std::thread(repeat).detach();
              std::this_thread::sleep_for(delay);
              std::exit(0);
            })) == 0);
