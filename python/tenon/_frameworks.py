@@ -184,7 +184,7 @@ class _PyTorch(Framework):
     def _is_traced(self) -> bool:
         from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
-        return self._torch.jit.is_tracing() or get_proxy_mode() is not None
+        return self._torch._C._is_tracing() or get_proxy_mode() is not None
 
     def _tangent(self, array: Any) -> Any:
         return self._torch.autograd.forward_ad.unpack_dual(array).tangent

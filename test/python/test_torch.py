@@ -106,6 +106,8 @@ def test_a_first_call_is_captured_on_the_current_stream(torch, cuda, overlap):
 def test_a_tracer_is_refused(torch, tracer, is_warm):
     from torch.fx.experimental.proxy_tensor import make_fx
 
+    if tracer == "jit" and not hasattr(torch.jit, "trace"):
+        pytest.skip("this PyTorch has no jit.trace")
     x, program = torch.ones(4096), tenon.compile(CENTRE)
     for function in (lambda x: tenon.sum(x) + 1, lambda x: program(x) + 1):
         if is_warm:
