@@ -7,11 +7,24 @@ package touches no GPU driver and imports no framework.
 
 from tenon import _native
 from tenon._caches import CacheStats, allow_compiles, cache_stats
+from tenon._einsum import einsum
 from tenon._function import Estimate, Function, compile
 from tenon._native import NotCachedError
-from tenon._norms import layer_norm, rms_norm, softmax
+from tenon._norms import layer_norm, log_softmax, rms_norm, softmax
 from tenon._products import linear, matmul
-from tenon._reductions import all, amax, amin, any, argmax, argmin, mean, prod, sum, var
+from tenon._reductions import (
+    all,
+    amax,
+    amin,
+    any,
+    argmax,
+    argmin,
+    logsumexp,
+    mean,
+    prod,
+    sum,
+    var,
+)
 
 __version__: str = _native.version
 
@@ -29,8 +42,11 @@ __all__ = [
     "argmin",
     "cache_stats",
     "compile",
+    "einsum",
     "layer_norm",
     "linear",
+    "log_softmax",
+    "logsumexp",
     "matmul",
     "mean",
     "prod",

@@ -90,7 +90,7 @@ class Call:
     def _rename(self, message: str) -> str:
         """The runtime's complaints about memory name a program's parameters."""
         for index, name in enumerate(self._names):
-            message = re.sub(rf"input {index}( \(%\w+\))?", name, message)
+            message = re.sub(rf"input {index}\b( \(%\w+\))?", name, message)
         return message.replace("output 0", "out")
 
 

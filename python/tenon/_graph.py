@@ -4,10 +4,10 @@ Those on floats compute in the type of their operand, which callers widen first.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from tenon._builder import Builder, Value, bit_width
+from tenon._builder import Builder, Index, Value, bit_width
 from tenon._dtypes import DType, ir_name, is_unsigned
 
 Operand: TypeAlias = Value | float
@@ -17,6 +17,16 @@ Operand: TypeAlias = Value | float
 class Moments(NamedTuple):
     variance: Value
     mean: Value
+
+
+Labels: TypeAlias = tuple[int, ...]
+
+
+class Labelled(NamedTuple):
+    """A tensor, and einsum's name for each of its axes."""
+
+    value: Value
+    labels: Labels
 
 
 class Graph(Builder):
@@ -110,6 +120,92 @@ class Graph(Builder):
     def softmax(self, x: Value, axes: Sequence[int]) -> Value:
         powers = self.exponentials(x, axes, masked=False)
         return self.by_rows("divf", powers, self.reduce("add", powers, axes), axes)
+
+    def log_softmax(self, x: Value, axes: Sequence[int]) -> Value:
+        # Adding the maximum to the logarithm first would round the latter away.
+        x = self.by_rows("subf", x, self.reduce("max", x, axes), axes)
+        return self.by_rows("subf", x, self.naive_logsumexp(x, axes), axes)
+
+    def logsumexp(self, x: Value, axes: Sequence[int]) -> Value:
+        """Over `axes`, which must not be empty."""
+        largest = self.reduce("max", x, axes)
+        is_infinite = self.test("math.isinf", largest)
+        shift = self.select(is_infinite, self.full(0, largest), largest)
+        rest = self.naive_logsumexp(self.by_rows("subf", x, shift, axes), axes)
+        return self.apply("addf", rest, shift)
+
+    def naive_logsumexp(self, x: Value, axes: Sequence[int]) -> Value:
+        return self.op("math.log", self.reduce("add", self.op("math.exp", x), axes))
+
+    # Einsum, whose integers are signed
+
+    def arrange(self, x: Labelled, labels: Sequence[int]) -> Value:
+        """`x` with its axes in the order of `labels`."""
+        order = [x.labels.index(label) for label in labels if label in x.labels]
+        return x.value if order == sorted(order) else self.transpose(x.value, order)
+
+    def einsum_sum(self, x: Labelled, kept: Container[int], dtype: str) -> Labelled:
+        """Sums over the other labels."""
+        axes = [axis for axis, label in enumerate(x.labels) if label not in kept]
+        y = self.reduce("add", x.value, axes, dtype) if axes else x.value
+        labels = tuple(label for label in x.labels if label in kept)
+        return Labelled(self._resize(y, dtype), labels)
+
+    def einsum_product(
+        self, a: Labelled, b: Labelled, kept: Labels, dtype: str
+    ) -> Labelled:
+        """Sums over the other labels. The last one kept is best stored innermost."""
+        if kept and kept[-1] in a.labels and kept[-1] not in b.labels:
+            a, b = b, a
+        a = self._sum_alone(a, kept + b.labels, dtype)
+        b = self._sum_alone(b, kept + a.labels, dtype)
+        m = [label for label in a.labels if label not in b.labels]
+        n = [label for label in b.labels if label not in a.labels]
+        k = [label for label in a.labels if label not in kept]
+        batch = [label for label in a.labels if label not in m + k]
+        sizes = {
+            label: self.size(x.value, axis)
+            for x in (a, b)
+            for axis, label in enumerate(x.labels)
+        }
+        if not (m and n and k):
+            product = self._multiply_elements(a, b, sizes, dtype)
+            return self.einsum_sum(product, kept, dtype)
+
+        def matrices(x: Labelled, *groups: list[int]) -> Value:
+            y = self.arrange(x, [label for group in groups for label in group])
+            return self.collapse(y, [len(group) for group in groups if group])
+
+        name = "batch_matmul" if batch else "matmul"
+        y = self.contract(
+            name, matrices(a, batch, m, k), matrices(b, batch, k, n), dtype
+        )
+        factors = [[sizes[label] for label in group] for group in (batch, m, n)]
+        return Labelled(self.expand(y, [*filter(None, factors)]), (*batch, *m, *n))
+
+    def _sum_alone(self, x: Labelled, needed: Labels, dtype: str) -> Labelled:
+        if set(x.labels) <= set(needed):
+            return x
+        return self.einsum_sum(x, needed, max(x.value.dtype, dtype, key=bit_width))
+
+    def _multiply_elements(
+        self, a: Labelled, b: Labelled, sizes: Mapping[int, Index], dtype: str
+    ) -> Labelled:
+        """At the width at which a contraction would."""
+        is_integer = dtype.startswith("i")
+        types = [dtype] if is_integer else ["f32", dtype, a.value.dtype, b.value.dtype]
+        labels = tuple(sizes)
+
+        def spread(x: Labelled) -> Value:
+            y = self._resize(self.arrange(x, labels), max(types, key=bit_width))
+            new = {i: sizes[c] for i, c in enumerate(labels) if c not in x.labels}
+            return self.repeat(y, new) if new else y
+
+        op = "muli" if is_integer else "mulf"
+        return Labelled(self.apply(op, spread(a), spread(b)), labels)
+
+    def _resize(self, x: Value, dtype: str) -> Value:
+        return self.convert(x, dtype, from_unsigned=False, to_unsigned=False)
 
     # Order, for which integers need to say their sign
 

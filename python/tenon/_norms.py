@@ -1,4 +1,4 @@
-"""`tenon.softmax`, `tenon.layer_norm` and `tenon.rms_norm`."""
+"""`tenon.softmax`, `tenon.log_softmax`, `tenon.layer_norm` and `tenon.rms_norm`."""
 
 import math
 import numbers
@@ -38,7 +38,21 @@ def softmax(
         out: The array to write the result to.
     """
     axes, _ = read_axes(dim, False, {} if axis is None else {"axis": axis})
-    result: Array = operation(_lower_softmax, "x", axes, dtype)((x,), out)
+    result: Array = operation(_lower_softmax, "x", axes, dtype, False)((x,), out)
+    return result
+
+
+def log_softmax(
+    x: Array,
+    dim: int | None = None,
+    *,
+    axis: int | None = None,
+    dtype: object = None,
+    out: Array | None = None,
+) -> Array:
+    """The logarithm of `softmax`, with its arguments, computed without underflow."""
+    axes, _ = read_axes(dim, False, {} if axis is None else {"axis": axis})
+    result: Array = operation(_lower_softmax, "x", axes, dtype, True)((x,), out)
     return result
 
 
@@ -84,9 +98,10 @@ def rms_norm(
     return result
 
 
-def _lower_softmax(call: Call, dim: Axes, dtype: object) -> Lowered:
+def _lower_softmax(call: Call, dim: Axes, dtype: object, is_log: bool) -> Lowered:
     if not isinstance(dim, int):
-        raise TypeError(f"softmax needs one axis as dim, not {dim}")
+        name = "log_softmax" if is_log else "softmax"
+        raise TypeError(f"{name} needs one axis as dim, not {dim}")
     x = call.operands["x"]
     axes = resolve_axes(dim, len(x.shape))
     result_type = parse_dtype(dtype, x.dtype)
@@ -98,14 +113,18 @@ def _lower_softmax(call: Call, dim: Axes, dtype: object) -> Lowered:
         # An empty row has no maximum, but then nothing needs one.
         x, result = (view.restride([0, 1], [1, 1]) for view in (x, result))
         axes = (1,)
-    return Lowered(_softmax(len(x.shape), axes, x.dtype, result_type), [x], result)
+    program = _softmax(is_log, len(x.shape), axes, x.dtype, result_type)
+    return Lowered(program, [x], result)
 
 
 @cached_program
-def _softmax(rank: int, axes: Sequence[int], dtype: DType, result: DType) -> str:
+def _softmax(
+    is_log: bool, rank: int, axes: Sequence[int], dtype: DType, result: DType
+) -> str:
     g, wide = Graph(), accumulator_of(result)
     x = g.to(g.operand(rank, dtype, result), result, wide)
-    return g.finish(g.to(g.softmax(x, axes), wide, result))
+    y = (g.log_softmax if is_log else g.softmax)(x, axes)
+    return g.finish(g.to(y, wide, result))
 
 
 def _normalize(

@@ -1,5 +1,7 @@
 """`tenon.matmul` and `tenon.linear`."""
 
+from collections.abc import Mapping
+
 from tenon._direct import Array, Call, Lowered, cached_program, operation
 from tenon._dtypes import (
     BOOL,
@@ -84,7 +86,7 @@ def linear(
 
 def _lower_matmul(call: Call, out_dtype: object) -> Lowered:
     a, b = call.operands.values()
-    dtype = _result_type(call, out_dtype)
+    dtype = product_type(call.operands, out_dtype)
     problem = f"cannot multiply shapes {a.shape} and {b.shape}"
     if not a.shape or not b.shape:
         raise ValueError(f"{problem}: each operand needs at least one axis")
@@ -105,7 +107,7 @@ _MATMUL = operation(_lower_matmul, "a b", None)  # Spares most calls the look-up
 
 def _lower_linear(call: Call, out_dtype: object) -> Lowered:
     x, weight, *biases = call.operands.values()
-    dtype = _result_type(call, out_dtype)
+    dtype = product_type({"x": x, "weight": weight}, out_dtype)
     if len(weight.shape) not in (1, 2):
         raise ValueError(f"weight must have one or two axes, not shape {weight.shape}")
     if x.shape[-1:] != weight.shape[-1:]:
@@ -129,12 +131,13 @@ def _lower_linear(call: Call, out_dtype: object) -> Lowered:
     return _multiply(x, transposed, addends, call.result(shape, dtype))
 
 
-def _result_type(call: Call, out_dtype: object) -> DType:
-    (left, a), (right, b), *_ = call.operands.items()
-    if a.dtype != b.dtype:
-        raise TypeError(
-            f"{left} is {TO_NUMPY[a.dtype]}, but {right} is {TO_NUMPY[b.dtype]}"
-        )
+def product_type(factors: Mapping[str, Tensor], out_dtype: object) -> DType:
+    (left, a), *others = factors.items()
+    for right, b in others:
+        if a.dtype != b.dtype:
+            raise TypeError(
+                f"{left} is {TO_NUMPY[a.dtype]}, but {right} is {TO_NUMPY[b.dtype]}"
+            )
     dtype = parse_dtype(out_dtype, a.dtype)
     if a.dtype == BOOL:
         raise TypeError("cannot multiply matrices of bool; convert them to a number")

@@ -20,6 +20,7 @@ from tenon._direct import (
 )
 from tenon._dtypes import (
     BOOL,
+    FLOAT32,
     INT64,
     UINT8,
     DType,
@@ -127,6 +128,29 @@ def var(
     """
     axes, keepdim = read_axes(dim, keepdim, aliases)
     result: Array = operation(_lower_var, "x", axes, keepdim, correction)((x,), out)
+    return result
+
+
+def logsumexp(
+    x: Array,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    out: Array | None = None,
+    **aliases: Unpack[NumPyNames],
+) -> Array:
+    """`log(sum(exp(x)))`, computed without overflow. It is -inf over nothing.
+
+    Integers and bools give float32.
+
+    Args:
+        x: The array to reduce.
+        dim: An axis, several, or None for all. Also spelled `axis=`.
+        keepdim: Leaves the reduced axes, with size 1. Also spelled `keepdims=`.
+        out: The array to write the result to.
+    """
+    axes, keepdim = read_axes(dim, keepdim, aliases)
+    result: Array = operation(_lower_logsumexp, "x", axes, keepdim)((x,), out)
     return result
 
 
@@ -381,6 +405,23 @@ def _variance(rank: int, axes: Sequence[int], dtype: DType) -> str:
     x = g.operand(rank, dtype, wide)
     count, divisor = g.scalar(ir_name(wide)), g.scalar(ir_name(wide))
     return g.finish(g.to(g.moments(x, axes, count, divisor).variance, wide, dtype))
+
+
+def _lower_logsumexp(call: Call, dim: Axes, keepdim: bool) -> Lowered:
+    r = _Reduction(call, dim, keepdim)
+    result = r.x.dtype if is_float(r.x.dtype) else FLOAT32
+    program = _logsumexp(r.rank, r.axes, r.count == 0, r.x.dtype, result)
+    return Lowered(program, [r.x], r.result(result))
+
+
+@cached_program
+def _logsumexp(
+    rank: int, axes: Sequence[int], is_empty: bool, dtype: DType, result: DType
+) -> str:
+    g, wide = Graph(), accumulator_of(result)
+    x = g.operand(rank, dtype, wide)
+    y = (g.naive_logsumexp if is_empty else g.logsumexp)(x, axes)
+    return g.finish(g.to(y, wide, result))
 
 
 def _lower_position(call: Call, dim: Axes, keepdim: bool, kind: str) -> Lowered:

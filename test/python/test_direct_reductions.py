@@ -188,6 +188,35 @@ def test_softmax_does_not_overflow():
     assert (y.dtype, y.tolist()) == (np.float32, [0.5, 0.5, 0])
 
 
+def logsumexp(x, axis, keepdims=False):
+    wide = np.logaddexp.reduce(x.astype(float), axis, keepdims=keepdims)
+    return wide.astype(np.float32)
+
+
+@pytest.mark.parametrize("shape, dim", [((3, 33), 1), ((3, 0), 1), ((0, 3), 1)])
+def test_logarithms(library, shape, dim):
+    ours, theirs = (partial(f, axis=dim) for f in (tenon.logsumexp, logsumexp))
+    check(library, ours, theirs, [shape], rtol=1e-6)
+    ours = partial(tenon.log_softmax, dim=dim)
+    check(library, ours, lambda x: x - theirs(x, keepdims=True), [shape], rtol=1e-6)
+
+
+def test_logsumexp_of_integers_over_several_axes():
+    x = sample((3, 4, 5), "int8")
+    y = tenon.logsumexp(x, (0, 2), keepdim=True)
+    expected = logsumexp(x, (0, 2), keepdims=True)
+    np.testing.assert_allclose(y, expected, rtol=1e-6, strict=True)
+
+
+@pytest.mark.parametrize("name", ["logsumexp", "log_softmax"])
+def test_logarithms_at_the_edges(library, torch, name):
+    edges = [-np.inf, -3e38, -200, 0, 1e4, 3e38, np.inf, np.nan]
+    x = np.float32([*itertools.product(edges, repeat=2)])
+    expected = getattr(torch, name)(torch.from_numpy(x), 1)
+    actual = library.get(getattr(tenon, name)(library.put(x), 1))
+    np.testing.assert_allclose(actual, expected, rtol=1e-6)
+
+
 @pytest.mark.parametrize(
     "name, shape, sizes, affine",
     [
