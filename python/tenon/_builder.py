@@ -196,6 +196,8 @@ class Builder:
 
     def collapse(self, x: Value, counts: Sequence[int]) -> Value:
         """Merges the first `counts[0]` axes, then the next `counts[1]`, and so on."""
+        if len(counts) == len(x.shape):
+            return x
         groups = _groups(counts)
         shape = tuple(_product(x.shape[group[0] : group[-1] + 1]) for group in groups)
         result = x._replace(shape=shape)
@@ -206,6 +208,8 @@ class Builder:
         """Splits each axis into its list of `factors`."""
         x = self.declare(x, [_product(_declared(part)) for part in factors])
         sizes = [size for part in factors for size in part]
+        if len(sizes) == len(x.shape):
+            return x
         result = x._replace(shape=_declared(sizes))
         return self._emit(
             result,
