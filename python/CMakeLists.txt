@@ -14,7 +14,8 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(CMAKE_CXX_FLAGS_RELEASE "-O3 -DNDEBUG") # It is on the path of every call.
 nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
-  native/Library.cpp native/Module.cpp native/Tensor.cpp native/WarmCalls.cpp)
+  native/Library.cpp native/Module.cpp native/Tensor.cpp native/WarmCalls.cpp
+  native/XlaCalls.cpp)
 target_compile_features(_native PRIVATE cxx_std_20)
 target_compile_options(_native PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
 set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/lib)

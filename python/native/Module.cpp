@@ -10,6 +10,7 @@
 #include "Library.h"
 #include "Tensor.h"
 #include "WarmCalls.h"
+#include "XlaCalls.h"
 
 #include "tenon_internal.h"
 
@@ -253,8 +254,21 @@ static nb::tuple estimate(const Program &program, const Device &device,
                         cost.microseconds);
 }
 
+static std::string survey(const Program &program, const Device &device,
+                          const Tensors &inputs, const std::string &schedules,
+                          int units, int cacheBytes, int gigabytesPerSecond) {
+  std::string json;
+  const int card[] = {units, cacheBytes, gigabytesPerSecond};
+  auto take = [](void *context, const char *text) {
+    *static_cast<std::string *>(context) = text;
+  };
+  call(tenon_internal_survey, device, program, getViews(inputs).data(),
+       inputs.size(), schedules.c_str(), card, take, &json);
+  return json;
+}
+
 static void bindProgram(nb::module_ &module) {
-  nb::class_<Program>(module, "Program")
+  nb::class_<Program>(module, "Program", nb::dynamic_attr())
       .def_static("parse", parse, "source"_a, "precision"_a,
                   "entry"_a = nb::none())
       .def("override", overrideChoices, "schedule"_a, "wide_index"_a)
@@ -379,4 +393,5 @@ NB_MODULE(_native, module) {
   bindPlan(module);
   bindLibrary(module);
   bindWarmCalls(module);
+  bindXlaCalls(module);
 }

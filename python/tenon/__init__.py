@@ -1,7 +1,7 @@
 """Compiles matrix products and reductions for the tensors that they are given.
 
-`tenon.matmul`, `tenon.sum` and the like take PyTorch, CuPy or NumPy arrays, and
-`tenon.compile(text)` turns a whole program into such a function. Importing this
+`tenon.matmul`, `tenon.sum` and the like take PyTorch, JAX, CuPy or NumPy arrays,
+and `tenon.compile(text)` turns a whole program into such a function. Importing this
 package touches no GPU driver and imports no framework.
 """
 

@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
 
+from tenon import _jax
 from tenon._arguments import bind_arrays
 from tenon._devices import device_at
 from tenon._dtypes import TO_NUMPY, DType, is_float, make_scalar
@@ -29,7 +30,7 @@ class _Shaped(Protocol):
 
 
 Array = TypeVar("Array", bound=_Shaped)
-"""A PyTorch tensor, or a CuPy or NumPy array."""
+"""A PyTorch tensor, or a JAX, CuPy or NumPy array."""
 
 
 class Lowered(NamedTuple):
@@ -48,7 +49,7 @@ class Call:
         for name, value in zip(names, args, strict=True):
             if hasattr(value, "__dlpack__") and framework_of(value) is DLPACK:
                 raise TypeError(
-                    f"{name}: expected an array of PyTorch, CuPy or NumPy, got "
+                    f"{name}: expected an array of PyTorch, JAX, CuPy or NumPy, got "
                     f"{type(value).__name__}; their from_dlpack makes one"
                 )
         self._names, self._args, self._out = names, args, out
@@ -102,12 +103,19 @@ def operation(
     warm = WarmCalls()
     repeat = warm.run
 
+    def check_and_run(args: tuple[object, ...], out: tuple[object, ...] = ()) -> Any:
+        call = Call(names.split(), args, out)
+        return call.run(lower(call, *options), warm)
+
+    jitted = functools.cache(lambda: _jax.Jitted(check_and_run))
+
     def run(args: tuple[object, ...], out: object) -> Any:
         given = () if out is None else (out,)
         if (result := repeat(args, given)) is not None:
             return result
-        call = Call(names.split(), args, given)
-        return call.run(lower(call, *options), warm)
+        if any(map(_jax.is_array, args)):
+            return jitted()(args, out)
+        return check_and_run(args, given)
 
     return run
 

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from operator import attrgetter
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -61,7 +61,14 @@ class Framework(abc.ABC):
         return True
 
 
-def _look_up_dtype(dtype: object, known: Mapping[Any, DType]) -> DType:
+class Placeholder(NamedTuple):
+    """An array of which only the shape and the type can be read, as in a trace."""
+
+    value: Any
+    framework: Framework
+
+
+def look_up_dtype(dtype: object, known: Mapping[Any, DType]) -> DType:
     if dtype not in known:
         raise TypeError(f"Tenon has no element type for {dtype}")
     return known[dtype]
@@ -69,7 +76,7 @@ def _look_up_dtype(dtype: object, known: Mapping[Any, DType]) -> DType:
 
 def view_ndarray(array: Any, address: int, location: Location, owner: object) -> Tensor:
     """Describes memory at `address` that is laid out like a NumPy or CuPy array."""
-    dtype = _look_up_dtype(array.dtype, FROM_NUMPY)
+    dtype = look_up_dtype(array.dtype, FROM_NUMPY)
     strides = []
     for size, stride in zip(array.shape, array.strides, strict=True):
         if size > 1 and stride % array.itemsize:
@@ -171,7 +178,7 @@ class _PyTorch(Framework):
                 "the tensor has a forward-mode gradient, which Tenon does not "
                 "compute; call detach()"
             )
-        dtype = _look_up_dtype(array.dtype, self._from_torch)
+        dtype = look_up_dtype(array.dtype, self._from_torch)
         try:
             address = array.data_ptr()
         except RuntimeError:
@@ -332,6 +339,8 @@ _cupy = functools.cache(_CuPy)
 def framework_of(array: object) -> Framework:
     if isinstance(array, np.ndarray | np.generic):
         return NUMPY
+    if isinstance(array, Placeholder):
+        return array.framework
     # A library that nobody has imported has no arrays.
     if (torch := sys.modules.get("torch")) and isinstance(array, torch.Tensor):
         return _pytorch(torch)

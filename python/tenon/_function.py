@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal, Self, get_args
 
+from tenon import _jax
 from tenon._arguments import Arguments, bind
 from tenon._devices import device_at
 from tenon._launch import Results, launch
@@ -69,7 +70,7 @@ class Function:
                 must not overlap each other or an input, except that one may be
                 an input that is read only at the index being written.
             stream: The handle of the stream to use if no array is from NumPy,
-                PyTorch or CuPy.
+                PyTorch, JAX or CuPy.
 
         Returns:
             The result, or a tuple of them, of the same kind as the inputs.
@@ -85,13 +86,9 @@ class Function:
         given = () if out is None else self._unpack(out)
         if stream is None and (returned := self._warm.run(args, given)) is not None:
             return returned
-
-        call = bind(self._program, args, given, stream)
-        plan = self._plan(call)
-        results = Results.of(call, given, plan.outputs)
-        return launch(
-            self._program, plan, call, results, self._warm, args, self._overlap
-        )
+        if self._is_for_jax(args, out, stream):
+            return self._jitted(args, out)
+        return self._check_and_run(args, given, stream)
 
     def warm_up(
         self, *args: Any, out: Any = None, stream: int | None = None, tune: bool = False
@@ -102,7 +99,7 @@ class Function:
         fastest for all later calls. That takes seconds a kernel, needs an idle GPU,
         and can be interrupted.
         """
-        self._plan(bind(self._program, args, self._unpack(out), stream), bool(tune))
+        self._plan(self._bind(args, out, stream), bool(tune))
 
     def explain(self, *args: Any, out: Any = None, stream: int | None = None) -> str:
         """Says which rewrites fire and which kernels run for these arguments.
@@ -110,7 +107,7 @@ class Function:
         It compiles as a call would, but runs nothing. The wording may change
         between releases.
         """
-        call = bind(self._program, args, self._unpack(out), stream)
+        call = self._bind(args, out, stream)
         return self._plan(call).explanation
 
     def estimate(
@@ -121,9 +118,45 @@ class Function:
         It compiles nothing, and reads no element. For arrays on the host, the
         time is that of the chip that is simulated.
         """
-        call = bind(self._program, args, self._unpack(out), stream)
+        call = self._bind(args, out, stream)
         device = device_at(call.location)
         return Estimate(*self._program.estimate(device, call.inputs, call.outputs))
+
+    def _check_and_run(
+        self,
+        args: tuple[Any, ...],
+        out: tuple[Any, ...] = (),
+        stream: int | None = None,
+    ) -> Any:
+        call = bind(self._program, args, out, stream)
+        plan = self._plan(call)
+        results = Results.of(call, out, plan.outputs)
+        return launch(
+            self._program, plan, call, results, self._warm, args, self._overlap
+        )
+
+    def _is_for_jax(self, args: tuple[Any, ...], out: Any, stream: int | None) -> bool:
+        """In any other call, JAX's arrays are read through DLPack."""
+        if any(map(_jax.is_traced, args)):
+            if stream is not None:
+                raise TypeError("stream= cannot be used while JAX traces")
+            return True
+        arrays = [x for index, x in enumerate(args) if index not in self._scalars]
+        is_plain = bool(arrays) and out is None and stream is None
+        return is_plain and all(map(_jax.is_array, arrays))
+
+    @cached_property
+    def _scalars(self) -> set[int]:
+        return {i for i, dtype in enumerate(self._program.scalar_types) if dtype}
+
+    @cached_property
+    def _jitted(self) -> _jax.Jitted:
+        return _jax.Jitted(self._check_and_run, self._scalars)
+
+    def _bind(self, args: tuple[Any, ...], out: Any, stream: int | None) -> Arguments:
+        if self._is_for_jax(args, out, stream):
+            args = _jax.placeholders(args)
+        return bind(self._program, args, self._unpack(out), stream)
 
     def _unpack(self, out: Any) -> tuple[Any, ...]:
         if out is None:
@@ -176,6 +209,7 @@ def compile(
         raise ValueError(f"entry cannot hold a null character, as {entry!r} does")
     source = text.encode() if isinstance(text, str) else text
     program = Program.parse(source, get_args(Precision).index(precision), entry)
+    program.origin = (source, precision, entry)
     overlap = bool(overlap)
     remake = partial(compile, source, entry=entry, precision=precision, overlap=overlap)
     return Function(program, overlap, remake)

@@ -8,6 +8,7 @@ from tenon._arguments import Arguments
 from tenon._devices import device_at
 from tenon._dtypes import DType
 from tenon._frameworks import Allocator
+from tenon._jax import Jax
 from tenon._native import Plan, Program, Tensor, WarmCalls
 
 
@@ -45,6 +46,11 @@ def launch(
 ) -> Any:
     """Returns the result, or a tuple of them. `warm` can then repeat the call."""
     framework, size = call.framework, plan.workspace_size
+    if isinstance(framework, Jax):
+        views = call.inputs + results.views
+        return _returned(
+            framework.stage(program, views, args, results.arrays, size, overlap)
+        )
     allocate_workspace = framework.workspace(size, call.location)
     workspace = allocate_workspace() if size else None
     address = framework.address(workspace) if size else 0
@@ -67,4 +73,8 @@ def launch(
             partial(framework.stream, call.location),
             overlap,
         )
-    return results.arrays[0] if len(results.arrays) == 1 else results.arrays
+    return _returned(results.arrays)
+
+
+def _returned(arrays: tuple[Any, ...]) -> Any:
+    return arrays[0] if len(arrays) == 1 else arrays

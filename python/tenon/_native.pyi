@@ -62,6 +62,8 @@ class Device:
     def time(self, enqueue: Callable[[int], None], /) -> float: ...
 
 class Program:
+    # Set by `tenon.compile`: what identifies the program in any process.
+    origin: object
     @staticmethod
     def parse(source: bytes, precision: int, entry: str | None = None) -> Program: ...
     def override(self, schedule: str, wide_index: bool) -> Program: ...
@@ -152,3 +154,12 @@ class WarmCalls:
         stream: Callable[[], int],
         overlap: bool,
     ) -> None: ...
+
+# A capsule with the handler of custom calls on these devices, which are of one kind.
+def xla_handler(devices: Sequence[Device], /) -> object: ...
+
+# The words of a custom call's attribute, given the inputs and then the outputs. The
+# handler finds `program` by `key` from now on.
+def xla_attribute(
+    program: Program, key: int, tensors: Sequence[Tensor], overlap: bool, /
+) -> list[int]: ...
