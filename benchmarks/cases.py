@@ -3,7 +3,7 @@
 import fnmatch
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 DEFAULT_FAMILIES = (
@@ -13,7 +13,7 @@ DEFAULT_FAMILIES = (
     *("dense-16", "dense-fused", "dense-16-odd", "dense-f32"),
 )
 
-_LISTS = ("matmul.csv", "reduce.csv", "fused.csv")
+_LISTS = ("matmul.csv", "reduce.csv", "fused.csv", "middle.csv")
 _BYTES = {"i1": 1, "i8": 1, "i32": 4, "i64": 8, "f16": 2, "bf16": 2, "f32": 4, "f64": 8}
 
 
@@ -42,9 +42,15 @@ class Case:
     axes: tuple[int, ...] = ()
     terms: int = 0
     """If each result is a plain sum, the number of its terms."""
+    row: str = field(default="", compare=False)
+    """What `parse_row` made it from."""
 
     def __str__(self) -> str:
         return f"{self.family} {self.name}"
+
+    @property
+    def flops(self) -> int:
+        return 2 * math.prod(self.result.shape) * self.terms
 
     @property
     def bytes(self) -> int:
@@ -52,9 +58,9 @@ class Case:
         return sum(operand.bytes for operand in (*self.inputs, self.result))
 
 
-def _input_type(field: str) -> tuple[str, int]:
+def _input_type(text: str) -> tuple[str, int]:
     """`bf16+3` starts three elements past an aligned address."""
-    dtype, _, offset = field.partition("+")
+    dtype, _, offset = text.partition("+")
     return "i1" if dtype == "bool" else dtype, int(offset or 0)
 
 
@@ -105,11 +111,11 @@ def _fused(family: str, fields: list[str]) -> Case:
 
 def parse_row(row: str) -> Case:
     """Reads a row of any list; they differ in their number of columns."""
-    family, *fields = (field.strip() for field in row.split(","))
+    family, *fields = (text.strip() for text in row.split(","))
     try:
         case = {7: _product, 4: _reduction, 5: _fused}[len(fields)](family, fields)
         if case.bytes > 0:
-            return case
+            return replace(case, row=row)
     except (ValueError, LookupError):
         pass
     raise ValueError(f"'{row}' is not like any row of {', '.join(_LISTS)}")

@@ -93,6 +93,13 @@ def require_right(case: Case, inputs: Sequence[Tensor], result: Tensor) -> float
     return error
 
 
+def are_close(case: Case, result: Tensor, right: Tensor) -> bool:
+    """A quicker test than `require_right`, against a result that has passed that."""
+    tolerance = _TOLERANCES.get(case.result.dtype, 0)
+    slack = tolerance * math.sqrt(case.terms) / 2
+    return bool(torch.allclose(result, right, rtol=tolerance, atol=slack))
+
+
 def check(
     case: Case, function: Callable[..., object], inputs: Sequence[Tensor], out: Tensor
 ) -> float:

@@ -5,43 +5,18 @@ import statistics
 from collections import defaultdict
 from pathlib import Path
 
-import numpy as np
-
 import tenon
 from benchmarks import results
-from benchmarks.cases import Case, Operand, listed_cases
+from benchmarks.cases import Case, listed_cases
+from benchmarks.fit.survey import describe
 from benchmarks.programs import program_text
 from tenon import _testing
-from tenon._dtypes import FROM_NUMPY
-from tenon._native import Tensor
-
-_NUMPY_NAMES = {
-    "i1": "bool",
-    "i8": "int8",
-    "f16": "float16",
-    "bf16": "bfloat16",
-    "f32": "float32",
-    "f64": "float64",
-}
-
-
-def _describe(operand: Operand) -> Tensor:
-    """A tensor that has no memory."""
-    shape = operand.shape
-    order = list(range(len(shape)))
-    if operand.transposed:
-        order[-2:] = order[-1], order[-2]
-    strides, step = [0] * len(shape), 1
-    for axis in reversed(order):
-        strides[axis], step = step, step * shape[axis]
-    dtype = FROM_NUMPY[np.dtype(_NUMPY_NAMES[operand.dtype])]
-    return Tensor(0, _testing.HOST, dtype, shape, strides, owner=operand)
 
 
 def estimate(case: Case, device: _testing.Device) -> float:
     """In microseconds."""
     program = tenon.compile(program_text(case, static=False))._program
-    return program.estimate(device, [_describe(x) for x in case.inputs], [])[-1]
+    return program.estimate(device, [describe(x) for x in case.inputs], [])[-1]
 
 
 def main() -> None:

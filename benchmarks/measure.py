@@ -1,6 +1,7 @@
 """What a worker does with one case."""
 
 import fcntl
+import math
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -33,9 +34,11 @@ class Bench:
     def check(self, function: tenon.Function) -> float:
         return data.check(self._case, function, self._inputs[0], self._outputs[0])
 
-    def capture(self, function: tenon.Function) -> Graph:
+    def capture(
+        self, function: tenon.Function, rotation: Rotation | None = None
+    ) -> Graph:
         return Graph(
-            self._rotation,
+            rotation or self._rotation,
             lambda turn: function(*self._inputs[turn], out=self._outputs[turn]),
         )
 
@@ -45,6 +48,25 @@ class Bench:
         microseconds = graph.microseconds(rest=rest)
         data.require_right(self._case, self._inputs[-1], self._outputs[-1])
         return microseconds
+
+    def time_alike(self, functions: dict[str, tenon.Function]) -> dict[str, float]:
+        """Quickly times functions that should agree, and checks that they do."""
+        times, expected = {}, None
+        # Long kernels need fewer calls to hide the start of a replay.
+        sets, calls = self._rotation
+        rotation = Rotation(sets, calls if sets > 6 else math.ceil(6 / sets) * sets)
+        for name, function in functions.items():
+            graph = self.capture(function, rotation)
+            data.poison(result := self._outputs[-1])
+            times[name] = round(graph.microseconds(rest=False, replays=3), 2)
+            if expected is None or not data.are_close(self._case, result, expected):
+                try:
+                    data.require_right(self._case, self._inputs[-1], result)
+                except data.WrongResultError as error:
+                    error.add_note(f"with {name}")
+                    raise
+                expected = result.clone()
+        return times
 
     def peer_error(self, peer: peers.Peer) -> float:
         return data.error_of(self._case, self._inputs[0], peer(*self._inputs[0]))

@@ -49,9 +49,9 @@ class Graph:
         finally:
             self._graph.capture_end()
 
-    def microseconds(self, *, rest: bool = True) -> float:
+    def microseconds(self, *, rest: bool = True, replays: int = _REPLAYS) -> float:
         """The time of one call, from the median replay."""
-        events = [torch.cuda.Event(enable_timing=True) for _ in range(_REPLAYS + 1)]
+        events = [torch.cuda.Event(enable_timing=True) for _ in range(replays + 1)]
         # The first replay is not timed. While it runs, the host gets ahead.
         for event in events:
             self._graph.replay()

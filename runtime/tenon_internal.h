@@ -48,6 +48,10 @@ typedef double (*tenon_internal_rig)(int threads, void *output);
 TENON_API tenon_error *tenon_internal_open_rigged(tenon_internal_rig rig,
                                                   tenon_device **device);
 
+/** The chip that the device has or simulates, such as "sm_90". It may have
+ * feature suffixes, and lives as long as the device. */
+TENON_API const char *tenon_internal_get_arch(const tenon_device *device);
+
 /** Fails, saying why, if the device will not use the folder of its disk cache.
  */
 TENON_API tenon_error *
@@ -88,6 +92,15 @@ TENON_API tenon_error *tenon_internal_override(const tenon_program *program,
                                                const char *schedule,
                                                bool wide_index,
                                                tenon_program **overridden);
+
+/** Passes `take` the JSON of tenon::survey. A `card` has the units, the bytes
+ * of L2 and the GB/s to assume, each 0 for the device's own. */
+TENON_API tenon_error *
+tenon_internal_survey(const tenon_device *device, const tenon_program *program,
+                      const tenon_tensor *inputs, size_t input_count,
+                      const char *schedules, const int card[3],
+                      void (*take)(void *context, const char *json),
+                      void *context);
 
 /** Writes the reference evaluator's results for `inputs` to `outputs`, which
  * are dense and 16-byte aligned. All are on the host. */

@@ -83,9 +83,8 @@ def _draw_size(draw: random.Random) -> int:
 
 
 def is_memory_bound(case: Case) -> bool:
-    flops = 2 * math.prod(case.result.shape) * case.terms
     limit = _INTENSITIES.get(case.inputs[0].dtype, math.inf)
-    return case.graph != "product" or flops <= limit * case.bytes
+    return case.graph != "product" or case.flops <= limit * case.bytes
 
 
 def _draw_probes(draw: random.Random, *, is_product: bool) -> Iterator[Probe]:

@@ -5,50 +5,82 @@ tenon_add_mlir_library(TenonCodegen
   SOURCES
   Compilation.cpp
   Compiler.cpp
+  Cost/Resources.cpp
+  Cost/Traffic.cpp
   Emit/Accumulate.cpp
   Emit/BlockReduce.cpp
-  Emit/Column.cpp
   Emit/Divisor.cpp
   Emit/Elementwise.cpp
-  Emit/EmitPass.cpp
   Emit/Evaluator.cpp
   Emit/GridReduce.cpp
-  Emit/Hopper/Epilogue.cpp
-  Emit/Hopper/Instructions.cpp
-  Emit/Hopper/Repack.cpp
-  Emit/Hopper/TileOrder.cpp
-  Emit/Hopper/Warpgroup.cpp
   Emit/Indices.cpp
   Emit/KernelBuilder.cpp
   Emit/Launches.cpp
-  Emit/Map.cpp
-  Emit/Matrix/Batch.cpp
-  Emit/Matrix/BlockLayouts.cpp
-  Emit/Matrix/Fragments.cpp
-  Emit/Matrix/MatrixUnit.cpp
-  Emit/Matrix/Mma.cpp
-  Emit/Matrix/Run.cpp
-  Emit/Matrix/SharedMatrix.cpp
-  Emit/Matrix/SkewedSlabs.cpp
-  Emit/Matrix/Skinny.cpp
-  Emit/Matrix/Slabs.cpp
-  Emit/Matrix/SplitK.cpp
-  Emit/Matrix/Tile.cpp
-  Emit/Matrix/Tiles.cpp
   Emit/OutputTiling.cpp
   Emit/PeeledRow.cpp
   Emit/Power.cpp
   Emit/Reducer.cpp
-  Emit/Row.cpp
   Fusion/Analyze.cpp
   Fusion/FormKernels.cpp
   Fusion/Fusion.cpp
+  Fusion/Geometry.cpp
   Fusion/InPlace.cpp
   Fusion/IndexSpace.cpp
   Fusion/MergeKernels.cpp
   Fusion/Partition.cpp
   Fusion/Shapes.cpp
   Fusion/Views.cpp
+  Generators/Batch/Batch.cpp
+  Generators/Batch/BatchProduct.cpp
+  Generators/Batch/Count.cpp
+  Generators/Batch/Emit.cpp
+  Generators/Batch/Run.cpp
+  Generators/Column/Candidates.cpp
+  Generators/Column/Column.cpp
+  Generators/Column/Emit.cpp
+  Generators/EmitPass.cpp
+  Generators/Estimate.cpp
+  Generators/Families.cpp
+  Generators/Map/Candidates.cpp
+  Generators/Map/Emit.cpp
+  Generators/Map/Map.cpp
+  Generators/Mma/Emit.cpp
+  Generators/Mma/Mma.cpp
+  Generators/Row/Candidates.cpp
+  Generators/Row/Emit.cpp
+  Generators/Row/Row.cpp
+  Generators/SchedulePass.cpp
+  Generators/Search.cpp
+  Generators/Skinny/Candidates.cpp
+  Generators/Skinny/Count.cpp
+  Generators/Skinny/Emit.cpp
+  Generators/Skinny/Fragments.cpp
+  Generators/Skinny/Skinny.cpp
+  Generators/Skinny/SkinnyProduct.cpp
+  Generators/Stream/Count.cpp
+  Generators/Stream/Rules.cpp
+  Generators/Stream/Shares.cpp
+  Generators/Stream/StreamGenerator.cpp
+  Generators/Tile/Emit.cpp
+  Generators/Tile/Tile.cpp
+  Generators/Tiled/BlockLayouts.cpp
+  Generators/Tiled/Candidates.cpp
+  Generators/Tiled/Count.cpp
+  Generators/Tiled/SkewedSlabs.cpp
+  Generators/Tiled/Slabs.cpp
+  Generators/Tiled/Tiles.cpp
+  Generators/Tiled/Tiling.cpp
+  Generators/Tuning.cpp
+  Generators/Verifier.cpp
+  Generators/Warpgroup/BulkProduct.cpp
+  Generators/Warpgroup/Candidates.cpp
+  Generators/Warpgroup/Count.cpp
+  Generators/Warpgroup/Emit.cpp
+  Generators/Warpgroup/Epilogue.cpp
+  Generators/Warpgroup/Instructions.cpp
+  Generators/Warpgroup/Repack.cpp
+  Generators/Warpgroup/TileOrder.cpp
+  Generators/Warpgroup/Warpgroup.cpp
   Input/Entry.cpp
   Input/Read.cpp
   Input/ReadBytecode.cpp
@@ -57,35 +89,12 @@ tenon_add_mlir_library(TenonCodegen
   Isolate.cpp
   Passes.cpp
   RecipeWriter.cpp
-  Schedule/Choose.cpp
-  Schedule/ChooseColumn.cpp
-  Schedule/ChooseMap.cpp
-  Schedule/ChooseRow.cpp
-  Schedule/Cost.cpp
-  Schedule/Geometry.cpp
-  Schedule/Matrix/BatchModel.cpp
-  Schedule/Matrix/BatchProduct.cpp
-  Schedule/Matrix/BulkProduct.cpp
-  Schedule/Matrix/ChooseTiling.cpp
-  Schedule/Matrix/MatrixProduct.cpp
-  Schedule/Matrix/MmaModel.cpp
-  Schedule/Matrix/Product.cpp
-  Schedule/Matrix/SkinnyModel.cpp
-  Schedule/Matrix/SkinnyProduct.cpp
-  Schedule/Matrix/SkinnyVerify.cpp
-  Schedule/Matrix/SplitCost.cpp
-  Schedule/Matrix/TileModel.cpp
-  Schedule/Matrix/Tiling.cpp
-  Schedule/Matrix/TilingCost.cpp
-  Schedule/Matrix/WarpgroupModel.cpp
-  Schedule/Matrix/WarpgroupVerify.cpp
-  Schedule/Refine.cpp
-  Schedule/SchedulePass.cpp
-  Schedule/Shares.cpp
-  Schedule/StreamCost.cpp
-  Schedule/Tuning.cpp
-  Schedule/Verify.cpp
   Target/Backends.cpp
+  Tile/MatrixProduct.cpp
+  Tile/MatrixUnit.cpp
+  Tile/SharedMatrix.cpp
+  Tile/SplitCost.cpp
+  Tile/SplitK.cpp
 
   LINK
   MLIRBytecodeWriter

@@ -3,11 +3,11 @@
 #include "tenon/Codegen/Compiler.h"
 
 #include "Fusion/InPlace.h"
+#include "Generators/Estimate.h"
+#include "Generators/Tuning.h"
 #include "Input/Read.h"
 #include "Isolate.h"
 #include "RecipeWriter.h"
-#include "Schedule/Cost.h"
-#include "Schedule/Tuning.h"
 #include "Target/Backends.h"
 #include "Target/DeviceFunction.h"
 
@@ -295,6 +295,29 @@ llvm::Expected<Estimate> tenon::estimate(const Program &program,
                                          const CompileOptions &options) {
   Job job = {program, specialization, target, options};
   return run<Estimate>(job, [&] { return addUpCosts(job, symbols); });
+}
+
+llvm::Expected<std::string> tenon::survey(const Program &program,
+                                          const Specialization &specialization,
+                                          ArrayRef<int64_t> symbols,
+                                          const Target &target,
+                                          StringRef schedules) {
+  CompileOptions options;
+  Job job = {program, specialization, target, options};
+  return run<std::string>(job, [&]() -> llvm::Expected<std::string> {
+    Compilation compilation;
+    if (llvm::Error error = schedule(compilation, job))
+      return error;
+    auto kernels = compilation.getFunction().getOps<KernelOp>();
+    if (!llvm::hasSingleElement(kernels))
+      return makeError(ErrorKind::Unsupported, "a survey is of one kernel");
+    KernelOp kernel = *kernels.begin();
+    llvm::Expected<Fusion> fusion = Fusion::tryAnalyze(kernel);
+    if (!fusion)
+      return fusion.takeError();
+    return surveyKernel(*fusion, kernel.getScheduleAttr(), schedules, target,
+                        symbols);
+  });
 }
 
 llvm::Expected<Recipe> tenon::compile(const Program &program,

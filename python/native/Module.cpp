@@ -175,6 +175,9 @@ static void bindDevice(nb::module_ &module) {
       .def_prop_ro(
           "name",
           [](const Device &device) { return tenon_device_get_name(device); })
+      .def_prop_ro(
+          "arch",
+          [](const Device &device) { return tenon_internal_get_arch(device); })
       .def_prop_ro("location", getLocation)
       .def_prop_ro("compile_count",
                    [](const Device &device) {
@@ -278,6 +281,7 @@ static void bindProgram(nb::module_ &module) {
                      return tenon_program_get_output_count(program);
                    })
       .def("estimate", estimate)
+      .def("survey", survey)
       .def("evaluate", evaluate)
       .def("check", check);
 }

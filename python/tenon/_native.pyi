@@ -46,6 +46,8 @@ class Device:
     @property
     def name(self) -> str: ...
     @property
+    def arch(self) -> str: ...
+    @property
     def location(self) -> _Location: ...
     @property
     def compile_count(self) -> int: ...
@@ -76,6 +78,16 @@ class Program:
     def estimate(
         self, device: Device, inputs: Sequence[Tensor], outputs: Sequence[Tensor], /
     ) -> tuple[int, int, int, float]: ...
+    def survey(
+        self,
+        device: Device,
+        inputs: Sequence[Tensor],
+        schedules: str,
+        units: int,
+        cache_bytes: int,
+        gigabytes_per_second: int,
+        /,
+    ) -> str: ...
     def evaluate(
         self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], /
     ) -> None: ...

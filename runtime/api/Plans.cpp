@@ -51,6 +51,31 @@ tenon_program_estimate(const tenon_device *device, const tenon_program *program,
   });
 }
 
+tenon_error *
+tenon_internal_survey(const tenon_device *device, const tenon_program *program,
+                      const tenon_tensor *inputs, size_t inputCount,
+                      const char *schedules, const int card[3],
+                      void (*take)(void *, const char *), void *context) {
+  return guard([&]() -> Error {
+    const Driver &driver = device->device->getDriver();
+    const Program &parsed = program->source.program;
+    Expected<CheckedCall> call =
+        checkCall(parsed.signature, {ArrayRef(inputs, inputCount), {}},
+                  driver.getLocation());
+    if (!call)
+      return call.takeError();
+    Target target = driver.getTarget();
+    target.fitTo(
+        {card[0] ? card[0] : target.computeUnits, card[1], 1.0 * card[2]});
+    Expected<std::string> json =
+        survey(parsed, call->specialization, call->symbols, target, schedules);
+    if (!json)
+      return json.takeError();
+    take(context, json->c_str());
+    return Error::success();
+  });
+}
+
 tenon_plan::tenon_plan(Plan created, tenon_location location)
     : plan(std::move(created)), explanation(plan.explain()) {
   for (const PlannedOperand &output : plan.getOutputs())

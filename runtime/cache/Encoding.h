@@ -40,7 +40,7 @@ TENON_FIELDS(Target, arch, backend, subgroupSize, computeUnits, threadsPerUnit,
              maxClusterBlocks, matrixUnit, hasAsyncCopy, hasMatrixLoads,
              hasWarpgroups, stopsAtAssembly)
 TENON_FIELDS(Speed, gigabytesPerSecond, gigaflops, matrixGigaflops,
-             doubleGigaflops, launchNanoseconds, splitNanoseconds)
+             doubleGigaflops, doubleMatrixGigaflops)
 
 // What comes of it.
 TENON_FIELDS(Binary, entry, image)

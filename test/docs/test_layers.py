@@ -20,7 +20,9 @@ DIALECT = [*PLAN, "mlir/", *layer("Dialect")]
 TRANSFORMS = [*DIALECT, *layer("Transforms")]
 CODEGEN = [*TRANSFORMS, "include/tenon/Codegen/", "lib/Codegen/TargetPass.h"]
 FUSION = [*CODEGEN, "lib/Codegen/Fusion/"]
-SCHEDULE = [*FUSION, "lib/Codegen/Schedule/"]
+COST = [*FUSION, "lib/Codegen/Cost/"]
+EMIT = [*COST, "lib/Codegen/Emit/", "lib/Codegen/Target/DeviceFunction.h"]
+TILE = [*EMIT, "lib/Codegen/Tile/"]
 C_API = ["include/tenon/tenon.h", "runtime/tenon_internal.h"]
 
 # What the files under each path may include, directly or not.
@@ -30,13 +32,20 @@ ALLOWED = {
     **dict.fromkeys(layer("Transforms"), TRANSFORMS),
     **dict.fromkeys(layer("Reference"), TRANSFORMS + layer("Reference")),
     **dict.fromkeys(layer("Codegen"), TRANSFORMS + layer("Codegen")),
-    # Fusion asks the scheduler whether two kernels should be one.
-    "lib/Codegen/Fusion/": [*FUSION, "lib/Codegen/Schedule/Schedule.h"],
-    "lib/Codegen/Schedule/": SCHEDULE,
-    "lib/Codegen/Emit/": [*SCHEDULE, "lib/Codegen/Target/DeviceFunction.h"],
+    # Fusion asks the search whether two kernels should be one.
+    "lib/Codegen/Fusion/": [*FUSION, "lib/Codegen/Generators/Search.h"],
+    "lib/Codegen/Cost/": COST,
+    "lib/Codegen/Emit/": EMIT,
+    "lib/Codegen/Tile/": TILE,
+    "lib/Codegen/Generators/": TILE,
     "lib/Codegen/Target/": CODEGEN,
     "runtime/": [*PLAN, *C_API, "include/tenon/Codegen/", "include/tenon/Reference/"],
-    "tools/tenon-run/": [*C_API, "llvm/", "include/tenon/Plan/Limits.h"],
+    "tools/tenon-run/": [
+        *C_API,
+        "llvm/",
+        "include/tenon/Plan/ElementType",
+        "include/tenon/Plan/Limits.h",
+    ],
     "python/native/": C_API,
 }
 
@@ -74,3 +83,20 @@ def test_includes(folder):
         if not header.startswith((folder, *ALLOWED[folder]))
     ]
     assert not strays
+
+
+def test_only_its_own_folder_names_a_schedule():
+    generators = ROOT / "lib/Codegen/Generators"
+    # Tile and Mma write one kernel.
+    owners = {"Tile": ["Tile", "Tiled"], "Mma": ["Mma", "Tiled"]}
+    named = {
+        (file, family)
+        for file in (ROOT / "lib/Codegen").rglob("*.[ch]*")
+        for family in re.findall(
+            r"\b([A-Z][a-z]+)ScheduleAttr", file.read_text("utf-8")
+        )
+    }
+    assert named
+    for file, family in named:
+        folders = [generators / name for name in owners.get(family, [family])]
+        assert file.parent in folders, f"{file} names {family}'s schedule"

@@ -102,6 +102,15 @@ llvm::Expected<Estimate> estimate(const Program &program,
                                   const Target &target,
                                   const CompileOptions &options);
 
+/// For a program of one kernel, the time model's view as JSON: the resources of
+/// `schedules`, a line each, or without any the time of every candidate.
+/// benchmarks/fit reads it.
+llvm::Expected<std::string> survey(const Program &program,
+                                   const Specialization &specialization,
+                                   llvm::ArrayRef<int64_t> symbols,
+                                   const Target &target,
+                                   llvm::StringRef schedules);
+
 } // namespace tenon
 
 #endif // TENON_CODEGEN_COMPILER_H

@@ -18,6 +18,7 @@ enum class Backend : uint8_t { NVVM, ROCDL, Sim, CheckedSim };
 enum class MatrixUnit : uint8_t {
   None,
   Ampere,
+  Hopper,
   CDNA1,
   CDNA2,
   CDNA3,
@@ -26,16 +27,14 @@ enum class MatrixUnit : uint8_t {
   RDNA4,
 };
 
-/// The figures that times are estimated by. The rates are the maker's, and the
-/// latencies those measured on an H100.
+/// The maker's rates. The prices that times are estimated by multiply them.
 struct Speed {
   int gigabytesPerSecond = 0;
   int gigaflops = 0;       ///< In f32, without matrix instructions.
   int matrixGigaflops = 0; ///< With them, from f16 into f32.
   int doubleGigaflops = 0; ///< In f64, without them.
-  /// What a kernel takes beyond its rates, and what splitting a reduction adds.
-  int launchNanoseconds = 1300;
-  int splitNanoseconds = 500;
+  /// In f64, with them. It is 0 where they gain nothing, and are not used.
+  int doubleMatrixGigaflops = 0;
 
   auto operator<=>(const Speed &) const = default;
 };
@@ -90,16 +89,6 @@ struct Target {
 
   /// Takes the card's figures. Each of its units computes as the record's do.
   void fitTo(const Card &card);
-
-  /// The simulator runs one block at a time, so it has no clusters. Nor does
-  /// it know the instructions of warpgroups.
-  Target simulatedBy(Backend simulator) const {
-    Target simulated = *this;
-    simulated.backend = simulator;
-    simulated.maxClusterBlocks = 1;
-    simulated.hasWarpgroups = false;
-    return simulated;
-  }
 
   auto operator<=>(const Target &) const = default;
 };

@@ -2,7 +2,7 @@
 
 #include "Emit/Accumulate.h"
 
-#include "Schedule/Geometry.h"
+#include "Fusion/Geometry.h"
 
 using namespace mlir;
 using namespace tenon;

@@ -3,8 +3,7 @@
 #include "Emit/Evaluator.h"
 
 #include "Emit/Elementwise.h"
-#include "Schedule/Geometry.h"
-#include "Schedule/Schedule.h"
+#include "Fusion/Geometry.h"
 
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"

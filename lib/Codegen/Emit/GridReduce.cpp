@@ -2,7 +2,7 @@
 
 #include "Emit/GridReduce.h"
 
-#include "Schedule/Schedule.h"
+#include "Cost/Model.h"
 
 using namespace mlir;
 using namespace tenon;
@@ -314,7 +314,7 @@ static int countTaggedCollectors(Evaluator &values, const ReductionGrid &grid) {
               values.getFusion().stages.back().countPartialWords();
   bool holdsAllTotals = outputs <= subgroup &&
                         grid.teams.members * grid.teams.memberStride > subgroup;
-  return holdsAllTotals && words <= maxTaggedWords * subgroup
+  return holdsAllTotals && words <= model::maxTaggedWords * subgroup
              ? subgroup
              : grid.teams.getNumThreads();
 }

@@ -2,7 +2,7 @@
 
 #include "Emit/Launches.h"
 
-#include "Schedule/Cost.h"
+#include "Cost/Traffic.h"
 
 using namespace mlir;
 using namespace tenon;

@@ -2,6 +2,8 @@
 
 #include "Fusion/Fusion.h"
 
+#include "tenon/Plan/ElementType.h"
+
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/BitVector.h"
 
@@ -9,7 +11,7 @@ using namespace mlir;
 using namespace tenon;
 
 int tenon::getByteSize(Type type) {
-  return llvm::divideCeil(type.getIntOrFloatBitWidth(), 8);
+  return countBytes(static_cast<int>(type.getIntOrFloatBitWidth()));
 }
 
 Type Access::getElementType() const { return getElementTypeOrSelf(tensor); }

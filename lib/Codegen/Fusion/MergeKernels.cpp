@@ -7,7 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Fusion/Partition.h"
-#include "Schedule/Schedule.h"
+#include "Generators/Search.h"
 #include "TargetPass.h"
 
 #include "tenon/Transforms/Remarks.h"

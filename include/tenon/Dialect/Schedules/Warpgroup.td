@@ -15,9 +15,11 @@ def Tenon_WarpgroupScheduleAttr : Tenon_Schedule<"Warpgroup", "warpgroup"> {
     - `splits`: at most this many tiles share the reduced axis.
     - `repack_m`, `repack_n`: the operand that spans this side is first copied
       to the workspace, aligned and with its prologue applied.
+    - `swap`: the result's columns are `m`, and its rows `n`. A tile's `m` comes
+      in 64s and its `n` in 8s, so this suits few or ragged rows.
   }];
   let parameters = (ins "int":$m, "int":$n, Count<>:$consumers, Count<>:$teams,
                         "int":$stages, Count<>:$cluster_m, Count<>:$cluster_n,
                         Count<>:$band, Count<>:$splits,
-                        Flag<>:$repack_m, Flag<>:$repack_n);
+                        Flag<>:$repack_m, Flag<>:$repack_n, Flag<>:$swap);
 }

@@ -1,0 +1,50 @@
+"""The cases that prices are fitted to, and fresh ones to judge them by."""
+
+import random
+from collections.abc import Iterator
+
+from benchmarks.cases import Case, listed_cases, parse_row
+from benchmarks.cliffs.probes import list_probes
+
+_LARGEST_BYTES = 600e6
+_LARGEST_FLOPS = 3e11
+
+
+def draw_middle(draw: random.Random) -> Case:
+    """A 16-bit layer between skinny and dense. Its sizes are log-uniform."""
+    m = round(33 * (2048 / 33) ** draw.random())
+    n, k = (round(8 * (20000 / 512) ** draw.random()) * 64 for _ in "nk")
+    layout, dtype = draw.choice(["nt", "nn"]), draw.choice(["bf16", "bf16", "f16"])
+    return parse_row(f"fresh-middle,1,{m},{n},{k},{layout},{dtype},{dtype}")
+
+
+def _draw_dense(draw: random.Random) -> Case:
+    """Any type and layout, with a batch or odd sizes now and then."""
+    batch = draw.choice([1, 1, 1, 2, 12, 64])
+    granule = draw.choice([1, 8, 64, 64, 64])
+    longest = 4096 / batch**0.5
+    sizes = [64 * (longest / 64) ** draw.random() for _ in "mnk"]
+    m, n, k = (round(size / granule) * granule for size in sizes)
+    layout = draw.choice(["nt", "nn", "tn"])
+    dtype = draw.choice(["bf16", "bf16", "f32", "f64"])
+    return parse_row(f"dense,{batch},{m},{n},{k},{layout},{dtype},{dtype}")
+
+
+def _draw(seed: int) -> Iterator[Case]:
+    draw = random.Random(seed)
+    yield from (draw_middle(draw) for _ in range(120))
+    yield from (_draw_dense(draw) for _ in range(70))
+    for sweep, step in [("random", 1), ("batched", 6), ("rows", 24), ("sums", 3)]:
+        probes = [x.case for x in list_probes(sweep, seed) if not x.is_neighbour]
+        yield from probes[::step]
+
+
+def list_cases(seed: int) -> list[Case]:
+    """The listed ones come first. Any beginning of the others is a fair sample."""
+    drawn = list(_draw(seed))
+    random.Random(seed).shuffle(drawn)
+    return [
+        case
+        for case in dict.fromkeys(listed_cases() + drawn)
+        if case.bytes <= _LARGEST_BYTES and case.flops <= _LARGEST_FLOPS
+    ]

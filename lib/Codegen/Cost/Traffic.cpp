@@ -1,0 +1,33 @@
+//===- Traffic.cpp - What a kernel moves and computes ---------------------===//
+
+#include "Cost/Traffic.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/ADT/MapVector.h"
+
+using namespace mlir;
+using namespace tenon;
+
+int tenon::weighCompute(const Node &node) {
+  Operation *op = node.value.getDefiningOp();
+  if (isa<math::ErfOp, math::ErfcOp>(op))
+    return 32;
+  // Most of what is not plain arithmetic is a function of a vendor's library.
+  return isa<arith::ArithDialect>(op->getDialect()) ? 1 : 16;
+}
+
+SmallVector<Size> tenon::getTraffic(const Fusion &fusion) {
+  llvm::MapVector<Value, Size> footprints;
+  for (const Access *access : fusion.getAccesses()) {
+    Size bytes = fusion.getFootprint(*access);
+    if (Size &largest = footprints[access->tensor]; bytes.max() > largest.max())
+      largest = bytes;
+  }
+  return llvm::to_vector(llvm::make_second_range(footprints));
+}
+
+Size tenon::countFlops(const Fusion &fusion) {
+  return fusion.countOutputs() * fusion.getReducedSize() *
+         std::ssize(fusion.getReducedNodes());
+}

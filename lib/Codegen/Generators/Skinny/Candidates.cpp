@@ -1,0 +1,105 @@
+//===- Candidates.cpp - Schedules for Skinny ------------------------------===//
+
+#include "Generators/Skinny/Skinny.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace tenon;
+using namespace tenon::model;
+
+constexpr int maxRegisters = 168;
+
+void SkinnyGenerator::listSplits(function_ref<void(Schedule)> offer,
+                                 function_ref<Schedule(int)> withSplits) const {
+  const SkinnyProduct &product = getProduct();
+  Schedule whole = withSplits(1);
+  Verifier check(fusion, target);
+  if (!verify(check, whole) ||
+      countRegisters(whole) >
+          std::min(maxRegisters, registersPerUnit / whole.getThreads()))
+    return;
+  // Small blocks end together, so subgroups take different rows only where the
+  // reduced axes are too short for more slices, or the blocks are many.
+  SkinnyBlock block(fusion, product, whole);
+  if (whole.getSlices() * target.subgroupSize < whole.getThreads() &&
+      2 * block.steps < top.length &&
+      (whole.getThreads() > 128 ||
+       countTiles(block, top) < 4 * target.computeUnits))
+    return;
+  offer(whole);
+
+  // Splits fill at most one wave, which bounds their partial sums.
+  int perUnit = std::min(countResident(whole, block), 4);
+  double most = std::min(perUnit * target.computeUnits / countTiles(block, top),
+                         std::ceil(top.length / block.steps));
+  for (int splits = 2; splits <= most && whole.getFold() == 1; splits *= 2)
+    offer(withSplits(splits));
+}
+
+void SkinnyGenerator::listBlocks(function_ref<void(Schedule)> offer, int vector,
+                                 bool peel) const {
+  const SkinnyProduct &product = getProduct();
+  int columns =
+      static_cast<int>(std::ceil(top.columns / product.instruction->n));
+  Deal depth(product.instruction->lhs, &Cell::column, vector);
+  int least = std::max(depth.countEach() / vector, 1);
+  // A streamed load has L2 fetch two lines, which must both be of use.
+  bool stream = runsAlongK(product.rows) &&
+                fusion.space.getSize(product.reduced.back()).max() *
+                        product.rows.lead->getElementBytes() >=
+                    int64_t{2} * target.cacheLineBytes;
+
+  // A subgroup then takes whole lines of its rows, if it has the registers.
+  SmallVector<int> unrolls = {2 * least, 4 * least};
+  if (!stream || peel || columns > 2)
+    unrolls.push_back(least);
+
+  // A fold pays by whole lines and smaller blocks, and costs more sums.
+  // Converted bytes leave no registers for those.
+  bool canFold = stream && !peel &&
+                 product.rows.lead->getElementBytes() ==
+                     getBytes(product.instruction->lhs.type);
+
+  for (int threads : {128, 256, 512})
+    for (int slices = threads / target.subgroupSize; slices >= 1; slices /= 2)
+      for (int rows : {1, 2, 4})
+        for (int unroll : unrolls)
+          for (int fold = 1; fold <= (canFold && rows == 1 ? 2 : 1); ++fold)
+            listSplits(offer, [&](int splits) {
+              return Schedule::get(context, threads, slices, rows, columns,
+                                   vector, unroll * fold, fold, peel, stream,
+                                   splits,
+                                   /*occupancy=*/1);
+            });
+}
+
+void SkinnyGenerator::listCandidates(Search &search) const {
+  constexpr int widest = 64;
+  if (!matched || top.columns > widest ||
+      top.batch * top.columns * top.length == 0)
+    return;
+
+  // Wide products side by side come close to memory's time in tiles, as
+  // separate kernels.
+  const Prices &prices = getPrices(target);
+  double apart = 1.1 * prices.skinnyMemory * timeMemory(getShape(getLesser)) +
+                 3 * contractions * (prices.launch + prices.tileStart);
+  bool isWide = contractions > 1 && top.columns > 2 * maxColumns;
+  auto offer = [&](Schedule s) {
+    if (!isWide || time(count(s, getLesser), prices) <= apart)
+      search.offer(s);
+  };
+
+  // The vectors are those of the larger operand that runs along k.
+  const SkinnySide &side =
+      runsAlongK(matched->rows) ? matched->rows : matched->columns;
+  if (!runsAlongK(side))
+    return listBlocks(offer, /*vector=*/1, /*peel=*/false);
+  int full = target.vectorBytes / side.lead->getElementBytes();
+  int aligned =
+      getAlignedWidth(fusion, *side.lead, matched->reduced.back(), full);
+  listBlocks(offer, aligned, /*peel=*/false);
+  if (aligned < full)
+    listBlocks(offer, full, /*peel=*/true);
+}

@@ -1,0 +1,191 @@
+//===- Count.cpp - What a skinny product uses -----------------------------===//
+//
+// The kernel is as slow as the worst of its limits: memory; the busiest unit's
+// share of L2; its loads and matrix instructions; the rounds of loads that wait
+// for each other; and the rate at which blocks start. Nothing hides the time
+// that a subgroup takes to issue its loads, or that a block takes to add up its
+// slices.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Generators/Skinny/Skinny.h"
+#include "Tile/SplitCost.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace tenon;
+using namespace tenon::model;
+
+constexpr int sharpness = 4;
+/// How much of the small operand L1 keeps, beside a streamed large one.
+constexpr double cachedBytes = 160e3;
+
+SkinnyGenerator::Shape SkinnyGenerator::getShape(Pick pick) const {
+  const SkinnyProduct &product = getProduct();
+  auto get = [&](ArrayRef<AxisId> axes) {
+    return static_cast<double>(pick(fusion.space.getSize(axes)));
+  };
+  Axes batch = product.parallel;
+  llvm::erase(batch, product.rows.axis);
+  llvm::erase(batch, product.columns.axis);
+  return {get(batch), get(product.rows.axis), get(product.columns.axis),
+          get(product.reduced)};
+}
+
+int SkinnyGenerator::countBytes(const SkinnySide &side) const {
+  const SkinnyProduct &product = getProduct();
+  int bytes = 0;
+  for (NodeId id : fusion.getLoads(side.factors))
+    if (const Node &load = fusion.nodes[id];
+        load.axes[side.axis] && load.axes[product.reduced.back()])
+      bytes += load.access.getElementBytes();
+  return bytes;
+}
+
+SkinnyGenerator::Loads SkinnyGenerator::getLoads(Schedule s,
+                                                 const SkinnySide &side) const {
+  const SkinnyProduct &product = getProduct();
+  if (!side.lead)
+    return {};
+  bool isLarge = &side == &product.rows;
+  int fold = isLarge ? s.getFold() : 1;
+  int tiles = isLarge ? s.getRows() : s.getColumns();
+  SkinnySide folded = side.folded(fold, product.instruction->k);
+  Deal across = folded.deal(fusion, target, tiles);
+  Deal depth(folded.layout, &Cell::column, s.getVector());
+  int elementBytes = side.lead->getElementBytes();
+
+  // A load looks up a line for each row or step that its lanes span, and again
+  // for each part of the lanes that a wide load is issued in.
+  int loadBytes = elementBytes, pieceBytes = elementBytes;
+  int lines = target.subgroupSize;
+  if (isContiguous(fusion, *side.lead, side.axis)) {
+    loadBytes *= across.getRun();
+    pieceBytes = loadBytes * across.countLanes();
+    lines = depth.countLanes() * std::max(loadBytes / 4, 1);
+  } else if (runsAlongK(side)) {
+    int widest = std::min(s.getVector(), target.vectorBytes / elementBytes);
+    if (!s.getPeel())
+      loadBytes *=
+          getAlignedWidth(fusion, *side.lead, product.reduced.back(), widest);
+    else if (isLarge)
+      loadBytes *= widest;
+    pieceBytes = loadBytes * depth.countLanes();
+    lines = atMost(fusion.space.getSize(side.axis).max(), across.countLanes());
+  }
+  int bytes = (isLarge ? rowBytes : columnBytes) * tiles * across.countEach() *
+              s.getVector() * s.getUnroll() / fold;
+  int count = bytes / loadBytes;
+  return {count, count * lines, std::max(bytes / 4, count), pieceBytes};
+}
+
+int SkinnyGenerator::countRegisters(Schedule s) const {
+  const SkinnyProduct &product = getProduct();
+  // About what ptxas needs.
+  int addresses = 14 * s.getFold() + 4 * s.getRows() + 6 * s.getColumns() - 4;
+  int sums = contractions * s.getFold() * s.getRows() * s.getColumns() *
+             product.instruction->sum.size() *
+             getBytes(product.instruction->sum.type) / 4;
+  return static_cast<int>(
+      llvm::alignTo(addresses + sums + getLoads(s, product.rows).registers +
+                        getLoads(s, product.columns).registers,
+                    8));
+}
+
+int SkinnyGenerator::countResident(Schedule s, const SkinnyBlock &block) const {
+  return std::min({target.threadsPerUnit / s.getThreads(),
+                   registersPerUnit / (countRegisters(s) * s.getThreads()),
+                   target.sharedBytes / block.sharedBytes});
+}
+
+double SkinnyGenerator::countTiles(const SkinnyBlock &block,
+                                   const Shape &shape) const {
+  return shape.batch * block.spacing *
+         std::ceil(shape.rows / block.rows / block.spacing) *
+         std::ceil(shape.columns / block.columns);
+}
+
+double SkinnyGenerator::timeMemory(const Shape &shape) const {
+  double read =
+      shape.length * (shape.rows * rowBytes + shape.columns * columnBytes);
+  double written = shape.rows * shape.columns *
+                   fusion.stores.front().access.getElementBytes();
+  return shape.batch * (read + written) / target.speed.gigabytesPerSecond;
+}
+
+/// It depends on the pieces in which the large operand is read.
+void SkinnyGenerator::countMemory(Resources &resources, Schedule s,
+                                  const SkinnyBlock &block, const Loads &large,
+                                  const Shape &shape) const {
+  const SkinnyProduct &product = getProduct();
+  double rated = timeMemory(shape);
+  if (s.getStream()) {
+    int halvings = std::max(target.cacheLineBytes / large.pieceBytes, 1);
+    resources.add(Limit::Memory, &Prices::skinnyStreaming, rated);
+    resources.add(Limit::Memory, &Prices::skinnyHalving,
+                  rated * std::log2(halvings));
+    return;
+  }
+  resources.add(Limit::Memory, &Prices::skinnyMemory, rated);
+  if (const Access *lead = product.rows.lead;
+      lead && shape.rows > block.rows &&
+      isContiguous(fusion, *lead, product.rows.axis) &&
+      getAlignedWidth(fusion, *lead, product.rows.axis, 4) < 4)
+    resources.add(Limit::Memory, &Prices::skinnyStraddle,
+                  rated / (block.rows * rowBytes));
+}
+
+Resources SkinnyGenerator::count(Schedule s, Pick pick) const {
+  const SkinnyProduct &product = getProduct();
+  Shape shape = getShape(pick);
+  SkinnyBlock block(fusion, product, s);
+  Loads large = getLoads(s, product.rows), small = getLoads(s, product.columns);
+  double chunks = std::ceil(shape.length / block.steps);
+  double rounds = std::ceil(chunks / s.getSplits());
+  double steps = std::min(rounds * block.steps, shape.length);
+  // These are the busiest unit's.
+  double blocks = std::ceil(countTiles(block, shape) *
+                            std::ceil(chunks / rounds) / target.computeUnits);
+  double waves = std::ceil(blocks / std::max(countResident(s, block), 1));
+
+  double smallBytes = steps * block.realColumns * columnBytes;
+  bool isCached = s.getStream() && shape.batch == 1 && s.getSplits() == 1 &&
+                  smallBytes <= cachedBytes;
+  double flops = 2 * blocks * rounds * block.steps * block.rows * s.getFold() *
+                 block.columns * contractions;
+  double subgroups = blocks * s.getThreads() / target.subgroupSize;
+  int ends = s.getPeel() ? 2 * s.getRows() + s.getColumns() : 0;
+  int outputs = block.rows * block.realColumns;
+
+  Resources r(sharpness);
+  r.addLaunch(&Prices::skinnyStart);
+  countMemory(r, s, block, large, shape);
+  r.add(Limit::Path, &Prices::skinnyByte,
+        blocks * steps * block.realRows * rowBytes +
+            smallBytes * (isCached ? 1 : blocks));
+  r.add(Limit::Local, &Prices::skinnyLoad,
+        subgroups * rounds * (large.count + small.count));
+  r.add(Limit::Local, &Prices::skinnyEndLoads, subgroups * ends);
+  r.add(Limit::Local, &Prices::skinnyOutput, blocks * outputs);
+  if (product.instruction->isDouble())
+    r.add(Limit::Multiply, &Prices::doubleMatrix,
+          flops * target.computeUnits / target.speed.doubleMatrixGigaflops);
+  else
+    r.add(Limit::Multiply, &Prices::skinnyMatrix,
+          flops * target.computeUnits / target.speed.matrixGigaflops);
+  r.add(Limit::Trips, &Prices::skinnyRound, waves * rounds);
+  r.add(Limit::Dispatch, &Prices::skinnyDispatch, blocks * target.computeUnits);
+
+  r.add(Limit::Serial, &Prices::skinnyLine,
+        rounds * (large.lines + small.lines));
+  r.add(Limit::Serial, &Prices::skinnyWord, large.registers);
+  r.add(Limit::Serial, &Prices::skinnyEndDelay, ends);
+  r.add(Limit::Serial, &Prices::skinnyOutputDelay,
+        1.0 * outputs / s.getThreads());
+  r.add(Limit::Serial, &Prices::skinnyLateRound, waves > 1 ? rounds : 0);
+  r.add(Limit::Serial, &Prices::skinnySharedByte, waves * block.sharedBytes);
+  countSplits(r, fusion, target, s.getSplits(), pick,
+              &Prices::skinnySplitStart);
+  return r;
+}

@@ -1,0 +1,330 @@
+//===- Emit.cpp - Products with a narrow side -----------------------------===//
+//
+// Such a product is bound by reading its large operand, which no two subgroups
+// share. So the lanes load their fragments straight from global memory, and the
+// loop has no barrier. The small operand comes from the caches the same way.
+// Only the sums go through shared memory, where the slices meet.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Emit/BlockReduce.h"
+#include "Emit/OutputTiling.h"
+#include "Emit/PeeledRow.h"
+#include "Generators/Skinny/Fragments.h"
+#include "Generators/Skinny/Skinny.h"
+#include "Tile/SplitK.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace tenon;
+
+namespace {
+
+class SkinnyKernel {
+public:
+  SkinnyKernel(Evaluator &values, const SkinnyProduct &product,
+               SkinnyScheduleAttr schedule);
+
+  void emit(ProductSink &sink);
+
+private:
+  /// A vector of the block's outputs, and where it is in the first slice.
+  struct Output {
+    Int place;
+    Point first;
+    Value isReal;
+  };
+
+  /// Some steps of one side, and what was loaded for them.
+  struct Fetched {
+    SmallVector<Step> steps;
+    Values vectors;
+  };
+  /// What a lane has of both sides, for steps of one width.
+  struct Factors {
+    Fragments rows, columns;
+  };
+  /// The columns have their steps of each fold.
+  struct Round {
+    Fetched rows;
+    SmallVector<Fetched, 2> columns;
+  };
+
+  Factors getFactors(const Vector &vector);
+  Round fetchRound(Factors &factors, int count, Sweep::Chunk chunk,
+                   Accumulator::Locator locate);
+  Values multiplyRound(Factors &factors, const Round &round, Values sums);
+  Values multiplyVectors(Factors &factors, Accumulator::Locator locate);
+  Values multiplyPeeled(Factors &factors, const Vector &vector);
+  void multiply();
+  void shareSums(const Factors &factors, ValueRange sums);
+  SmallVector<Output, 0> locateOutputs(int width);
+  Partials addSlices(const Output &output, int width);
+
+  PartialArray viewShared() {
+    return {k, reducer.getTypes(), shared, k.constant(block.countSharedSums())};
+  }
+  const Strip &getInner() const {
+    return block.storesAlongRows ? rows : columns;
+  }
+  const Strip &getOuter() const {
+    return block.storesAlongRows ? columns : rows;
+  }
+  /// The sums are ordered by contraction, fold, row and column.
+  int getSumIndex(int contraction, int part, int row, int column) const {
+    return ((contraction * fold + part) * schedule.getRows() + row) *
+               schedule.getColumns() +
+           column;
+  }
+
+  KernelBuilder &k;
+  Evaluator &values;
+  const SkinnyProduct &product;
+  SkinnyScheduleAttr schedule;
+  SkinnyBlock block;
+  int contractions, fold;
+  Reducer reducer;
+  Multiplier multiplier;
+  OutputTiling tiling;
+  Sweep sweep;
+  Value shared;
+  Point origin;
+  Strip rows, columns;
+  Int slice, firstRow; ///< Of this subgroup, within the block.
+};
+
+} // namespace
+
+SkinnyKernel::SkinnyKernel(Evaluator &values, const SkinnyProduct &product,
+                           SkinnyScheduleAttr schedule)
+    : k(values.getBuilder()), values(values), product(product),
+      schedule(schedule), block(values.getFusion(), product, schedule),
+      contractions(static_cast<int>(product.rows.factors.size())),
+      fold(schedule.getFold()), reducer(values),
+      multiplier(k, *product.instruction), tiling(values, product.parallel),
+      sweep(k, values.getFusion().getReducedSize(), schedule.getVector(),
+            block.steps / schedule.getVector() / schedule.getUnroll(),
+            schedule.getUnroll(), schedule.getSplits()),
+      shared(k.allocateShared(block.sharedBytes)) {
+  tiling.tile(product.rows.axis, block.realRows, block.spacing);
+  tiling.tile(product.columns.axis, block.realColumns);
+  k.setGrid(schedule.getThreads(), tiling.distribute(1), sweep.getNumSplits());
+  k.setOccupancy(schedule.getOccupancy());
+  origin = tiling.locate(k.block(), k.constant(0));
+  rows = {product.rows.axis, origin[product.rows.axis], block.spacing};
+  columns = {product.columns.axis, origin[product.columns.axis]};
+
+  int lanes = k.getTarget().subgroupSize;
+  Teams groups =
+      Teams::ofNeighbours(schedule.getThreads() / lanes, schedule.getSlices());
+  slice = groups.getMember(k.thread() / lanes);
+  firstRow = groups.getTeam(k.thread() / lanes) * (block.rows / groups.count);
+}
+
+SkinnyKernel::Factors SkinnyKernel::getFactors(const Vector &vector) {
+  Fragments large(values, *product.instruction,
+                  product.rows.folded(fold, product.instruction->k), origin,
+                  rows, firstRow, schedule.getRows(), vector);
+  return {large,
+          Fragments(values, *product.instruction, product.columns, origin,
+                    columns, k.constant(0), schedule.getColumns(), vector)};
+}
+
+/// Each slice takes `count` steps for each lane of the columns. They are
+/// neighbours, so that a subgroup reads whole lines.
+SkinnyKernel::Round SkinnyKernel::fetchRound(Factors &factors, int count,
+                                             Sweep::Chunk chunk,
+                                             Accumulator::Locator locate) {
+  int64_t lanes = factors.columns.countLanesInDepth();
+  auto fetch = [&](Fragments &side, int part, bool isStreamed) {
+    Fetched fetched;
+    for (int nth = part; nth < count; nth += fold)
+      fetched.steps.push_back(
+          chunk((slice * count + nth) * lanes + side.getLaneInDepth()));
+    fetched.vectors = side.fetch(fetched.steps, locate, isStreamed);
+    return fetched;
+  };
+  Round round{fetch(factors.rows, 0, schedule.getStream())};
+  for (int part : llvm::seq(fold))
+    round.columns.push_back(fetch(
+        factors.columns, part, schedule.getStream() && !block.sharesColumns));
+  return round;
+}
+
+/// Each fold has sums of its own, of which only its rows mean anything.
+Values SkinnyKernel::multiplyRound(Factors &factors, const Round &round,
+                                   Values sums) {
+  // Factors are converted only as they are needed, to keep registers for loads.
+  size_t count = factors.rows.countStepsToFill();
+  for (size_t first = 0; first < round.rows.steps.size(); first += count)
+    for (int contraction : llvm::seq(contractions)) {
+      auto arrange = [&](Fragments &side, const Fetched &fetched) {
+        return side.arrange(contraction,
+                            ArrayRef(fetched.steps).slice(first, count),
+                            ValueRange(fetched.vectors)
+                                .drop_front(first * side.countVectors()));
+      };
+      Fragments::Words lhs = arrange(factors.rows, round.rows);
+      for (int part : llvm::seq(fold)) {
+        Fragments::Words rhs = arrange(factors.columns, round.columns[part]);
+        for (size_t nth : llvm::seq(lhs.front().size()))
+          for (int row : llvm::seq(schedule.getRows()))
+            for (int column : llvm::seq(schedule.getColumns())) {
+              Value &sum = sums[getSumIndex(contraction, part, row, column)];
+              sum = multiplier.multiply(lhs[row][nth], rhs[column][nth], sum);
+            }
+      }
+    }
+  return sums;
+}
+
+Values SkinnyKernel::multiplyVectors(Factors &factors,
+                                     Accumulator::Locator locate) {
+  Values zeros(getSumIndex(contractions, 0, 0, 0), multiplier.getZero());
+  return sweep.runChunks(zeros, [&](ValueRange sums, Sweep::Chunk chunk) {
+    Round round = fetchRound(factors, schedule.getUnroll(), chunk, locate);
+    return multiplyRound(factors, round, sums);
+  });
+}
+
+/// All of the block's rows are misaligned alike. The slices of the first split
+/// share the scalars at their ends, which load while the vectors are
+/// multiplied.
+Values SkinnyKernel::multiplyPeeled(Factors &factors, const Vector &vector) {
+  PeeledRow row(values, origin, vector);
+  auto atScalar = [&](const Point &output, Int position) {
+    return values.locate(output, vector.axis, position);
+  };
+  auto getScalar = [&](Int index) {
+    Int position = row.locateScalar(index);
+    Value isReal = k.less(index, row.getNumScalars());
+    return Step{position, k.both(isReal, k.equal(k.split(), 0))};
+  };
+  Factors scalars = getFactors(Vector{vector.axis});
+  int members = schedule.getSlices() * scalars.columns.countLanesInDepth();
+  auto count = llvm::alignTo(llvm::divideCeil(row.getMaxScalars(), members),
+                             scalars.rows.countStepsToFill() * fold);
+  Round ends =
+      fetchRound(scalars, static_cast<int>(count), getScalar, atScalar);
+
+  sweep.shortenTo(row.getNumVectors());
+  Values sums = multiplyVectors(factors, [&](const Point &output, Int step) {
+    return atScalar(output, row.locateVector(step));
+  });
+  return multiplyRound(scalars, ends, sums);
+}
+
+/// Leaves each slice's sums in shared memory.
+void SkinnyKernel::multiply() {
+  Vector vector{product.reduced.back(), schedule.getVector(),
+                schedule.getPeel() ? product.rows.lead : nullptr};
+  auto atVector = [&](const Point &output, Int step) {
+    return values.locate(output, product.reduced, step, vector.width);
+  };
+  Factors factors = getFactors(vector);
+  shareSums(factors, vector.peeledFor ? multiplyPeeled(factors, vector)
+                                      : multiplyVectors(factors, atVector));
+  k.barrier();
+}
+
+void SkinnyKernel::shareSums(const Factors &factors, ValueRange sums) {
+  int rowStride = block.storesAlongRows ? 1 : block.pitch;
+  int columnStride = block.storesAlongRows ? block.pitch : 1;
+  int copyStride = block.outer * block.pitch;
+  auto getOffset = [&](int row, int column, Cell cell) {
+    return cell.row % fold * copyStride +
+           factors.rows.getDeal().getPosition(row, cell.row / fold) *
+               rowStride +
+           factors.columns.getDeal().getPosition(column, cell.column) *
+               columnStride;
+  };
+  // In this layout a lane's row is its offset, and its column is its fold.
+  FragmentLayout layout = product.instruction->sum;
+  for (Cell &step : layout.laneBits)
+    step = {getOffset(0, 0, step), step.row % fold};
+  auto [laneOffset, lanePart] = locateElement(k, layout);
+  Int first = slice * fold * copyStride + firstRow * rowStride + laneOffset;
+
+  PartialArray array = viewShared();
+  for (int row : llvm::seq(schedule.getRows()))
+    for (int column : llvm::seq(schedule.getColumns()))
+      for (int element : llvm::seq(layout.size())) {
+        Cell cell = layout.locate(0, element);
+        Partial own;
+        for (int part : llvm::seq(fold)) {
+          Partial next;
+          for (int contraction : llvm::seq(contractions))
+            next.push_back(vector::ExtractOp::create(
+                k, sums[getSumIndex(contraction, part, row, column)], element));
+          own = own.empty()
+                    ? next
+                    : reducer.select(k.equal(lanePart + cell.row % fold, part),
+                                     next, own);
+        }
+        array.store(own, first + getOffset(row, column, cell));
+      }
+}
+
+SmallVector<SkinnyKernel::Output, 0> SkinnyKernel::locateOutputs(int width) {
+  int count = tiling.getNumSlots() / width;
+  int perLine =
+      (block.storesAlongRows ? block.realRows : block.realColumns) / width;
+
+  SmallVector<Output, 0> outputs;
+  for (int first = 0; first < count; first += schedule.getThreads()) {
+    Int index = k.thread() + first;
+    Value isOwner;
+    if (first + schedule.getThreads() > count) {
+      isOwner = k.less(index, k.constant(count));
+      index = k.min(index, k.constant(count - 1));
+    }
+    Int line = index / perLine, nth = index % perLine;
+    Point point = origin;
+    point[getOuter().axis] = getOuter().locate(values, line);
+    point[getInner().axis] = getInner().locate(values, nth, width);
+    Value isReal = k.both(isOwner, tiling.contains(k.block(), index * width));
+    outputs.push_back({line * block.pitch + nth * width, point, isReal});
+  }
+  return outputs;
+}
+
+Partials SkinnyKernel::addSlices(const Output &output, int width) {
+  PartialArray array = viewShared();
+  SmallVector<Partials> lanes(width);
+  for (int64_t nth : llvm::seq(block.copies)) {
+    Int place = output.place + nth * block.outer * block.pitch;
+    for (auto [terms, term] :
+         llvm::zip_equal(lanes, array.loadVector(place, width)))
+      terms.push_back(term);
+  }
+  return llvm::map_to_vector(
+      lanes, [&](const Partials &terms) { return reducer.combine(terms); });
+}
+
+void SkinnyKernel::emit(ProductSink &sink) {
+  sink.setSplits(sweep.getNumSplits());
+  // Vectors are no wider than keeps all threads busy.
+  int each = std::clamp(tiling.getNumSlots() / schedule.getThreads(), 1, 4);
+  int limit = getInner().spacing > 1 ? 1 : 1 << llvm::Log2_32(each);
+  Vector vector{getInner().axis, sink.getWidth(getInner().axis, limit)};
+  SmallVector<Output, 0> outputs = locateOutputs(vector.width);
+
+  // A bias that is loaded only at the end would add a trip to memory.
+  sink.prefetch(outputs.front().first, vector);
+  multiply();
+  for (const Output &output : outputs)
+    sink.prefetch(output.first, vector);
+  for (const Output &output : outputs)
+    k.when(output.isReal, [&] {
+      sink.put(k.split(), output.first, vector,
+               Reducer::flatten(addSlices(output, vector.width)));
+    });
+}
+
+void SkinnyGenerator::emit(Launches &launches, Schedule s) const {
+  emitSplitProduct(launches, s.getSplits(), /*granule=*/1,
+                   [&](Evaluator &values, ProductSink &sink) {
+                     SkinnyKernel(values, getProduct(), s).emit(sink);
+                   });
+}

@@ -1,0 +1,74 @@
+//===- Fragments.h - Factors from global memory to the lanes ----*- C++ -*-===//
+
+#ifndef TENON_CODEGEN_GENERATORS_SKINNY_FRAGMENTS_H
+#define TENON_CODEGEN_GENERATORS_SKINNY_FRAGMENTS_H
+
+#include "Emit/Accumulate.h"
+#include "Generators/Skinny/SkinnyProduct.h"
+#include "Tile/MatrixUnit.h"
+
+namespace tenon {
+
+/// The positions of a block along `axis`: from `first` on, `spacing` apart.
+struct Strip {
+  /// Where its `nth` run of `width` positions starts, or else its last real
+  /// one. Runs of several are never spaced.
+  Int locate(Evaluator &values, Int nth, int width = 1) const;
+
+  AxisId axis;
+  Int first;
+  int spacing = 1;
+};
+
+/// What a lane holds of the factors of one side of a skinny product, for
+/// `tiles` instructions side by side.
+class Fragments {
+public:
+  /// The instructions start at position `offset` of `strip`, in the batch of
+  /// `origin`. A step is one `vector` of the reduced axes.
+  Fragments(Evaluator &values, const MatrixInstruction &instruction,
+            const SkinnySide &side, const Point &origin, const Strip &strip,
+            Int offset, int tiles, const Vector &vector);
+
+  const Deal &getDeal() const { return across; }
+  /// Which of a subgroup's neighbouring steps is this lane's, and of how many.
+  Int getLaneInDepth() const { return laneInDepth; }
+  int countLanesInDepth() const { return depth.countLanes(); }
+  /// The fewest steps that fill an instruction.
+  int countStepsToFill() const {
+    return std::max(depth.countEach() / depth.getRun(), 1);
+  }
+
+  /// Loads `steps`. For each in turn, returns the vectors of each contraction.
+  /// What `isStreamed` is not worth keeping in a cache.
+  Values fetch(llvm::ArrayRef<Step> steps, Accumulator::Locator locate,
+               bool isStreamed);
+  /// The words of the factor of `contraction`, for each tile and each of the
+  /// instructions that `steps` fill. The vectors of those begin `fetched`.
+  using Words = llvm::SmallVector<llvm::SmallVector<Values, 0>, 0>;
+  Words arrange(int contraction, llvm::ArrayRef<Step> steps,
+                mlir::ValueRange fetched);
+  /// The vectors of one step.
+  size_t countVectors() const { return side.factors.size() * starts.size(); }
+
+private:
+  void markStreamed(const Point &first);
+  /// The node that is fetched for `factor`: itself, or the byte it converts.
+  NodeId getSource(NodeId factor) const;
+
+  KernelBuilder &k;
+  Evaluator &values;
+  SkinnySide side;
+  Multiplier multiplier;
+  int tiles;
+  Deal across, depth;
+  Vector along, loaded; ///< The latter is along whichever axis is contiguous.
+  Int laneInDepth;
+  llvm::SmallVector<Point> runs; ///< Where the lane's runs of rows start.
+  /// The lane's row, and its depth within a step, at which each vector starts.
+  llvm::SmallVector<Cell> starts;
+};
+
+} // namespace tenon
+
+#endif // TENON_CODEGEN_GENERATORS_SKINNY_FRAGMENTS_H

@@ -1,0 +1,68 @@
+//===- Skinny.cpp - What makes a skinny schedule legal --------------------===//
+
+#include "Generators/Skinny/Skinny.h"
+
+#include "Generators/Neighbours.h"
+
+using namespace mlir;
+using namespace tenon;
+using namespace tenon::model;
+
+SkinnyGenerator::SkinnyGenerator(const Fusion &fusion, const Target &target)
+    : GeneratorOf(fusion, target) {
+  if (fusion.stages.empty() ||
+      !(matched = SkinnyProduct::match(fusion, target)))
+    return;
+  top = getShape(getLargest);
+  contractions = static_cast<int>(matched->rows.factors.size());
+  rowBytes = countBytes(matched->rows);
+  columnBytes = countBytes(matched->columns);
+}
+
+bool SkinnyGenerator::verify(Verifier &check, Schedule s) const {
+  if (!check.hasReduction("skinny") ||
+      !check.require(matched.has_value(),
+                     "skinny needs products over the same rows and columns, "
+                     "which a matrix instruction of " +
+                         target.arch + " can run"))
+    return false;
+  const SkinnyProduct &product = getProduct();
+  // These bound what a thread unrolls, which keeps compile times sane.
+  constexpr int maxTiles = 8, maxUnroll = 16, maxFold = 4;
+  // The search comes here often, and only peeling needs the stream.
+  Stream stream = s.getPeel() ? Stream::ofReduction(fusion) : Stream();
+  int each = Deal(product.instruction->lhs, &Cell::column, 1).countEach();
+  if (!(check.isBlockSize(s.getThreads()) &&
+        check.isPowerOfTwo("slices", s.getSlices(),
+                           s.getThreads() / target.subgroupSize) &&
+        check.isInRange("rows", s.getRows(), maxTiles) &&
+        check.isInRange("columns", s.getColumns(), maxTiles) &&
+        check.require(!s.getPeel() || stream.lead == product.rows.lead,
+                      "peel needs evenly spaced, contiguous rows") &&
+        check.isVector(s.getVector(), stream, product.reduced.back(),
+                       s.getPeel()) &&
+        check.isInRange("unroll", s.getUnroll(), maxUnroll) &&
+        check.isPowerOfTwo("fold", s.getFold(), maxFold) &&
+        check.require(s.getUnroll() % s.getFold() == 0,
+                      "fold must divide unroll") &&
+        check.require(s.getVector() * s.getUnroll() / s.getFold() % each == 0,
+                      "vector * unroll / fold must be a multiple of " +
+                          Twine(each) + ", the steps that a lane has of " +
+                          product.instruction->name) &&
+        check.isInRange("splits", s.getSplits(), maxSplits) &&
+        check.isInRange("occupancy", s.getOccupancy(),
+                        target.threadsPerUnit / s.getThreads())))
+    return false;
+  SkinnyBlock block(fusion, product, s);
+  return check.fitsSharedMemory("threads, rows and columns", block.sharedBytes);
+}
+
+uint64_t SkinnyGenerator::getLargestIndex(Schedule s) const {
+  return countPartials(s.getSplits());
+}
+
+Neighbours SkinnyGenerator::listNeighbours(Schedule s) const {
+  return varyEach(s, s.getThreads(), s.getSlices(), s.getRows(), s.getColumns(),
+                  s.getVector(), s.getUnroll(), s.getFold(), s.getPeel(),
+                  s.getStream(), s.getSplits(), s.getOccupancy());
+}

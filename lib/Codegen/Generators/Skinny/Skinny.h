@@ -1,0 +1,68 @@
+//===- Skinny.h - Products that read one operand once -----------*- C++ -*-===//
+
+#ifndef TENON_CODEGEN_GENERATORS_SKINNY_SKINNY_H
+#define TENON_CODEGEN_GENERATORS_SKINNY_SKINNY_H
+
+#include "Generators/Generator.h"
+#include "Generators/Skinny/SkinnyProduct.h"
+
+namespace tenon {
+
+class SkinnyGenerator : public GeneratorOf<SkinnyScheduleAttr> {
+public:
+  SkinnyGenerator(const Fusion &fusion, const Target &target);
+
+  void listCandidates(Search &search) const override;
+
+private:
+  bool verify(Verifier &check, Schedule s) const override;
+  Resources count(Schedule s, Pick pick) const override;
+  uint64_t getLargestIndex(Schedule s) const override;
+  void emit(Launches &launches, Schedule s) const override;
+  Neighbours listNeighbours(Schedule s) const override;
+
+  /// The sizes of one launch.
+  struct Shape {
+    double batch, rows, columns, length;
+  };
+
+  /// A subgroup's loads of one side, in one round.
+  struct Loads {
+    int count = 0;
+    int lines = 0;      ///< That they look up in L1.
+    int registers = 0;  ///< That they fill, in each lane.
+    int pieceBytes = 1; ///< That one of them takes from one place.
+  };
+
+  const SkinnyProduct &getProduct() const { return matched.value(); }
+  bool runsAlongK(const SkinnySide &side) const {
+    return side.lead &&
+           isContiguous(fusion, *side.lead, getProduct().reduced.back());
+  }
+
+  /// What `listCandidates` offers, but for one last doubt.
+  void listBlocks(llvm::function_ref<void(Schedule)> offer, int vector,
+                  bool peel) const;
+  void listSplits(llvm::function_ref<void(Schedule)> offer,
+                  llvm::function_ref<Schedule(int)> withSplits) const;
+
+  Shape getShape(Pick pick) const;
+  /// The bytes that the factors of `side` load for one row and one step.
+  int countBytes(const SkinnySide &side) const;
+  Loads getLoads(Schedule s, const SkinnySide &side) const;
+  int countRegisters(Schedule s) const;
+  int countResident(Schedule s, const SkinnyBlock &block) const;
+  double countTiles(const SkinnyBlock &block, const Shape &shape) const;
+  /// At the rated bandwidth.
+  double timeMemory(const Shape &shape) const;
+  void countMemory(Resources &resources, Schedule s, const SkinnyBlock &block,
+                   const Loads &large, const Shape &shape) const;
+
+  std::optional<SkinnyProduct> matched;
+  Shape top = {};
+  int contractions = 0, rowBytes = 0, columnBytes = 0;
+};
+
+} // namespace tenon
+
+#endif // TENON_CODEGEN_GENERATORS_SKINNY_SKINNY_H

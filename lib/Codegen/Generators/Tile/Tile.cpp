@@ -1,0 +1,62 @@
+//===- Tile.cpp - Choosing and checking #tenon.tile -----------------------===//
+
+#include "Generators/Tile/Tile.h"
+
+#include "Generators/Neighbours.h"
+#include "Tile/MatrixProduct.h"
+
+using namespace mlir;
+using namespace tenon;
+using namespace tenon::model;
+
+TileGenerator::TileGenerator(const Fusion &fusion, const Target &target)
+    : GeneratorOf(fusion, target) {
+  if (isLoneProduct(fusion))
+    product.emplace(fusion, target);
+}
+
+void TileGenerator::listCandidates(Search &search) const {
+  if (!product)
+    return;
+  // Only TF32 and f64 are ever slower than this, or worth avoiding.
+  const MatrixInstruction *rival =
+      findMatrixInstruction(fusion, *fusion.getReductions().front(), target);
+  if (rival && !rival->roundsToTF32 && !rival->isDouble())
+    return;
+  // Row streams many long rows in whole vectors, and a tile transposes them an
+  // element at a time.
+  auto [narrow, wide] =
+      std::ranges::minmax(product->factors, {}, &Factor::maxRows);
+  if (narrow.maxRows <= maxColumns && wide.isTransposed &&
+      product->maxSteps > longRow &&
+      wide.maxRows > int64_t{32} * target.computeUnits)
+    return;
+  constexpr PerSide<int> parts[] = {{2, 4}, {4, 2}, {4, 4},
+                                    {4, 8}, {8, 4}, {8, 8}};
+  listTilings(
+      search, *product, parts, /*rounds=*/{4, 8, 16}, [&](const Tiling &t) {
+        return Schedule::get(context, t.extent[0], t.extent[1], t.depth,
+                             t.part[0], t.part[1], t.slices, t.stages, t.splits,
+                             t.occupancy, t.band, t.fringe[0], t.fringe[1]);
+      });
+}
+
+bool TileGenerator::verify(Verifier &check, Schedule s) const {
+  return isTileable(check, "tile") &&
+         product.value().verify(check, Tiling::of(s));
+}
+
+Resources TileGenerator::count(Schedule s, Pick pick) const {
+  return countTiling(product.value(), Tiling::of(s), pick);
+}
+
+uint64_t TileGenerator::getLargestIndex(Schedule s) const {
+  return countPartials(s.getSplits());
+}
+
+Neighbours TileGenerator::listNeighbours(Schedule s) const {
+  return varyEach(s, s.getM(), s.getN(), s.getK(), s.getThreadM(),
+                  s.getThreadN(), s.getSlices(), s.getStages(), s.getSplits(),
+                  s.getOccupancy(), s.getBand(), s.getFringeM(),
+                  s.getFringeN());
+}

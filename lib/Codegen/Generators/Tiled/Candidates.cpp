@@ -1,0 +1,154 @@
+//===- Candidates.cpp - The tilings that are worth counting ---------------===//
+
+#include "Generators/Tiled/Count.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace tenon;
+using namespace tenon::model;
+
+/// A longer loop misses the instruction cache, and is slow to compile.
+constexpr int maxInstructions = 1024, maxCopies = 16;
+/// Another stage has to gain this much.
+constexpr double worthwhile = 1.006;
+
+namespace {
+class Lister {
+public:
+  Lister(Search &search, const TiledProduct &product,
+         function_ref<Attribute(const Tiling &)> spell)
+      : search(search), product(product), spell(spell),
+        smallest(ProductSizes::of(product, std::mem_fn(&Size::min))),
+        largest(ProductSizes::of(product, getLargest)) {}
+
+  /// Tries the promising values of the fields after `slices`.
+  void complete(Tiling tiling);
+
+private:
+  bool wantsFringe(const Tiling &tiling, int side) const;
+  void tryStages(Tiling tiling);
+  /// Returns the least time that it saw.
+  double trySplits(Tiling tiling, int resident);
+
+  Search &search;
+  const TiledProduct &product;
+  function_ref<Attribute(const Tiling &)> spell;
+  ProductSizes smallest, largest;
+};
+} // namespace
+
+/// Splits fill at most one wave, which bounds their partial sums.
+double Lister::trySplits(Tiling tiling, int resident) {
+  int64_t units = product.target.computeUnits, tiles = largest.batch;
+  for (int side : {0, 1})
+    tiles *= ceilDiv(largest.sides[side], tiling.extent[side]);
+  int64_t slabs = ceilDiv(largest.steps, tiling.depth);
+  // Room for more subgroups would leave an epilogue too few registers.
+  int room = 16 * product.target.subgroupSize / product.countThreads(tiling);
+  int crowded = std::clamp(room, 1, resident);
+  // Of equals, take the one that loads less: it leans less on the cache.
+  double loads = 1.0 / tiling.extent[0] + 1.0 / tiling.extent[1];
+  double least = INFINITY;
+  for (int perUnit : {0, 1, 2, 4}) {
+    if (perUnit > resident || (perUnit > 2 && perUnit > crowded))
+      break;
+    tiling.splits =
+        atMost(std::max<int64_t>(perUnit * units / tiles, 1), slabs);
+    tiling.occupancy = tiles * tiling.splits > units ? crowded : 1;
+    if (perUnit == 0 || tiling.splits > 1)
+      least = std::min(least, search.offer(spell(tiling), 1 + loads / 2));
+  }
+  return least;
+}
+
+/// Beside matrix instructions, a thin tile's copies cost as much as a whole
+/// one.
+bool Lister::wantsFringe(const Tiling &tiling, int side) const {
+  int extent = tiling.extent[side];
+  auto leavesFringe = [&](const ProductSizes &sizes) {
+    int64_t rest = sizes.sides[side] % extent;
+    return rest > 0 && rest <= tiling.countTeams(side);
+  };
+  return product.isFma() && smallest.sides[side] > extent &&
+         (leavesFringe(smallest) || leavesFringe(largest));
+}
+
+void Lister::complete(Tiling tiling) {
+  // A skewed vector takes a second copy, to a spare.
+  auto countCopies = [&](int side) {
+    return product.countCopies(tiling, side) *
+           (product.factors[side].isSkewed ? 2 : 1);
+  };
+  if (product.countInstructions(tiling) > maxInstructions ||
+      std::max(countCopies(0), countCopies(1)) > maxCopies ||
+      boundNanoseconds(product, tiling, smallest) > search.getBound())
+    return;
+  constexpr int band = 8;
+  if (largest.sides[0] > band * tiling.extent[0] &&
+      largest.sides[1] > 2 * band * tiling.extent[1])
+    tiling.band = band;
+  tryStages(tiling);
+
+  // A fringe takes about as long to compile as half of the longest loop.
+  tiling.fringe = {wantsFringe(tiling, 0), wantsFringe(tiling, 1)};
+  if (llvm::is_contained(tiling.fringe, true) &&
+      product.countInstructions(tiling) <= maxInstructions / 2)
+    tryStages(tiling);
+}
+
+void Lister::tryStages(Tiling tiling) {
+  Verifier check(product.fusion, product.target);
+  if (!product.verify(check, tiling))
+    return;
+  double previous = INFINITY;
+  for (int stages : {2, 3, 4, 6, 8}) {
+    tiling.stages = stages;
+    int resident = countResidentBlocks(product, tiling);
+    if (resident == 0)
+      return;
+    double least = trySplits(tiling, resident);
+    // One slab needs no stages, and registers hold only one.
+    if (!product.isAsync() || product.hasOneSlab({.depth = tiling.depth}) ||
+        hasEnoughStages(product, tiling))
+      return;
+    if (llvm::isPowerOf2_32(stages) &&
+        least * worthwhile >= std::exchange(previous, least))
+      return;
+  }
+}
+
+/// From `part` up to what covers `size`.
+static SmallVector<int> listExtents(const Size &size, int part) {
+  SmallVector<int> extents = {part};
+  while (extents.back() < std::min<int64_t>(size.max(), maxTileExtent))
+    extents.push_back(2 * extents.back());
+  return extents;
+}
+
+void tenon::listTilings(Search &search, const TiledProduct &product,
+                        ArrayRef<PerSide<int>> parts, ArrayRef<int> rounds,
+                        function_ref<Attribute(const Tiling &)> spell) {
+  // The threads of a larger block have no registers to spare for slabs.
+  int maxThreads = product.isAsync() || !product.isFma() ? 512 : 256;
+  Lister lister(search, product, spell);
+  auto addSlices = [&](Tiling tiling) {
+    int threads = product.countThreads(tiling);
+    // Only a product that is one tile, or one slab, can do with few threads.
+    bool isAll = tiling.extent[0] >= product.getSize(0).max() &&
+                 tiling.extent[1] >= product.getSize(1).max();
+    for (; threads * tiling.slices <= maxThreads; tiling.slices *= 2)
+      for (int count : rounds) {
+        tiling.depth = count * tiling.slices * product.instruction.k;
+        bool isSmall = isAll || product.hasOneSlab(tiling);
+        if (threads * tiling.slices >=
+            (isSmall ? product.target.subgroupSize : 128))
+          lister.complete(tiling);
+      }
+  };
+  for (PerSide<int> part : parts)
+    if (part[1] >= product.instruction.n)
+      for (int m : listExtents(product.getSize(0), part[0]))
+        for (int n : listExtents(product.getSize(1), part[1]))
+          addSlices({.extent = {m, n}, .part = part});
+}

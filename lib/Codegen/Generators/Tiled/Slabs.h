@@ -1,0 +1,81 @@
+//===- Slabs.h - A factor's way to shared memory ----------------*- C++ -*-===//
+//
+// A plain load is copied asynchronously where the target can. Anything else
+// passes through registers, where its prologue is applied. Past the end of the
+// side a slab repeats the last real row, whose sums nobody stores; past the end
+// of the reduced axis it holds zeros.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TENON_CODEGEN_GENERATORS_TILED_SLABS_H
+#define TENON_CODEGEN_GENERATORS_TILED_SLABS_H
+
+#include "Emit/Evaluator.h"
+#include "Generators/Tiled/Tiling.h"
+#include "Tile/SharedMatrix.h"
+
+namespace tenon {
+
+/// The positions along a group of axes that a tile or a slab covers.
+struct Span {
+  /// Moves `point` to the vector of `width` at `offset`, or to the last real
+  /// one if that is past the end.
+  Point locate(Evaluator &values, Point point, Int offset, int width) const;
+  mlir::Value contains(Evaluator &values, Int offset) const;
+  /// For offsets that are known to be real.
+  Span asWhole() const { return {axes, first, true}; }
+
+  llvm::ArrayRef<AxisId> axes;
+  Int first;
+  bool isWhole; ///< Whether it is certain to end within the axes.
+};
+
+class Slabs {
+public:
+  /// The slabs' rows are those of `span`, and their columns steps. The first
+  /// starts at `shared`, and `reads` is how the block will read them.
+  Slabs(Evaluator &values, const TiledProduct &product, const Tiling &tiling,
+        int side, Point batch, Span span, mlir::Value shared,
+        const FragmentLayout &reads);
+  Slabs(Slabs &&) = default;
+  virtual ~Slabs() = default;
+
+  bool isAsync() const { return factor.isAsync; }
+  SharedMatrix &getMatrix() { return matrix; }
+
+  /// Starts to copy `steps` to the stage that is `stage` bytes on.
+  virtual void copy(const Span &steps, Int stage);
+  /// The same through registers: only `stash` waits for the loads of `fetch`.
+  void fetch(const Span &steps);
+  void stash(const Span &steps, Int stage,
+             llvm::function_ref<mlir::Value(mlir::Value)> toOperand);
+  /// What a skewed factor does just before, and just after, this thread awaits
+  /// the copies to a stage.
+  virtual void copyEnds(const Span & /*steps*/, Int /*stage*/) {}
+  virtual void realign(Int /*stage*/) {}
+
+protected:
+  /// Calls `visit` for each of this thread's vectors with its distance from the
+  /// first, its point, and whether its steps are real.
+  void forEachVector(const Span &steps,
+                     llvm::function_ref<void(Cell, Point, mlir::Value)> visit);
+
+  KernelBuilder &k;
+  Evaluator &values;
+  const Factor &factor;
+  Point batch;
+  Span span;
+  SharedMatrix matrix;
+  Vector vector;
+  /// The vectors of a slab over the block, and the elements of one.
+  FragmentLayout vectors, lanes;
+  Place first;
+  mlir::Value hasVectors;
+  /// Whether rows past the edge are zeros. Copies of one address wait for each
+  /// other, which FMAs have the time for if few tiles are at an edge.
+  bool skipsOutside;
+};
+
+} // namespace tenon
+
+#endif // TENON_CODEGEN_GENERATORS_TILED_SLABS_H

@@ -1,0 +1,474 @@
+//===- Tiles.cpp - Products through shared memory -------------------------===//
+//
+// A block walks the reduced axis in slabs, and a slab in rounds of one
+// instruction's depth for each slice:
+//
+//   start the first stages - 1 slabs
+//   wait for the first; barrier; read its first round
+//   for each slab
+//     start another, into the stage of the previous one
+//     for each round
+//       if it is the last: wait for the next slab; barrier
+//       read the next round
+//       multiply this one
+//
+// So memory, shared memory and arithmetic are all busy at once, with one
+// barrier for each slab. The one slab that may be ragged goes first, which
+// leaves the loop's copies with no edge to check.
+//
+// That waits in two places. With a skewed factor the wait includes realigning,
+// which is long to compile, so the loop starts each slab with its wait instead.
+//
+// The sums then pass through shared memory too. That adds up the slices, and
+// gives the epilogue wide vectors along whole rows whatever the instruction.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Generators/Tiled/Tiles.h"
+
+#include "Emit/Reducer.h"
+#include "Generators/Tiled/BlockLayouts.h"
+#include "Generators/Tiled/SkewedSlabs.h"
+#include "Tile/Bands.h"
+
+using namespace mlir;
+using namespace tenon;
+
+//===----------------------------------------------------------------------===//
+// One tile
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// What all tiles of a kernel share.
+struct Kernel {
+  Evaluator &values;
+  ProductSink &sink;
+  const TiledProduct &product;
+  TileInstruction &instruction;
+  Value shared;
+};
+
+class Tile : Kernel {
+public:
+  Tile(const Kernel &kernel, const Tiling &tiling, const Point &batch,
+       const PerSide<Span> &spans);
+
+  Values accumulate();
+  void store(ValueRange sums);
+
+private:
+  /// Of the `nth` slab that the block takes.
+  Int getStage(Int nth) const { return nth % tiling.stages * stageBytes; }
+  Span getSteps(Int nth) const;
+  Span getLaterSteps(Int nth) const;
+  void copy(Int nth, const Span &steps);
+  void fetch(const Span &steps);
+  void stash(Int nth, const Span &steps);
+  void fillPipeline();
+  Span refill(Int nth);
+  void awaitSlab(Int nth, int pending);
+  int countRounds() const {
+    return tiling.depth / tiling.slices / product.instruction.k;
+  }
+
+  /// The operands of a round: those of the left factor, then the right.
+  Values read(Int nth, int round);
+  void multiply(ValueRange operands, MutableArrayRef<Value> sums);
+  Values readAhead(Int nth, Values operands, MutableArrayRef<Value> sums);
+  Values multiplyOnlySlab(Values sums);
+  Values multiplyOverlapping(Values carried);
+  Values multiplyInTurn(ValueRange zeros);
+  void putVectors(SharedMatrix &matrix, const Vector &vector, Place place,
+                  int count, int step, bool areReal);
+  void putColumn(SharedMatrix &matrix, const Vector &vector, Place first,
+                 int step);
+
+  KernelBuilder &k;
+  const Tiling &tiling;
+  Point batch;
+  PerSide<Span> spans;
+  BlockLayouts layouts;
+  PerSide<FragmentLayout> reads;
+  PerSide<Place> firstReads;
+  PerSide<std::unique_ptr<Slabs>> slabs;
+  int threads, stageBytes = 0;
+  size_t lhsOperands = 0;
+  Int begin, end; ///< The block's slabs.
+};
+} // namespace
+
+Tile::Tile(const Kernel &kernel, const Tiling &tiling, const Point &batch,
+           const PerSide<Span> &spans)
+    : Kernel(kernel), k(values.getBuilder()), tiling(tiling), batch(batch),
+      spans(spans), layouts(product, tiling),
+      threads(product.countThreads(tiling)) {
+  std::tie(begin, end) = sink.getGranules(k.split());
+  for (int side : {0, 1}) {
+    reads[side] =
+        instruction.getReads(product.factors[side], layouts.factors[side]);
+    firstReads[side] = locateElement(k, reads[side]);
+    Value start = k.advance(shared, k.getI8Type(), k.constant(stageBytes));
+    slabs[side] = std::make_unique<Slabs>(values, product, tiling, side, batch,
+                                          spans[side], start, reads[side]);
+    if (product.factors[side].isSkewed)
+      slabs[side] = std::make_unique<SkewedSlabs>(std::move(*slabs[side]),
+                                                  product, tiling, side, start);
+    stageBytes += product.getSlabBytes(tiling, side);
+  }
+}
+
+/// The last slab comes first. It also stands for those past the end, since a
+/// load to registers cannot be skipped, and it is in the cache.
+Span Tile::getSteps(Int nth) const {
+  Value previous = k.emit(nth - 1), last = k.emit(end - begin - 1);
+  Int slab = begin + k.toInt(arith::MinUIOp::create(k, previous, last));
+  return {product.axes.k, slab * tiling.depth,
+          product.fusion.getReducedSize().isMultipleOf(tiling.depth)};
+}
+
+/// For any but the first. A whole slab stands for those past the end, if there
+/// is one, and then no element needs a check.
+Span Tile::getLaterSteps(Int nth) const {
+  if (product.fusion.getReducedSize().min() < tiling.depth)
+    return getSteps(nth);
+  Int lastWhole = end - k.min(end, k.constant(2));
+  return {product.axes.k, k.min(begin + nth - 1, lastWhole) * tiling.depth,
+          /*isWhole=*/true};
+}
+
+void Tile::copy(Int nth, const Span &steps) {
+  if (!product.hasAsyncFactor())
+    return;
+  k.when(k.less(nth, end - begin), [&] {
+    for (Slabs &side : llvm::make_pointee_range(slabs))
+      if (side.isAsync())
+        side.copy(steps, getStage(nth));
+  });
+  commitCopies(k);
+}
+
+void Tile::fetch(const Span &steps) {
+  for (Slabs &side : llvm::make_pointee_range(slabs))
+    if (!side.isAsync())
+      side.fetch(steps);
+}
+
+void Tile::stash(Int nth, const Span &steps) {
+  for (Slabs &side : llvm::make_pointee_range(slabs))
+    if (!side.isAsync())
+      side.stash(steps, getStage(nth),
+                 [&](Value value) { return instruction.toOperand(value); });
+}
+
+void Tile::fillPipeline() {
+  int ahead = tiling.stages - 1;
+  if (product.hasAsyncFactor())
+    k.loop(k.constant(0), k.constant(ahead), k.constant(1),
+           [&](Int nth) { copy(nth, getSteps(nth)); });
+  if (product.isAsync())
+    return;
+  SmallVector<Span> fetched;
+  for (int nth : llvm::seq(ahead))
+    fetch(fetched.emplace_back(getSteps(k.constant(nth))));
+  for (auto [nth, steps] : llvm::enumerate(fetched))
+    stash(k.constant(nth), steps);
+}
+
+/// Starts a slab after those that fill the pipeline. Returns what to `stash`.
+Span Tile::refill(Int nth) {
+  copy(nth, {product.axes.k, (begin + nth - 1) * tiling.depth,
+             /*isWhole=*/true});
+  Span steps = getLaterSteps(nth);
+  fetch(steps);
+  return steps;
+}
+
+void Tile::awaitSlab(Int nth, int pending) {
+  if (product.hasSkewedFactor())
+    for (Slabs &side : llvm::make_pointee_range(slabs))
+      side.copyEnds(getSteps(nth), getStage(nth));
+  if (product.hasAsyncFactor())
+    awaitCopies(k, pending);
+  for (Slabs &side : llvm::make_pointee_range(slabs))
+    side.realign(getStage(nth));
+  k.barrier();
+}
+
+Values Tile::read(Int nth, int round) {
+  int step = round * tiling.slices * product.instruction.k;
+  Values operands;
+  for (int side : {0, 1}) {
+    lhsOperands = operands.size();
+    operands.append(instruction.read(product.factors[side],
+                                     slabs[side]->getMatrix(), reads[side],
+                                     firstReads[side], step, getStage(nth)));
+  }
+  return operands;
+}
+
+/// Every other row runs backwards, so each instruction has an operand of the
+/// last, which the hardware need not fetch again.
+void Tile::multiply(ValueRange operands, MutableArrayRef<Value> sums) {
+  auto [rows, columns] = layouts.instructions;
+  ValueRange lhs = operands.take_front(lhsOperands);
+  ValueRange rhs = operands.drop_front(lhsOperands);
+  size_t perRow = lhs.size() / rows, perColumn = rhs.size() / columns;
+  for (int row : llvm::seq(rows))
+    for (int nth : llvm::seq(columns)) {
+      int column = row % 2 == 0 ? nth : columns - 1 - nth;
+      Value &sum = sums[row * columns + column];
+      sum = instruction.multiply(lhs.slice(row * perRow, perRow),
+                                 rhs.slice(column * perColumn, perColumn), sum);
+    }
+}
+
+/// With no pipeline, there are registers and shared memory for more blocks.
+Values Tile::multiplyOnlySlab(Values sums) {
+  Int zero = k.constant(0);
+  Span steps = {product.axes.k, begin * tiling.depth,
+                product.fusion.getReducedSize().isMultipleOf(tiling.depth)};
+  copy(zero, steps);
+  fetch(steps);
+  stash(zero, steps);
+  awaitSlab(zero, /*pending=*/0);
+  for (int round : llvm::seq(countRounds()))
+    multiply(read(zero, round), sums);
+  return sums;
+}
+
+/// From the `operands` of a slab's first round, multiplies all rounds but the
+/// last, and returns the operands of that.
+Values Tile::readAhead(Int nth, Values operands, MutableArrayRef<Value> sums) {
+  for (int round : llvm::seq(1, countRounds())) {
+    Values next = read(nth, round);
+    multiply(std::exchange(operands, next), sums);
+  }
+  return operands;
+}
+
+/// Reads each slab's first round while it multiplies the last of the previous.
+Values Tile::multiplyOverlapping(Values carried) {
+  size_t count = carried.size();
+  int ahead = tiling.stages - 1;
+  awaitSlab(k.constant(0), ahead - 1);
+  auto multiplySlab = [&](Int nth, ValueRange carried) {
+    Values sums(carried.take_front(count));
+    Span steps = refill(nth + ahead);
+    Values last = readAhead(nth, carried.drop_front(count), sums);
+    stash(nth + ahead, steps);
+    awaitSlab(nth + 1, ahead - 1);
+    Values next = read(nth + 1, 0);
+    multiply(last, sums);
+    sums.append(next);
+    return sums;
+  };
+  carried.append(read(k.constant(0), 0));
+  carried =
+      k.loop(k.constant(0), end - begin, k.constant(1), carried, multiplySlab);
+  carried.truncate(count);
+  return carried;
+}
+
+/// Reads no round before its slab's turn.
+Values Tile::multiplyInTurn(ValueRange zeros) {
+  int ahead = tiling.stages - 1;
+  auto multiplySlab = [&](Int nth, Values sums) {
+    awaitSlab(nth, ahead - 1);
+    Values first = read(nth, 0);
+    Span steps = refill(nth + ahead);
+    multiply(readAhead(nth, first, sums), sums);
+    stash(nth + ahead, steps);
+    return sums;
+  };
+  return k.loop(k.constant(0), end - begin, k.constant(1), zeros, multiplySlab);
+}
+
+Values Tile::accumulate() {
+  Values zeros(layouts.instructions[0] * layouts.instructions[1],
+               instruction.getZero());
+  if (product.hasOneSlab(tiling))
+    return multiplyOnlySlab(zeros);
+  fillPipeline();
+  return product.hasSkewedFactor() ? multiplyInTurn(zeros)
+                                   : multiplyOverlapping(zeros);
+}
+
+/// Hands on the vectors at `place` and below it, `step` rows apart. Unless they
+/// `areReal`, the rows may be past the end.
+void Tile::putVectors(SharedMatrix &matrix, const Vector &vector, Place place,
+                      int count, int step, bool areReal) {
+  FragmentLayout terms;
+  appendBits(terms.elementBits, tiling.slices, {tiling.extent[0], 0});
+  appendBits(terms.elementBits, vector.width, {0, 1});
+  Span rows = areReal ? spans[0].asWhole() : spans[0];
+  Point top =
+      spans[1].asWhole().locate(values, batch, place.column, vector.width);
+
+  SmallVector<std::pair<Point, Values>, 0> totals;
+  for (int nth : llvm::seq(count)) {
+    auto &[point, lanes] = totals.emplace_back();
+    point = rows.locate(values, top, place.row + nth * step, 1);
+    sink.prefetch(point, vector);
+    Reducer reducer(values);
+    Values loaded = matrix.load(terms, place, {nth * step, 0}, k.constant(0));
+    for (int lane : llvm::seq(vector.width))
+      lanes.append(reducer.combine(reducer.unflatten(
+          ArrayRef(loaded).slice(lane * tiling.slices, tiling.slices))));
+  }
+  for (int nth : llvm::seq(count))
+    k.when(rows.contains(values, place.row + nth * step), [&] {
+      sink.put(k.split(), totals[nth].first, vector, totals[nth].second);
+    });
+}
+
+/// Hands on every `step`th row from `first` down. Only the last few need
+/// checks, which would cost more than a narrow vector's store.
+void Tile::putColumn(SharedMatrix &matrix, const Vector &vector, Place first,
+                     int step) {
+  // A few vectors at a time hide the latency of the epilogue's loads.
+  int rows = tiling.extent[0];
+  int count = std::clamp(rows / step, 1, vector.width == 1 ? 8 : 4);
+  Int end = k.constant(rows), row = first.row;
+  if (!spans[0].isWhole)
+    end = k.min(end, k.param(product.getSize(0)) - spans[0].first);
+  auto putGroup = [&](Int top, bool areReal) {
+    putVectors(matrix, vector, {top, first.column}, count, step, areReal);
+  };
+
+  if (int group = count * step; group < rows || spans[0].isWhole) {
+    Values next = k.loop(row, end - (group - step), k.constant(group),
+                         k.emit(row), [&](Int top, ValueRange) {
+                           putGroup(top, /*areReal=*/true);
+                           return Values{k.emit(top + group)};
+                         });
+    row = k.toInt(next.front());
+  }
+  if (!spans[0].isWhole)
+    k.when(k.less(row, end), [&] { putGroup(row, /*areReal=*/false); });
+}
+
+void Tile::store(ValueRange sums) {
+  auto [rows, columns] = tiling.extent;
+  int bytes = getByteSize(product.sumType);
+  SharedMatrix matrix(k, shared, product.sumType, {columns * bytes, bytes},
+                      layouts.sums, k.getTarget().vectorBytes);
+  Values elements;
+  for (Value sum : sums)
+    elements.append(instruction.unpack(sum));
+  k.barrier();
+  matrix.store(elements, layouts.sums, locateElement(k, layouts.sums), {},
+               k.constant(0));
+  k.barrier();
+
+  Vector vector;
+  if (!product.axes.n.empty()) {
+    int stored = product.fusion.stores.front().access.getElementBytes();
+    int limit = std::min(k.getTarget().vectorBytes / stored, columns);
+    vector.axis = product.axes.n.back();
+    vector.width = sink.getWidth(
+        vector.axis, std::clamp(rows * columns / threads, 1, limit));
+  }
+
+  int across = std::min(columns / vector.width, threads);
+  auto putFrom = [&](Int nth) {
+    Place first = {k.thread() / across, nth * vector.width};
+    k.when(spans[1].contains(values, first.column),
+           [&] { putColumn(matrix, vector, first, threads / across); });
+  };
+  if (across * vector.width == columns)
+    return putFrom(k.thread() % across);
+  k.loop(k.thread(), k.constant(columns / vector.width), k.constant(across),
+         putFrom);
+}
+
+//===----------------------------------------------------------------------===//
+// The grid
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// A rectangle of equal tiles, in each product of the batch.
+struct Patch {
+  Tiling tiling;
+  PerSide<AffineExpr> origin, count;
+};
+} // namespace
+
+/// The whole tiles, then any fringe to the right of all, and any below them.
+static SmallVector<Patch, 3> cutIntoPatches(KernelBuilder &k,
+                                            const TiledProduct &product,
+                                            const Tiling &tiling) {
+  Patch body = {tiling, {k.host(0), k.host(0)}};
+  PerSide<AffineExpr> sizes;
+  for (int side : {0, 1}) {
+    sizes[side] = k.host(product.getSize(side));
+    body.count[side] = sizes[side].ceilDiv(tiling.extent[side]);
+  }
+
+  SmallVector<Patch, 3> patches = {body};
+  for (int side : {1, 0}) {
+    if (!tiling.fringe[side])
+      continue;
+    Patch &whole = patches.front();
+    Patch fringe = whole;
+    int extent = tiling.extent[side], thin = tiling.countTeams(side);
+    whole.count[side] = (sizes[side] + (extent - 1 - thin)).floorDiv(extent);
+    fringe.origin[side] = whole.count[side] * extent;
+    fringe.count[side] = fringe.count[side] - whole.count[side];
+    fringe.tiling = tiling.getFringe(side);
+    patches.push_back(fringe);
+  }
+  return patches;
+}
+
+static void emitTile(const Kernel &kernel, const Patch &patch, Int nth) {
+  Evaluator &values = kernel.values;
+  KernelBuilder &k = values.getBuilder();
+  const TiledProduct &product = kernel.product;
+  Point batch = values.getOrigin();
+  if (!product.axes.batch.empty()) {
+    Int tiles = k.param(patch.count[0] * patch.count[1]);
+    batch = values.locate(batch, product.axes.batch, nth / tiles);
+    nth = nth % tiles;
+  }
+
+  PerSide<Int> position;
+  std::tie(position[0], position[1]) =
+      locateInBands(k, nth, patch.count[0], patch.count[1], patch.tiling.band);
+  PerSide<Span> spans;
+  for (int side : {0, 1}) {
+    int extent = patch.tiling.extent[side];
+    Int first = k.param(patch.origin[side].floorDiv(extent)) + position[side];
+    // The divisions would otherwise end in the loop, under a copy's condition.
+    if (product.instruction.isDouble())
+      first = k.toInt(k.emit(first));
+    spans[side] = {product.factors[side].axes, first * extent,
+                   product.getSize(side).isMultipleOf(extent)};
+  }
+  Tile tile(kernel, patch.tiling, batch, spans);
+  tile.store(tile.accumulate());
+}
+
+void tenon::emitTiles(Evaluator &values, ProductSink &sink,
+                      const TiledProduct &product, const Tiling &tiling,
+                      TileInstruction &instruction) {
+  KernelBuilder &k = values.getBuilder();
+  SmallVector<Patch, 3> patches = cutIntoPatches(k, product, tiling);
+  AffineExpr batches = k.host(product.fusion.space.getSize(product.axes.batch));
+  SmallVector<AffineExpr> bounds = {k.host(0)};
+  for (const Patch &patch : patches)
+    bounds.push_back(bounds.back() + batches * patch.count[0] * patch.count[1]);
+  k.setGrid(product.countThreads(tiling), bounds.back(), sink.countSplits());
+  k.setOccupancy(tiling.occupancy);
+
+  Kernel kernel = {values, sink, product, instruction,
+                   k.allocateShared(product.getSharedBytes(tiling))};
+  for (auto [index, patch] : llvm::enumerate(patches)) {
+    Int begin = k.param(bounds[index]);
+    Value isOwn = index == 0 ? Value() : k.less(begin - 1, k.block());
+    if (index + 1 < patches.size())
+      isOwn = k.both(isOwn, k.less(k.block(), k.param(bounds[index + 1])));
+    k.when(isOwn, [&] {
+      emitTile(kernel, patch, k.toInt(k.emit(k.block() - begin)));
+    });
+  }
+}

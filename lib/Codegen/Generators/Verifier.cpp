@@ -1,0 +1,29 @@
+//===- Verifier.cpp - Checks of a schedule's fields -----------------------===//
+
+#include "Generators/Verifier.h"
+
+using namespace mlir;
+using namespace tenon;
+
+/// This bound on what a thread unrolls keeps compile times sane.
+constexpr int maxVector = 16;
+
+bool Verifier::isVector(int vector, const Stream &stream, AxisId axis,
+                        bool peel) {
+  if (!isPowerOfTwo("vector", vector, maxVector))
+    return false;
+  Size size = fusion.space.getSize(axis);
+  if (!peel)
+    return require(size.isMultipleOf(vector),
+                   "vector = " + Twine(vector) +
+                       " must divide its axis, which is only known to be a "
+                       "multiple of " +
+                       Twine(size.getFactor()));
+  return require(canPeel(fusion, stream, axis),
+                 "peel needs evenly spaced, contiguous rows") &&
+         isPowerOfTwo("vector", vector,
+                      target.vectorBytes / stream.lead->getElementBytes(), 2) &&
+         require(size.min() >= int64_t{2} * vector,
+                 "peel needs rows of at least " + Twine(2 * vector) +
+                     " elements, but they may have " + Twine(size.min()));
+}

@@ -1,0 +1,83 @@
+//===- MatrixUnit.cpp - Feeds and drives a matrix instruction -------------===//
+
+#include "Tile/MatrixUnit.h"
+
+#include "Tile/MatrixProduct.h"
+
+#include "tenon/Dialect/ElementTypes.h"
+
+using namespace mlir;
+using namespace tenon;
+
+Multiplier::Multiplier(KernelBuilder &k, const MatrixInstruction &instruction)
+    : k(k), instruction(instruction),
+      operandType(tenon::getOperandType(instruction, k.getContext())) {}
+
+Place tenon::locateElement(KernelBuilder &k, const FragmentLayout &layout,
+                           int element) {
+  int lanes = 1 << layout.laneBits.size();
+  Cell first = layout.locate(0, element);
+  Place place = {k.constant(first.row), k.constant(first.column)};
+  // Lane bits that each double the step of the last are one digit.
+  for (int unit = 1, end = 2; unit < lanes; end *= 2) {
+    Cell step = layout.locate(unit, 0);
+    int radix = end / unit;
+    if (layout.locate(end, 0) == Cell{radix * step.row, radix * step.column} &&
+        end < lanes)
+      continue;
+    Int digit = k.thread() / unit % radix;
+    place = {place.row + digit * step.row, place.column + digit * step.column};
+    unit = end;
+  }
+  return place;
+}
+
+Value Multiplier::toOperand(Value value) const {
+  return k.convert(value, getOperandType());
+}
+
+Values Multiplier::pack(ValueRange elements) const {
+  Values operands = llvm::map_to_vector(
+      elements, [&](Value element) { return toOperand(element); });
+  size_t perWord = instruction.lhs.countPerWord();
+  Type type = k.getIntegerType(instruction.lhs.getWordBits());
+  Values words;
+  for (size_t first = 0; first < operands.size(); first += perWord) {
+    Value word = k.toVector(ArrayRef(operands).slice(first, perWord));
+    words.push_back(LLVM::BitcastOp::create(k, type, word));
+  }
+  return words;
+}
+
+Value Multiplier::getZero() const {
+  Type type = toType(instruction.sum.type, k.getContext());
+  return k.zero(VectorType::get(instruction.sum.size(), type));
+}
+
+Value Multiplier::multiply(ValueRange lhs, ValueRange rhs, Value sum) const {
+  Value factors[] = {k.toVector(lhs), k.toVector(rhs)};
+  return MmaOp::create(k, sum.getType(), instruction.name, factors[0],
+                       factors[1], sum);
+}
+
+Values Multiplier::unpack(Value sum) const { return k.toElements(sum); }
+
+Values tenon::loadMatrices(KernelBuilder &k, Value row, int count,
+                           bool isTransposed) {
+  auto words = VectorType::get(count, k.getI32Type());
+  return k.toElements(LoadMatricesOp::create(k, words, row, isTransposed));
+}
+
+void tenon::copyAsync(KernelBuilder &k, Value source, Value destination,
+                      int bytes, std::optional<Int> validBytes, bool isReused) {
+  Value valid;
+  if (validBytes && validBytes->getConstant() != bytes)
+    valid = k.convert(k.emit(*validBytes), k.getI32Type());
+  AsyncCopyOp::create(k, source, destination, bytes, valid, isReused);
+}
+
+void tenon::commitCopies(KernelBuilder &k) { AsyncCommitOp::create(k); }
+
+void tenon::awaitCopies(KernelBuilder &k, int pendingGroups) {
+  AsyncWaitOp::create(k, pendingGroups);
+}

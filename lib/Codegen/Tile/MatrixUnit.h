@@ -1,0 +1,64 @@
+//===- MatrixUnit.h - Feeds and drives a matrix instruction -----*- C++ -*-===//
+//
+// A lane's part of a factor is a list of words, each of neighbours along k,
+// so that what is loaded as words is never unpacked. Its part of a sum is one
+// vector, which a loop can carry.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TENON_CODEGEN_TILE_MATRIXUNIT_H
+#define TENON_CODEGEN_TILE_MATRIXUNIT_H
+
+#include "Emit/KernelBuilder.h"
+
+#include "tenon/Plan/MatrixInstruction.h"
+
+namespace tenon {
+
+/// Where in its matrix an element lies. A factor's columns run along k.
+struct Place {
+  Int row, column;
+};
+
+/// The place of this thread's `element`. The layout's lanes may be any power of
+/// two; a larger block repeats it.
+Place locateElement(KernelBuilder &k, const FragmentLayout &layout,
+                    int element = 0);
+
+class Multiplier {
+public:
+  Multiplier(KernelBuilder &k, const MatrixInstruction &instruction);
+
+  mlir::Type getOperandType() const { return operandType; }
+
+  /// `value` in the operand type, which must hold it exactly.
+  mlir::Value toOperand(mlir::Value value) const;
+  /// Converts `elements` to the operand type, and packs them into words.
+  Values pack(mlir::ValueRange elements) const;
+
+  mlir::Value getZero() const;
+  /// `sum + lhs * rhs`. The whole subgroup must reach it.
+  mlir::Value multiply(mlir::ValueRange lhs, mlir::ValueRange rhs,
+                       mlir::Value sum) const;
+  /// This lane's elements of `sum`.
+  Values unpack(mlir::Value sum) const;
+
+private:
+  KernelBuilder &k;
+  const MatrixInstruction &instruction;
+  mlir::Type operandType;
+};
+
+/// These need Target::hasMatrixLoads or Target::hasAsyncCopy. MatrixOps.td says
+/// what they do. `loadMatrices` returns a word for each matrix.
+Values loadMatrices(KernelBuilder &k, mlir::Value row, int count,
+                    bool isTransposed = false);
+void copyAsync(KernelBuilder &k, mlir::Value source, mlir::Value destination,
+               int bytes, std::optional<Int> validBytes = std::nullopt,
+               bool isReused = false);
+void commitCopies(KernelBuilder &k);
+void awaitCopies(KernelBuilder &k, int pendingGroups);
+
+} // namespace tenon
+
+#endif // TENON_CODEGEN_TILE_MATRIXUNIT_H
