@@ -12,11 +12,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
+from tenon._dtypes import BY_NAME, FLOATS
+
 Shape: TypeAlias = tuple[int | None, ...]
 """None stands for `?`."""
-
-_FLOAT_FIELDS = {"f16": (5, 10), "bf16": (8, 7), "f32": (8, 23), "f64": (11, 52)}
-"""The bits of the exponent and of the fraction."""
 
 
 class Value(NamedTuple):
@@ -55,18 +56,17 @@ def _groups(counts: Sequence[int]) -> list[list[int]]:
 
 
 def _literal(number: float, dtype: str) -> str:
-    if dtype not in _FLOAT_FIELDS:
+    if dtype not in FLOATS:
         return str(int(number))
     if math.isfinite(number):
         return f"{number:.17e}"
     # MLIR spells the others by their bits.
-    exponent, fraction = _FLOAT_FIELDS[dtype]
-    bits = (2**exponent - 1 + (number < 0) * 2**exponent) << fraction
-    return hex(bits | math.isnan(number) << fraction - 1)
+    held = np.array(math.nan if math.isnan(number) else number, FLOATS[dtype].numpy)
+    return hex(held.view(f"u{held.itemsize}").item())
 
 
 def bit_width(dtype: str) -> int:
-    return int(dtype.lstrip("bfi"))
+    return BY_NAME[dtype].bits
 
 
 def _names(values: Iterable[Value]) -> str:
@@ -122,7 +122,7 @@ class Builder:
 
     def compare(self, predicate: str, a: Value, b: Value) -> Value:
         """`predicate` is one of `arith.cmpf`'s for floats, and of `arith.cmpi`'s."""
-        name = "arith.cmpf" if a.dtype in _FLOAT_FIELDS else "arith.cmpi"
+        name = "arith.cmpf" if a.dtype in FLOATS else "arith.cmpi"
         return self.test(f"{name} {predicate},", a, b)
 
     def select(self, condition: Value, a: Value, b: Value) -> Value:
@@ -140,7 +140,7 @@ class Builder:
         self, x: Value, dtype: str, *, from_unsigned: bool, to_unsigned: bool
     ) -> Value:
         """Converts as PyTorch's `to` does. The flags say what signless types do not."""
-        from_float, to_float = x.dtype in _FLOAT_FIELDS, dtype in _FLOAT_FIELDS
+        from_float, to_float = x.dtype in FLOATS, dtype in FLOATS
         narrows = bit_width(dtype) < bit_width(x.dtype)
         if x.dtype == dtype:
             return x

@@ -1,7 +1,7 @@
 """Element types, and Python numbers as scalars of those types."""
 
 import numbers
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import ml_dtypes
 import numpy as np
@@ -15,18 +15,45 @@ _INT, _UINT, _FLOAT, _BFLOAT, _BOOL = 0, 1, 2, 4, 6
 BOOL, UINT8, INT64, UINT64 = (_BOOL, 8), (_UINT, 8), (_INT, 64), (_UINT, 64)
 FLOAT32, FLOAT64 = (_FLOAT, 32), (_FLOAT, 64)
 
-TO_NUMPY: dict[DType, np.dtype[Any]] = {
-    (_BOOL, 8): np.dtype(bool),
-    **{(_INT, bits): np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)},
-    **{(_UINT, bits): np.dtype(f"uint{bits}") for bits in (8, 16, 32, 64)},
-    **{(_FLOAT, bits): np.dtype(f"float{bits}") for bits in (16, 32, 64)},
-    (_BFLOAT, 16): np.dtype(ml_dtypes.bfloat16),
-}
-FROM_NUMPY = {numpy: dtype for dtype, numpy in TO_NUMPY.items()}
+
+class Element(NamedTuple):
+    name: str
+    """As programs spell it."""
+    code: int
+    bits: int
+    """Of a value. A bool has one, and takes a byte."""
+    numpy: np.dtype[Any]
+    """PyTorch has it by the same name."""
+
+    @property
+    def dtype(self) -> DType:
+        return BOOL if self.code == _BOOL else (self.code, self.bits)
+
+
+ELEMENTS = (
+    Element("i1", _BOOL, 1, np.dtype(bool)),
+    *(Element(f"i{n}", _UINT, n, np.dtype(f"uint{n}")) for n in (8, 16, 32, 64)),
+    *(Element(f"i{n}", _INT, n, np.dtype(f"int{n}")) for n in (8, 16, 32, 64)),
+    Element("f16", _FLOAT, 16, np.dtype(np.float16)),
+    Element("bf16", _BFLOAT, 16, np.dtype(ml_dtypes.bfloat16)),
+    Element("f32", _FLOAT, 32, np.dtype(np.float32)),
+    Element("f64", _FLOAT, 64, np.dtype(np.float64)),
+)
+"""The rows of `ElementTypes.def`, with each integer both unsigned and signed."""
+
+BY_NAME = {element.name: element for element in ELEMENTS}
+"""Of an integer's two rows, this has the signed one."""
+TO_NUMPY = {element.dtype: element.numpy for element in ELEMENTS}
+FROM_NUMPY = {element.numpy: element.dtype for element in ELEMENTS}
+_NAMES = {element.dtype: element.name for element in ELEMENTS}
 
 
 def is_float(dtype: DType) -> bool:
-    return dtype[0] in (_FLOAT, _BFLOAT)
+    return dtype[0] not in (_INT, _UINT, _BOOL)
+
+
+FLOATS = {element.name: element for element in ELEMENTS if is_float(element.dtype)}
+_REALS = (numbers.Real, *(element.numpy.type for element in FLOATS.values()))
 
 
 def is_unsigned(dtype: DType) -> bool:
@@ -39,8 +66,7 @@ def accumulator_of(*dtypes: DType) -> DType:
 
 
 def ir_name(dtype: DType) -> str:
-    code, bits = dtype
-    return {_BOOL: "i1", _BFLOAT: "bf16", _FLOAT: f"f{bits}"}.get(code, f"i{bits}")
+    return _NAMES[dtype]
 
 
 def parse_dtype(dtype: Any, default: DType) -> DType:
@@ -66,7 +92,7 @@ def make_scalar(value: object, dtype: DType) -> NDArray[Any]:
             return _make_integer(int(value), bits)
         expected = "an int"
     else:
-        if isinstance(value, numbers.Real | ml_dtypes.bfloat16):
+        if isinstance(value, _REALS):
             return np.array(float(value), TO_NUMPY[dtype])
         expected = "a float"
     raise TypeError(f"expected {expected}, got {type(value).__name__}")

@@ -12,6 +12,7 @@ import sympy
 import torch
 
 from tenon._builder import Index, Value
+from tenon._dtypes import ELEMENTS, is_unsigned
 from tenon._graph import Graph
 
 Size: TypeAlias = Any
@@ -20,17 +21,11 @@ Shape: TypeAlias = tuple[Size, ...]
 DType: TypeAlias = Any
 
 ELEMENT_TYPES = {
-    torch.bool: "i1",
-    torch.uint8: "i8",
-    torch.int8: "i8",
-    torch.int16: "i16",
-    torch.int32: "i32",
-    torch.int64: "i64",
-    torch.float16: "f16",
-    torch.bfloat16: "bf16",
-    torch.float32: "f32",
-    torch.float64: "f64",
+    getattr(torch, element.numpy.name): element.name
+    for element in ELEMENTS
+    if element.bits <= 8 or not is_unsigned(element.dtype)
 }
+"""PyTorch has few ops for wider unsigned integers."""
 
 
 class UnsupportedError(Exception):
