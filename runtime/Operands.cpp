@@ -28,37 +28,21 @@ constexpr uint64_t maxTensorBytes = uint64_t{1} << 48;
 // Reading
 //===----------------------------------------------------------------------===//
 
-static uint8_t getDTypeCode(ElementType type) {
-  switch (type) {
-  case ElementType::I1:
-    return TENON_DTYPE_BOOL;
-  case ElementType::BF16:
-    return TENON_DTYPE_BFLOAT;
-  case ElementType::F16:
-  case ElementType::F32:
-  case ElementType::F64:
-    return TENON_DTYPE_FLOAT;
-  default:
-    return TENON_DTYPE_INT;
-  }
-}
-
 tenon_dtype tenon::getDType(ElementType type) {
-  return {getDTypeCode(type), static_cast<uint8_t>(8 * getBytes(type)), 1};
+  return {getInfo(type).dlpackCode, static_cast<uint8_t>(8 * getBytes(type)),
+          1};
 }
 
 static bool bindsTo(tenon_dtype dtype, ElementType type) {
   int code = dtype.code == TENON_DTYPE_UINT ? TENON_DTYPE_INT : dtype.code;
-  return code == getDTypeCode(type) && dtype.bits == 8 * getBytes(type) &&
+  return code == getInfo(type).dlpackCode && dtype.bits == 8 * getBytes(type) &&
          dtype.lanes == 1;
 }
 
 static Expected<ElementType> readType(tenon_dtype dtype, StringRef name) {
-  for (ElementType type :
-       llvm::enum_seq(ElementType::I1, ElementType::Index,
-                      llvm::force_iteration_on_noniterable_enum))
-    if (bindsTo(dtype, type))
-      return type;
+  for (const ElementInfo &info : getTensorElementTypes())
+    if (bindsTo(dtype, info.type))
+      return info.type;
   return invalid("{0} has an unsupported element type (code {1}, {2} bits, {3} "
                  "lanes)",
                  name, int{dtype.code}, int{dtype.bits}, dtype.lanes);

@@ -1,6 +1,7 @@
 tenon_add_mlir_library(TenonDialect
   SOURCES
   Dialect.cpp
+  ElementTypes.cpp
   KernelAttrs.cpp
   KernelOps.cpp
   MatrixOps.cpp
@@ -8,6 +9,7 @@ tenon_add_mlir_library(TenonDialect
 
   LINK
   MLIRArithDialect
+  MLIRAsmParser
   MLIRControlFlowDialect
   MLIRDialectUtils
   MLIRFuncDialect

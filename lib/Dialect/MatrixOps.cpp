@@ -1,9 +1,8 @@
 //===- MatrixOps.cpp - What feeds and drives matrix units -----------------===//
 
+#include "tenon/Dialect/ElementTypes.h"
 #include "tenon/Dialect/KernelOps.h"
 #include "tenon/Plan/MatrixInstruction.h"
-
-#include "mlir/IR/Builders.h"
 
 using namespace mlir;
 using namespace tenon;
@@ -13,12 +12,14 @@ LogicalResult MmaOp::verify() {
   if (!found)
     return emitOpError("names no known instruction: ") << getInstructionAttr();
 
-  Builder builder(getContext());
-  Type word = builder.getI32Type();
-  Type total = found->operand == ElementType::I8 ? word : builder.getF32Type();
-  Type expected[] = {VectorType::get(found->countWords(found->lhs), word),
-                     VectorType::get(found->countWords(found->rhs), word),
-                     VectorType::get(found->sum.size(), total)};
+  auto getWords = [&](const Fragment &factor) {
+    return VectorType::get(
+        factor.countWords(),
+        IntegerType::get(getContext(), factor.getWordBits()));
+  };
+  Type expected[] = {getWords(found->lhs), getWords(found->rhs),
+                     VectorType::get(found->sum.size(),
+                                     toType(found->sum.type, getContext()))};
   if (!llvm::equal(getOperandTypes(), expected))
     return emitOpError() << getInstructionAttr() << " takes "
                          << ArrayRef(expected);

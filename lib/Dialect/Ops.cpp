@@ -2,6 +2,8 @@
 
 #include "tenon/Dialect/Ops.h"
 
+#include "tenon/Dialect/ElementTypes.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -17,10 +19,7 @@ using namespace tenon;
 //===----------------------------------------------------------------------===//
 
 bool tenon::isSupportedElementType(Type type) {
-  if (type.isSignlessInteger())
-    return llvm::is_contained({1U, 8U, 16U, 32U, 64U},
-                              type.getIntOrFloatBitWidth());
-  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
+  return getElementType(type) && !type.isIndex();
 }
 
 bool tenon::isSupportedTensorType(Type type) {

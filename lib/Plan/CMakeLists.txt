@@ -1,4 +1,5 @@
 add_library(TenonPlan STATIC
+  ElementType.cpp
   Error.cpp
   Expr.cpp
   Forks.cpp

@@ -2,7 +2,7 @@
 //
 // NVIDIA's layouts are those of the PTX ISA's "Matrix Fragments" sections.
 // AMD's are those that its Matrix Instruction Calculator prints; that does not
-// know CDNA4, whose are those of Composable Kernel.
+// know CDNA4, whose are those of Composable Kernel, as is that of f64.
 //
 //===----------------------------------------------------------------------===//
 
@@ -39,6 +39,8 @@ struct Bits : llvm::SmallVector<Cell, 6> {
     return joined;
   }
 };
+
+using Units = std::initializer_list<MatrixUnit>;
 } // namespace
 
 /// The bits that count `count` steps.
@@ -55,27 +57,48 @@ static Bits columns(int count, int apart = 1) {
   return steps(count, {0, apart});
 }
 
-/// Four lanes share 16 bytes of a row, a word each.
-static MatrixInstruction mmaSync(StringRef name, ElementType type) {
-  int run = 4 / getBytes(type);
-  Bits lanes = columns(4, run) + rows(8);
+/// Both factors have `type`, and f32 is rounded to TF32.
+static MatrixInstruction describe(StringRef name, Units units, ElementType type,
+                                  const FragmentLayout &lhs,
+                                  const FragmentLayout &rhs,
+                                  const FragmentLayout &sum) {
+  using enum ElementType;
+  auto getLast = [](const FragmentLayout &layout) {
+    return layout.locate(~0, ~0);
+  };
+  ElementType wide = type == F64 ? F64 : isFloat(type) ? F32 : I32;
   return {.name = name,
-          .units = {MatrixUnit::Ampere},
-          .operand = type,
-          .m = 16,
-          .n = 8,
-          .k = 8 * run,
-          .lhs = {lanes, columns(run) + rows(2, 8) + columns(2, 4 * run)},
-          .rhs = {lanes, columns(run) + columns(2, 4 * run)},
-          .sum = {columns(4, 2) + rows(8), columns(2) + rows(2, 8)}};
+          .units = units,
+          .m = getLast(sum).row + 1,
+          .n = getLast(sum).column + 1,
+          .k = getLast(lhs).column + 1,
+          .lhs = {lhs, type},
+          .rhs = {rhs, type},
+          .sum = {sum, wide},
+          .roundsToTF32 = type == F32};
 }
 
-/// Each quarter of the lanes has a quarter of k, and four rows of the sum.
+/// Four lanes share a row, a word each. The larger shapes repeat that 8 rows
+/// down and 4 words on.
+static MatrixInstruction mmaSync(StringRef name, ElementType type, int m, int k,
+                                 Units units) {
+  int run = Fragment{{}, type}.countPerWord();
+  Bits lanes = columns(4, run) + rows(8);
+  Bits down = rows(m / 8, 8), on = columns(k / (4 * run), 4 * run);
+  return describe(name, units, type, {lanes, columns(run) + down + on},
+                  {lanes, columns(run) + on},
+                  {columns(4, 2) + rows(8), columns(2) + down});
+}
+
+/// Each quarter of the lanes has a quarter of k, and four rows of the sum: in
+/// f64 every fourth, and otherwise neighbours.
 static MatrixInstruction mfma(StringRef name, ElementType type, int k,
-                              std::initializer_list<MatrixUnit> units) {
+                              Units units) {
   FragmentLayout factor = {rows(16) + columns(4, k / 4), columns(k / 4)};
   FragmentLayout sum = {columns(16) + rows(4, 4), rows(4)};
-  return {name, units, type, 16, 16, k, factor, factor, sum};
+  if (type == ElementType::F64)
+    sum = {columns(16) + rows(4), rows(4, 4)};
+  return describe(name, units, type, factor, factor, sum);
 }
 
 static MatrixInstruction flushing(MatrixInstruction instruction) {
@@ -88,7 +111,7 @@ static MatrixInstruction flushing(MatrixInstruction instruction) {
 static MatrixInstruction wmma3(StringRef name, ElementType type) {
   FragmentLayout factor = {rows(16) + copies(2), columns(16)};
   FragmentLayout sum = {columns(16) + rows(2), rows(8, 2)};
-  return {name, {MatrixUnit::RDNA3}, type, 16, 16, 16, factor, factor, sum};
+  return describe(name, {MatrixUnit::RDNA3}, type, factor, factor, sum);
 }
 
 /// The halves of the lanes take turns at 8 bytes of a row.
@@ -97,17 +120,20 @@ static MatrixInstruction wmma4(StringRef name, ElementType type) {
   FragmentLayout factor = {rows(16) + columns(2, run),
                            columns(run) + columns(8 / run, 2 * run)};
   FragmentLayout sum = {columns(16) + rows(2, 8), rows(8)};
-  return {name, {MatrixUnit::RDNA4}, type, 16, 16, 16, factor, factor, sum};
+  return describe(name, {MatrixUnit::RDNA4}, type, factor, factor, sum);
 }
 
 llvm::ArrayRef<MatrixInstruction> tenon::getMatrixInstructions() {
   using enum ElementType;
   using enum MatrixUnit;
   static const MatrixInstruction instructions[] = {
-      mmaSync("mma.m16n8k16.f16", F16),
-      mmaSync("mma.m16n8k16.bf16", BF16),
-      mmaSync("mma.m16n8k32.s8", I8),
-      mmaSync("mma.m16n8k8.tf32", F32),
+      mmaSync("mma.m16n8k16.f16", F16, 16, 16, {Ampere, Hopper}),
+      mmaSync("mma.m16n8k16.bf16", BF16, 16, 16, {Ampere, Hopper}),
+      mmaSync("mma.m16n8k32.s8", I8, 16, 32, {Ampere, Hopper}),
+      mmaSync("mma.m16n8k8.tf32", F32, 16, 8, {Ampere, Hopper}),
+      // Hopper runs the first at half its rate.
+      mmaSync("mma.m8n8k4.f64", F64, 8, 4, {Ampere}),
+      mmaSync("mma.m16n8k8.f64", F64, 16, 8, {Hopper}),
       // AMD's have the names of LLVM's intrinsics, and maybe of a chip.
       mfma("mfma.f32.16x16x16f16", F16, 16, {CDNA1, CDNA3}),
       flushing(mfma("mfma.f32.16x16x16f16.gfx90a", F16, 16, {CDNA2})),
@@ -120,6 +146,7 @@ llvm::ArrayRef<MatrixInstruction> tenon::getMatrixInstructions() {
       mfma("mfma.f32.16x16x32.f16", F16, 32, {CDNA4}),
       mfma("mfma.f32.16x16x32.bf16", BF16, 32, {CDNA4}),
       mfma("mfma.i32.16x16x64.i8", I8, 64, {CDNA4}),
+      mfma("mfma.f64.16x16x4f64", F64, 4, {CDNA2, CDNA3, CDNA4}),
       wmma3("wmma.f32.16x16x16.f16", F16),
       wmma3("wmma.f32.16x16x16.bf16", BF16),
       wmma3("wmma.i32.16x16x16.iu8", I8),
@@ -130,11 +157,18 @@ llvm::ArrayRef<MatrixInstruction> tenon::getMatrixInstructions() {
   return instructions;
 }
 
-const MatrixInstruction *tenon::findMatrixInstruction(MatrixUnit unit,
-                                                      ElementType type) {
+bool MatrixInstruction::isUsedOn(const Target &target) const {
+  return llvm::is_contained(units, target.matrixUnit) &&
+         (!isDouble() || target.speed.doubleMatrixGigaflops > 0);
+}
+
+const MatrixInstruction *tenon::findMatrixInstruction(const Target &target,
+                                                      ElementType lhs,
+                                                      ElementType rhs,
+                                                      ElementType sum) {
   for (const MatrixInstruction &instruction : getMatrixInstructions())
-    if (instruction.operand == type &&
-        llvm::is_contained(instruction.units, unit))
+    if (instruction.lhs.type == lhs && instruction.rhs.type == rhs &&
+        instruction.sum.type == sum && instruction.isUsedOn(target))
       return &instruction;
   return nullptr;
 }

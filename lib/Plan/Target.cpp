@@ -29,8 +29,8 @@ static int roundRate(double rate) {
 }
 
 void Target::fitTo(const Card &card) {
-  for (int *rate :
-       {&speed.gigaflops, &speed.matrixGigaflops, &speed.doubleGigaflops})
+  for (int *rate : {&speed.gigaflops, &speed.matrixGigaflops,
+                    &speed.doubleGigaflops, &speed.doubleMatrixGigaflops})
     *rate = llvm::divideCeilSigned(int64_t{*rate} * card.computeUnits,
                                    int64_t{computeUnits});
   computeUnits = card.computeUnits;
@@ -53,8 +53,9 @@ static Target nvidia(int capability, int multiprocessors, int threadsPerUnit,
           .sharedDisplacesCache = true,
           .hasDependentLaunch = capability >= 90,
           .maxClusterBlocks = capability >= 90 && capability < 120 ? 8 : 1,
-          .matrixUnit =
-              capability >= 80 ? MatrixUnit::Ampere : MatrixUnit::None,
+          .matrixUnit = capability == 90   ? MatrixUnit::Hopper
+                        : capability >= 80 ? MatrixUnit::Ampere
+                                           : MatrixUnit::None,
           .hasAsyncCopy = capability >= 80,
           .hasMatrixLoads = true,
           .hasWarpgroups = capability == 90};
@@ -107,12 +108,13 @@ llvm::Expected<Target> tenon::lookUpTarget(llvm::StringRef arch) {
   using enum MatrixUnit;
   // Each record describes the best-known card of its chip.
   const Target targets[] = {
-      nvidia(75, 40, 1024, 64, 4, {320, 8100, 65000, 250}),         // T4
-      nvidia(80, 108, 2048, 163, 40, {2039, 19500, 312000, 9700}),  // A100
-      nvidia(86, 82, 1536, 99, 6, {936, 35600, 71000, 560}),        // RTX 3090
-      nvidia(87, 16, 1536, 163, 4, {205, 5300, 42600, 83}),         // AGX Orin
-      nvidia(89, 128, 1536, 99, 72, {1008, 82600, 165000, 1290}),   // RTX 4090
-      nvidia(90, 132, 2048, 227, 50, {3350, 67000, 989000, 33500}), // H100 SXM
+      // T4, A100, RTX 3090, AGX Orin, RTX 4090 and H100 SXM
+      nvidia(75, 40, 1024, 64, 4, {320, 8100, 65000, 250}),
+      nvidia(80, 108, 2048, 163, 40, {2039, 19500, 312000, 9700, 19500}),
+      nvidia(86, 82, 1536, 99, 6, {936, 35600, 71000, 560}),
+      nvidia(87, 16, 1536, 163, 4, {205, 5300, 42600, 83}),
+      nvidia(89, 128, 1536, 99, 72, {1008, 82600, 165000, 1290}),
+      nvidia(90, 132, 2048, 227, 50, {3350, 67000, 989000, 33500, 67000}),
       nvidia(100, 148, 2048, 227, 126, {8000, 75000, 2250000, 37000}), // B200
       nvidia(103, 148, 2048, 227, 126, {8000, 75000, 2250000, 1200}),  // B300
       nvidia(110, 20, 1536, 227, 32, {273, 8100, 258000, 126}),     // AGX Thor
@@ -121,9 +123,12 @@ llvm::Expected<Target> tenon::lookUpTarget(llvm::StringRef arch) {
       // MI50, MI100, one die of an MI250X, MI300X and MI355X
       amd("gfx906", None, 64, 60, 40, 64, 4, {1024, 13300, 0, 6600}),
       amd("gfx908", CDNA1, 64, 120, 40, 64, 8, {1228, 23100, 184600, 11500}),
-      amd("gfx90a", CDNA2, 64, 110, 32, 64, 8, {1638, 23900, 191500, 23900}),
-      amd("gfx942", CDNA3, 64, 304, 32, 64, 4, {5300, 163400, 1307400, 81700}),
-      amd("gfx950", CDNA4, 64, 256, 32, 160, 4, {8000, 157300, 2516600, 78600}),
+      amd("gfx90a", CDNA2, 64, 110, 32, 64, 8,
+          {1638, 23900, 191500, 23900, 47900}),
+      amd("gfx942", CDNA3, 64, 304, 32, 64, 4,
+          {5300, 163400, 1307400, 81700, 163400}),
+      amd("gfx950", CDNA4, 64, 256, 32, 160, 4,
+          {8000, 157300, 2516600, 78600, 78600}),
       radeon("gfx1030", None, 80, 4, {512, 23000, 0, 1440}),      // RX 6900 XT
       radeon("gfx1031", None, 40, 3, {384, 13200, 0, 830}),       // RX 6700 XT
       radeon("gfx1032", None, 32, 2, {256, 10600, 0, 660}),       // RX 6600 XT

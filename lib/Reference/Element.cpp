@@ -4,6 +4,7 @@
 
 #include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/Sequence.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/Endian.h"
 
 #include <bit>
@@ -18,26 +19,8 @@ static_assert(std::endian::native == std::endian::little,
 
 namespace tenon::reference {
 
-bool isFloat(ElementType type) {
-  using enum ElementType;
-  return type == F16 || type == BF16 || type == F32 || type == F64;
-}
-
-unsigned getWidth(ElementType type) {
-  return type == ElementType::I1 ? 1 : 8 * getBytes(type);
-}
-
 static const llvm::fltSemantics &getSemantics(ElementType type) {
-  switch (type) {
-  case ElementType::F16:
-    return APFloat::IEEEhalf();
-  case ElementType::BF16:
-    return APFloat::BFloat();
-  case ElementType::F32:
-    return APFloat::IEEEsingle();
-  default:
-    return APFloat::IEEEdouble();
-  }
+  return *getInfo(type).semantics;
 }
 
 Limits::Limits(ElementType type) {
@@ -46,8 +29,7 @@ Limits::Limits(ElementType type) {
   roundoff = std::ldexp(1.0, -precision);
   smallestNormal = std::ldexp(1.0, APFloat::semanticsMinExponent(semantics));
   smallest = 2 * roundoff * smallestNormal;
-  largest =
-      std::ldexp(2 - (2 * roundoff), APFloat::semanticsMaxExponent(semantics));
+  largest = APFloat::getLargest(semantics).convertToDouble();
 }
 
 double distance(double a, double b) {
@@ -100,42 +82,38 @@ Element roundTo(ElementType type, const APInt &value, bool isSigned) {
 Element wrapTo(ElementType type, uint64_t value) {
   if (type == ElementType::I1)
     return {.integer = static_cast<int64_t>(value & 1)};
-  return {.integer = llvm::SignExtend64(value, getWidth(type))};
+  return {.integer = llvm::SignExtend64(value, getBits(type))};
 }
 
 APInt toBits(ElementType type, const Element &element) {
   if (isFloat(type))
     return toAPFloat(type, element.real).bitcastToAPInt();
-  return APInt(64, element.integer).trunc(getWidth(type));
+  return APInt(64, element.integer).trunc(getBits(type));
 }
 
-/// Every value of a 16-bit type, by its bits: APFloat is too slow for the inner
-/// loop of a product.
-static std::vector<double> tabulate(ElementType type) {
+/// Every value of a float of at most 16 bits, by its bits: APFloat is too slow
+/// for the inner loop of a product.
+static std::vector<double> tabulate(const ElementInfo &info) {
   std::vector<double> values;
-  for (unsigned bits : llvm::seq(1U << 16))
+  for (unsigned bits : llvm::seq(1U << info.bits))
     values.push_back(
-        APFloat(getSemantics(type), APInt(16, bits)).convertToDouble());
+        APFloat(*info.semantics, APInt(info.bits, bits)).convertToDouble());
   return values;
 }
 
 Element fromBits(ElementType type, uint64_t bits) {
-  switch (type) {
-  case ElementType::F16: {
-    static const std::vector<double> values = tabulate(type);
-    return {.real = values[bits]};
-  }
-  case ElementType::BF16: {
-    static const std::vector<double> values = tabulate(type);
-    return {.real = values[bits]};
-  }
-  case ElementType::F32:
-    return {.real = std::bit_cast<float>(static_cast<uint32_t>(bits))};
-  case ElementType::F64:
+  if (type == ElementType::F64)
     return {.real = std::bit_cast<double>(bits)};
-  default:
+  if (type == ElementType::F32)
+    return {.real = std::bit_cast<float>(static_cast<uint32_t>(bits))};
+  if (!isFloat(type))
     return wrapTo(type, bits);
-  }
+  static const auto tables =
+      llvm::map_to_vector(getElementTypes(), [](const ElementInfo &info) {
+        return info.semantics && info.bits <= 16 ? tabulate(info)
+                                                 : std::vector<double>();
+      });
+  return {.real = tables[llvm::to_underlying(type)][bits]};
 }
 
 Element load(ElementType type, const std::byte *address) {

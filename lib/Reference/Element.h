@@ -29,9 +29,6 @@ struct Element {
 
 constexpr Element undetermined = {.error = unbounded};
 
-bool isFloat(ElementType type);
-unsigned getWidth(ElementType type);
-
 /// The constants of a float type that error bounds are made of.
 struct Limits {
   explicit Limits(ElementType type);

@@ -297,7 +297,7 @@ static Element isNormal(Element element, ElementType type) {
 
 static Element truncateToInteger(Element element, ElementType type,
                                  bool isSigned) {
-  llvm::APSInt integer(getWidth(type), !isSigned);
+  llvm::APSInt integer(getBits(type), !isSigned);
   bool exact = false;
   if (APFloat(element.real)
           .convertToInteger(integer, APFloat::rmTowardZero, &exact) &

@@ -25,25 +25,6 @@ using Arithmetic = ExprTable::Op;
 /// With this many elements of the widest type, offsets still fit in 63 bits.
 constexpr int64_t maxElements = int64_t{1} << 59;
 
-std::optional<ElementType> tenon::getElementType(Type type) {
-  const std::pair<bool, ElementType> matches[] = {
-      {type.isSignlessInteger(1), ElementType::I1},
-      {type.isSignlessInteger(8), ElementType::I8},
-      {type.isSignlessInteger(16), ElementType::I16},
-      {type.isSignlessInteger(32), ElementType::I32},
-      {type.isSignlessInteger(64), ElementType::I64},
-      {type.isF16(), ElementType::F16},
-      {type.isBF16(), ElementType::BF16},
-      {type.isF32(), ElementType::F32},
-      {type.isF64(), ElementType::F64},
-      {type.isIndex(), ElementType::Index},
-  };
-  for (auto [isMatch, elementType] : matches)
-    if (isMatch)
-      return elementType;
-  return std::nullopt;
-}
-
 /// What a plan computes for `op`. Unsigned ops agree with the signed ones
 /// because their operands must not be negative.
 static std::optional<Arithmetic> getArithmetic(Operation *op) {

@@ -22,15 +22,14 @@ static std::string findObjection(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   if (!tensor)
     return getElementType(type) ? ""
-                                : "values must be tensors, or scalars of i1, "
-                                  "i8, i16, i32, i64, f16, bf16, f32, f64 or "
-                                  "index";
+                                : "values must be tensors, or scalars of " +
+                                      listNames(getElementTypes());
   if (tensor.getEncoding())
     return "tensors cannot have an encoding";
   if (tensor.getShape().size() > limits::rank)
     return "tensors have at most " + std::to_string(limits::rank) + " axes";
   if (!isSupportedElementType(tensor.getElementType()))
-    return "elements must be i1, i8, i16, i32, i64, f16, bf16, f32 or f64";
+    return "elements must be " + listNames(getTensorElementTypes());
   return "";
 }
 

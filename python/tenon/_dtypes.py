@@ -53,7 +53,7 @@ def is_float(dtype: DType) -> bool:
 
 
 FLOATS = {element.name: element for element in ELEMENTS if is_float(element.dtype)}
-_REALS = (numbers.Real, *(element.numpy.type for element in FLOATS.values()))
+_REALS: tuple[type[Any], ...] = (numbers.Real, *(e.numpy.type for e in FLOATS.values()))
 
 
 def is_unsigned(dtype: DType) -> bool:

@@ -12,24 +12,8 @@ using namespace tenon;
 using namespace tenon::tuning;
 using llvm::APFloat;
 
-/// Null for an integer.
-static const llvm::fltSemantics *getSemantics(ElementType type) {
-  switch (type) {
-  case ElementType::F16:
-    return &APFloat::IEEEhalf();
-  case ElementType::BF16:
-    return &APFloat::BFloat();
-  case ElementType::F32:
-    return &APFloat::IEEEsingle();
-  case ElementType::F64:
-    return &APFloat::IEEEdouble();
-  default:
-    return nullptr;
-  }
-}
-
 uint64_t tuning::encodeElement(ElementType type, int value) {
-  const llvm::fltSemantics *semantics = getSemantics(type);
+  const llvm::fltSemantics *semantics = getInfo(type).semantics;
   if (!semantics)
     return value;
   APFloat magnitude(*semantics, std::abs(value));
@@ -64,12 +48,13 @@ static double decodeFloat(ElementType type, const std::byte *element) {
     return std::bit_cast<double>(bits);
   if (type == ElementType::F32)
     return std::bit_cast<float>(static_cast<uint32_t>(bits));
-  return APFloat(*getSemantics(type), llvm::APInt(16, bits)).convertToDouble();
+  return APFloat(*getInfo(type).semantics, llvm::APInt(getBits(type), bits))
+      .convertToDouble();
 }
 
 ExpectedResult::ExpectedResult(ElementType type, Bytes bytes)
     : type(type), elements(std::move(bytes)) {
-  if (!getSemantics(type))
+  if (!isFloat(type))
     return;
   // An odd step is unlikely to follow a column.
   constexpr size_t sampleCount = 1 << 16;
@@ -85,13 +70,13 @@ ExpectedResult::ExpectedResult(ElementType type, Bytes bytes)
 }
 
 bool ExpectedResult::isDegenerate() const {
-  return getSemantics(type) && !elements.empty() && typical == 0;
+  return isFloat(type) && !elements.empty() && typical == 0;
 }
 
 bool ExpectedResult::matches(const Bytes &actual) const {
   if (llvm::ArrayRef(actual) == llvm::ArrayRef(elements))
     return true;
-  const llvm::fltSemantics *semantics = getSemantics(type);
+  const llvm::fltSemantics *semantics = getInfo(type).semantics;
   if (!semantics)
     return false;
 

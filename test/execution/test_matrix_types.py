@@ -25,7 +25,6 @@ EXACT = [
 INEXACT = [
     ("f16", "bf16", "f32"),
     ("f16 extf f32", "f32", "f32"),
-    ("f16", "f16", "f64"),
     ("i16 sitofp f32", "f16", "f32"),
     ("i8 extsi i16 uitofp f32", "bf16", "f32"),
     ("i8 extui i32", "i8", "i32"),

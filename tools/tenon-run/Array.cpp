@@ -12,36 +12,23 @@
 using namespace tenon;
 using namespace tenon::run;
 
-constexpr std::pair<llvm::StringLiteral, tenon_dtype> dtypes[] = {
-    {"i1", {TENON_DTYPE_BOOL, 8, 1}},     {"i8", {TENON_DTYPE_INT, 8, 1}},
-    {"i16", {TENON_DTYPE_INT, 16, 1}},    {"i32", {TENON_DTYPE_INT, 32, 1}},
-    {"i64", {TENON_DTYPE_INT, 64, 1}},    {"f16", {TENON_DTYPE_FLOAT, 16, 1}},
-    {"f32", {TENON_DTYPE_FLOAT, 32, 1}},  {"f64", {TENON_DTYPE_FLOAT, 64, 1}},
-    {"bf16", {TENON_DTYPE_BFLOAT, 16, 1}}};
+tenon_dtype run::getDType(const ElementInfo &info) {
+  return {info.dlpackCode, static_cast<uint8_t>(8 * getBytes(info.type)), 1};
+}
+
+const ElementInfo &run::getInfo(tenon_dtype dtype) {
+  int code = dtype.code == TENON_DTYPE_UINT ? TENON_DTYPE_INT : dtype.code;
+  for (const ElementInfo &info : getTensorElementTypes())
+    if (info.dlpackCode == code && getDType(info).bits == dtype.bits)
+      return info;
+  llvm_unreachable("arrays have the dialect's types");
+}
 
 std::optional<tenon_dtype> run::parseDType(llvm::StringRef name) {
-  for (auto [known, dtype] : dtypes)
-    if (known == name)
-      return dtype;
+  for (const ElementInfo &info : getTensorElementTypes())
+    if (info.name == name)
+      return getDType(info);
   return std::nullopt;
-}
-
-static llvm::StringRef getName(tenon_dtype dtype) {
-  for (auto [name, known] : dtypes)
-    if (known.code == dtype.code && known.bits == dtype.bits)
-      return name;
-  llvm_unreachable("results have the dialect's types");
-}
-
-const llvm::fltSemantics *run::getSemantics(tenon_dtype dtype) {
-  if (dtype.code == TENON_DTYPE_BFLOAT)
-    return &llvm::APFloat::BFloat();
-  if (dtype.code != TENON_DTYPE_FLOAT)
-    return nullptr;
-  if (dtype.bits == 16)
-    return &llvm::APFloat::IEEEhalf();
-  return dtype.bits == 32 ? &llvm::APFloat::IEEEsingle()
-                          : &llvm::APFloat::IEEEdouble();
 }
 
 uint64_t run::encodeFloat(tenon_dtype dtype, double value) {
@@ -129,6 +116,6 @@ std::string Array::summarize() const {
   std::string type;
   for (int64_t size : shape)
     type += std::to_string(size) + "x";
-  return llvm::formatv("{0}{1} = [{2}]", type, getName(dtype),
+  return llvm::formatv("{0}{1} = [{2}]", type, getInfo(dtype).name,
                        llvm::join(elements, ", "));
 }

@@ -3,6 +3,7 @@
 #ifndef TENON_TOOLS_TENON_RUN_ARRAY_H
 #define TENON_TOOLS_TENON_RUN_ARRAY_H
 
+#include "tenon/Plan/ElementType.h"
 #include "tenon/tenon.h"
 
 #include "llvm/ADT/APFloat.h"
@@ -17,8 +18,14 @@ namespace tenon::run {
 /// Reads a name as programs spell it, such as "bf16".
 std::optional<tenon_dtype> parseDType(llvm::StringRef name);
 
+tenon_dtype getDType(const ElementInfo &info);
+/// An unsigned integer has the row of the signless one.
+const ElementInfo &getInfo(tenon_dtype dtype);
+
 /// Null unless `dtype` is a floating-point type.
-const llvm::fltSemantics *getSemantics(tenon_dtype dtype);
+inline const llvm::fltSemantics *getSemantics(tenon_dtype dtype) {
+  return getInfo(dtype).semantics;
+}
 
 /// The bits of the float of type `dtype` that is nearest to `value`.
 uint64_t encodeFloat(tenon_dtype dtype, double value);

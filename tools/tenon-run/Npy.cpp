@@ -26,15 +26,6 @@ constexpr llvm::StringLiteral magic = "\x93NUMPY";
 /// As in numpy.load.
 constexpr uint32_t maxHeaderBytes = 10000;
 
-constexpr std::pair<llvm::StringLiteral, tenon_dtype> descriptors[] = {
-    {"b1", {TENON_DTYPE_BOOL, 8, 1}},   {"i1", {TENON_DTYPE_INT, 8, 1}},
-    {"i2", {TENON_DTYPE_INT, 16, 1}},   {"i4", {TENON_DTYPE_INT, 32, 1}},
-    {"i8", {TENON_DTYPE_INT, 64, 1}},   {"u1", {TENON_DTYPE_UINT, 8, 1}},
-    {"u2", {TENON_DTYPE_UINT, 16, 1}},  {"u4", {TENON_DTYPE_UINT, 32, 1}},
-    {"u8", {TENON_DTYPE_UINT, 64, 1}},  {"f2", {TENON_DTYPE_FLOAT, 16, 1}},
-    {"f4", {TENON_DTYPE_FLOAT, 32, 1}}, {"f8", {TENON_DTYPE_FLOAT, 64, 1}},
-    {"V2", {TENON_DTYPE_BFLOAT, 16, 1}}};
-
 /// Removes all that precedes the elements from `file`, and returns the header.
 static Expected<StringRef> consumeHeader(StringRef &file) {
   if (file.starts_with("PK"))
@@ -70,9 +61,14 @@ static Expected<StringRef> findField(StringRef header, StringRef key,
 }
 
 static Expected<tenon_dtype> parseDescriptor(StringRef descriptor) {
-  for (auto [name, dtype] : descriptors)
-    if (descriptor.ltrim("<>|=") == name)
-      return dtype;
+  StringRef name = descriptor.ltrim("<>|=");
+  for (const ElementInfo &info : getTensorElementTypes()) {
+    if (name == info.numpyDescriptor)
+      return getDType(info);
+    if (info.kind == ElementKind::Integer &&
+        name == "u" + info.numpyDescriptor.drop_front().str())
+      return tenon_dtype{TENON_DTYPE_UINT, getDType(info).bits, 1};
+  }
   return fail("the element type '{0}' is not supported", descriptor);
 }
 
@@ -138,12 +134,9 @@ Expected<Array> run::decodeNpy(StringRef file) {
 
 std::string run::encodeNpyHeader(const Array &array) {
   tenon_dtype dtype = array.getDType();
-  const auto *descriptor = llvm::find_if(descriptors, [&](const auto &entry) {
-    return entry.second.code == dtype.code && entry.second.bits == dtype.bits;
-  });
   std::string header = llvm::formatv(
       "{{'descr': '{0}{1}', 'fortran_order': False, 'shape': ({2}{3}), }",
-      dtype.bits == 8 ? '|' : '<', descriptor->first,
+      dtype.bits == 8 ? '|' : '<', getInfo(dtype).numpyDescriptor,
       llvm::iterator_range(array.getShape()),
       array.getShape().size() == 1 ? "," : "");
 

@@ -4,9 +4,9 @@ def Tenon_MmaOp : Tenon_Op<"mma", [AllTypesMatch<["sum", "result"]>]> {
   let summary = "sum + lhs * rhs, on matrices spread over the subgroup";
   let description = [{
     `instruction` names a MatrixInstruction, whose layouts say which elements
-    each lane passes and gets. The factors are packed in words, the first
-    element lowest. Factors in f32 are rounded to the nearest TF32, ties away
-    from zero. All of the subgroup's lanes must reach it.
+    each lane passes and gets. The factors are packed in words of 32 bits, or 64
+    for f64, the first element lowest. Factors in f32 are rounded to the nearest
+    TF32, ties away from zero. All of the subgroup's lanes must reach it.
   }];
   let arguments = (ins StrAttr:$instruction, AnyVectorOfNonZeroRank:$lhs,
                        AnyVectorOfNonZeroRank:$rhs,

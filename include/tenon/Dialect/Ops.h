@@ -20,7 +20,7 @@ struct ContractionAxes {
   llvm::StringRef lhs, rhs, result;
 };
 
-/// Whether `type` is i1, i8, i16, i32, i64, f16, bf16, f32 or f64.
+/// Whether a tensor can have elements of `type`.
 bool isSupportedElementType(mlir::Type type);
 
 /// Whether `type` is a ranked tensor of such elements, without an encoding.

@@ -14,7 +14,7 @@
 #ifndef TENON_PLAN_MATRIXINSTRUCTION_H
 #define TENON_PLAN_MATRIXINSTRUCTION_H
 
-#include "tenon/Plan/Signature.h"
+#include "tenon/Plan/ElementType.h"
 #include "tenon/Plan/Target.h"
 
 #include "llvm/ADT/SmallVector.h"
@@ -40,33 +40,40 @@ struct FragmentLayout {
   int getRunInRow() const;
 };
 
+/// One of an instruction's three matrices.
+struct Fragment : FragmentLayout {
+  ElementType type;
+
+  /// A lane's part is passed in words, each of one element or more.
+  int getWordBits() const { return std::max(getBits(type), 32); }
+  int countPerWord() const { return getWordBits() / getBits(type); }
+  int countWords() const { return size() / countPerWord(); }
+};
+
 struct MatrixInstruction {
   llvm::StringRef name;
   llvm::SmallVector<MatrixUnit, 3> units; ///< Those that it is used on.
-  /// I8 sums in i32, the others in f32. F32 stands for TF32.
-  ElementType operand;
   int m, n, k;
   /// The columns of `lhs` and of `rhs` are the steps along k; their rows are
   /// those of m and of n.
-  FragmentLayout lhs, rhs, sum;
+  Fragment lhs, rhs, sum;
+  /// Whether its factors are first rounded from f32 to TF32.
+  bool roundsToTF32 = false;
   /// Whether a subnormal factor or sum becomes zero.
   bool flushesSubnormals = false;
 
-  bool isExact() const {
-    return operand != ElementType::F32 && !flushesSubnormals;
-  }
+  bool isExact() const { return !roundsToTF32 && !flushesSubnormals; }
+  bool isDouble() const { return sum.type == ElementType::F64; }
   int countLanes() const { return 1 << sum.laneBits.size(); }
-  /// The 32-bit words that a lane's part of `lhs` or `rhs` fills.
-  int countWords(const FragmentLayout &factor) const {
-    return factor.size() * getBytes(operand) / 4;
-  }
+  bool isUsedOn(const Target &target) const;
 };
 
 llvm::ArrayRef<MatrixInstruction> getMatrixInstructions();
 
-/// The instruction of `unit` for operands of `type`, or null.
-const MatrixInstruction *findMatrixInstruction(MatrixUnit unit,
-                                               ElementType type);
+/// The instruction of `target` for these types, or null.
+const MatrixInstruction *findMatrixInstruction(const Target &target,
+                                               ElementType lhs, ElementType rhs,
+                                               ElementType sum);
 const MatrixInstruction *findMatrixInstruction(llvm::StringRef name);
 
 } // namespace tenon

@@ -8,9 +8,8 @@
 #ifndef TENON_PLAN_SIGNATURE_H
 #define TENON_PLAN_SIGNATURE_H
 
+#include "tenon/Plan/ElementType.h"
 #include "tenon/Plan/Expr.h"
-
-#include "llvm/ADT/StringRef.h"
 
 #include <optional>
 #include <string>
@@ -18,26 +17,6 @@
 #include <vector>
 
 namespace tenon {
-
-/// Only a scalar can be an `Index`.
-enum class ElementType : uint8_t {
-  I1,
-  I8,
-  I16,
-  I32,
-  I64,
-  F16,
-  BF16,
-  F32,
-  F64,
-  Index,
-};
-
-/// As programs spell it: "bf16".
-llvm::StringRef getName(ElementType type);
-
-/// The size of one element in memory.
-int getBytes(ElementType type);
 
 /// Indexes `Signature::sizes` and `Specialization::sizes`.
 using SizeId = unsigned;

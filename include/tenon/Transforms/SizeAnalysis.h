@@ -3,6 +3,7 @@
 #ifndef TENON_TRANSFORMS_SIZEANALYSIS_H
 #define TENON_TRANSFORMS_SIZEANALYSIS_H
 
+#include "tenon/Dialect/ElementTypes.h"
 #include "tenon/Plan/Signature.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -12,9 +13,6 @@ class SourceMgr;
 } // namespace llvm
 
 namespace tenon {
-
-/// None if programs may not use `type`.
-std::optional<ElementType> getElementType(mlir::Type type);
 
 /// The class of each axis of each tensor. An index value that follows from the
 /// launch has one class too, unless it only serves to compute others.

@@ -32,8 +32,7 @@ using namespace tenon;
 
 static bool canRun(const Target &target, Operation *op) {
   if (auto mma = dyn_cast<MmaOp>(op))
-    return llvm::is_contained(
-        findMatrixInstruction(mma.getInstruction())->units, target.matrixUnit);
+    return findMatrixInstruction(mma.getInstruction())->isUsedOn(target);
   if (isa<AsyncCopyOp, AsyncCommitOp, AsyncWaitOp>(op))
     return target.hasAsyncCopy;
   return !isa<LoadMatricesOp>(op) || target.hasMatrixLoads;

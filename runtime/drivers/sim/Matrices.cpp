@@ -5,8 +5,10 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
 
+#include <array>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 
 using namespace tenon;
@@ -26,7 +28,7 @@ static float roundToTF32(uint32_t bits) {
                            : std::bit_cast<float>((bits + 0x1000U) & ~0x1fffU);
 }
 
-static double decode(ElementType type, const uint32_t *words, int index) {
+double sim::decode(ElementType type, const uint32_t *words, int index) {
   switch (type) {
   case ElementType::F16:
     return decodeF16(words[index / 2] >> (index % 2 * 16));
@@ -34,6 +36,9 @@ static double decode(ElementType type, const uint32_t *words, int index) {
     return std::bit_cast<float>(words[index / 2] >> (index % 2 * 16) << 16);
   case ElementType::F32:
     return roundToTF32(words[index]);
+  case ElementType::F64:
+    return std::bit_cast<double>(
+        std::array{words[2L * index], words[2L * index + 1]});
   default:
     return static_cast<int8_t>(words[index / 4] >> (index % 4 * 8));
   }
@@ -59,13 +64,13 @@ static std::vector<Cell> listPlaces(const FragmentLayout &layout) {
 }
 
 Multiplier::Factor::Factor(const MatrixInstruction &instruction,
-                           const FragmentLayout &layout)
-    : type(instruction.operand), least(getLeast(instruction, type)),
-      size(layout.size()), words(instruction.countWords(layout)) {
-  for (auto [bit, step] : llvm::enumerate(layout.laneBits))
+                           const Fragment &fragment)
+    : type(fragment.type), least(getLeast(instruction, type)),
+      size(fragment.size()), words(size * getBits(type) / 32) {
+  for (auto [bit, step] : llvm::enumerate(fragment.laneBits))
     if (step == Cell())
       copyBits |= 1U << bit;
-  for (Cell place : listPlaces(layout))
+  for (Cell place : listPlaces(fragment))
     places.push_back(place.row * instruction.k + place.column);
   matrix.resize(places.size());
 }
@@ -91,32 +96,42 @@ Multiplier::Multiplier(const MatrixInstruction &instruction)
     : instruction(instruction), lhs(instruction, instruction.lhs),
       rhs(instruction, instruction.rhs), sums(listPlaces(instruction.sum)) {}
 
-/// The products are exact in a double, and the sum is rounded once.
+/// In f64 each step is an FMA. Narrower products are exact in a double, and
+/// their sum is rounded once.
+void Multiplier::accumulate(Thread &lane, int element, Cell place) const {
+  const ptrdiff_t k = instruction.k;
+  const double *left = &lhs.matrix[place.row * k];
+  const double *right = &rhs.matrix[place.column * k];
+  const uint32_t *words = &lane.multiply.factorsAndSum[lhs.words + rhs.words];
+  if (instruction.isDouble()) {
+    double sum = decode(ElementType::F64, words, element);
+    for (ptrdiff_t step : llvm::seq(k))
+      sum = std::fma(left[step], right[step], sum);
+    std::memcpy(&lane.results[2L * element], &sum, sizeof(sum));
+    return;
+  }
+
+  double dot = std::inner_product(left, left + k, right, 0.0);
+  if (!isFloat(instruction.sum.type)) {
+    lane.results[element] = words[element] + static_cast<int32_t>(dot);
+    return;
+  }
+  double least = getLeast(instruction, ElementType::F32);
+  double sum = flush(std::bit_cast<float>(words[element]), least) + dot;
+  lane.results[element] =
+      std::bit_cast<uint32_t>(static_cast<float>(flush(sum, least)));
+}
+
 const Thread *Multiplier::run(llvm::ArrayRef<Thread *> lanes) {
   if (const Thread *odd = lhs.gather(lanes, 0))
     return odd;
   if (const Thread *odd = rhs.gather(lanes, lhs.words))
     return odd;
 
-  const ptrdiff_t k = instruction.k;
-  const double least = getLeast(instruction, ElementType::F32);
-  auto add = [&](float sum, double dot) {
-    return static_cast<float>(flush(flush(sum, least) + dot, least));
-  };
   const Cell *place = sums.data();
   for (Thread *lane : lanes)
-    for (int element : llvm::seq(instruction.sum.size())) {
-      auto [row, column] = *place++;
-      const double *left = &lhs.matrix[row * k];
-      double dot =
-          std::inner_product(left, left + k, &rhs.matrix[column * k], 0.0);
-      uint32_t sum =
-          lane->multiply.factorsAndSum[lhs.words + rhs.words + element];
-      lane->results[element] =
-          instruction.operand == ElementType::I8
-              ? sum + static_cast<int32_t>(dot)
-              : std::bit_cast<uint32_t>(add(std::bit_cast<float>(sum), dot));
-    }
+    for (int element : llvm::seq(instruction.sum.size()))
+      accumulate(*lane, element, *place++);
   return nullptr;
 }
 

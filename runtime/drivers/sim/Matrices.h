@@ -10,6 +10,9 @@
 
 namespace tenon::sim {
 
+/// Element `index` of packed factors. An f32 is rounded to TF32.
+double decode(ElementType type, const uint32_t *words, int index);
+
 /// Runs one matrix instruction, as its layouts define it.
 class Multiplier {
 public:
@@ -20,16 +23,18 @@ public:
 
 private:
   struct Factor {
-    Factor(const MatrixInstruction &instruction, const FragmentLayout &layout);
+    Factor(const MatrixInstruction &instruction, const Fragment &fragment);
     const Thread *gather(llvm::ArrayRef<Thread *> lanes, int firstWord);
 
     ElementType type;
-    double least; ///< What is smaller in magnitude becomes zero.
-    int size, words;
+    double least;            ///< What is smaller in magnitude becomes zero.
+    int size, words;         ///< Of a lane. These words have 32 bits.
     unsigned copyBits = 0;   ///< Those of a lane's number that move nothing.
     std::vector<int> places; ///< In `matrix`, of each element of each lane.
     std::vector<double> matrix;
   };
+
+  void accumulate(Thread &lane, int element, Cell place) const;
 
   const MatrixInstruction &instruction;
   Factor lhs, rhs;

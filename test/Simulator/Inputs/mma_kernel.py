@@ -10,7 +10,7 @@ import sys
 from itertools import product
 
 
-def ptx(a_count, a, b):
+def ptx(a_count, a, b, rows=16):
     """The PTX ISA gives places by i, groupID and threadID_in_group."""
 
     def deal(count, place):
@@ -21,7 +21,7 @@ def ptx(a_count, a, b):
     def c(i, g, t):
         return g if i < 2 else g + 8, t * 2 + (i & 1)
 
-    return deal(a_count, a), deal(a_count // 2, b), deal(4, c)
+    return deal(a_count, a), deal(a_count * 8 // rows, b), deal(rows // 4, c)
 
 
 M16N8K16 = ptx(
@@ -45,6 +45,7 @@ M16N8K8 = ptx(
     lambda i, g, t: (g if i in (0, 2) else g + 8, t if i in (0, 1) else t + 4),
     lambda i, g, t: (t if i == 0 else t + 4, g),
 )
+M8N8K4 = ptx(1, lambda i, g, t: (g, t), lambda i, g, t: (t, g), rows=8)
 
 
 def amd(depth, factor, total):
@@ -79,6 +80,9 @@ def rdna4(factor):
     return amd(16, factor, lambda i, j: ([16 * (i // 8) + j], i % 8))
 
 
+MFMA_F64 = amd(
+    4, lambda i, k: ([16 * k + i], 0), lambda i, j: ([16 * (i % 4) + j], i // 4)
+)
 RDNA3 = amd(
     16, lambda i, k: ([i, i + 16], k), lambda i, j: ([(16 * i) % 32 + j], i // 2)
 )
@@ -92,6 +96,8 @@ INSTRUCTIONS = {
     "mma.m16n8k16.bf16": ("bf16", M16N8K16),
     "mma.m16n8k32.s8": ("i8", M16N8K32),
     "mma.m16n8k8.tf32": ("f32", M16N8K8),
+    "mma.m8n8k4.f64": ("f64", M8N8K4),
+    "mma.m16n8k8.f64": ("f64", M16N8K8),
     "mfma.f32.16x16x16f16": ("f16", mfma(16, 4)),
     "mfma.f32.16x16x16f16.gfx90a": ("f16", mfma(16, 4)),
     "mfma.f32.16x16x8bf16": ("bf16", mfma(8, 2)),
@@ -103,6 +109,7 @@ INSTRUCTIONS = {
     "mfma.f32.16x16x32.f16": ("f16", mfma(32, 8)),
     "mfma.f32.16x16x32.bf16": ("bf16", mfma(32, 8)),
     "mfma.i32.16x16x64.i8": ("i8", mfma(64, 16)),
+    "mfma.f64.16x16x4f64": ("f64", MFMA_F64),
     "wmma.f32.16x16x16.f16": ("f16", RDNA3),
     "wmma.f32.16x16x16.bf16": ("bf16", RDNA3),
     "wmma.i32.16x16x16.iu8": ("i8", RDNA3),
@@ -117,6 +124,7 @@ ENCODINGS = {
     "f16": lambda x: struct.pack("<e", x),
     "bf16": lambda x: struct.pack("<f", x)[2:],
     "f32": lambda x: struct.pack("<f", x),
+    "f64": lambda x: struct.pack("<d", x),
 }
 
 
@@ -127,7 +135,8 @@ def to_words(matrix, lanes, dtype):
 
 def main(name):
     dtype, (a_lanes, b_lanes, c_lanes) = INSTRUCTIONS[name]
-    total = "i32" if dtype == "i8" else "f32"
+    total = {"i8": "i32", "f64": "f64"}.get(dtype, "f32")
+    bits = 64 if dtype == "f64" else 32
     numbers = random.Random(0)
     a, b, c = (
         {at: numbers.randint(-128, 127) for lane in lanes for at in lane}
@@ -140,11 +149,11 @@ def main(name):
     pointer = "!llvm.ptr<1>"
     constants, loads, types = [], [], []
     for operand, words, element in [
-        ("a", to_words(a, a_lanes, dtype), "i32"),
-        ("b", to_words(b, b_lanes, dtype), "i32"),
+        ("a", to_words(a, a_lanes, dtype), f"i{bits}"),
+        ("b", to_words(b, b_lanes, dtype), f"i{bits}"),
         ("c", to_words(c, c_lanes, total), total),
     ]:
-        types.append(f"vector<{len(words) // len(c_lanes)}x{element}>")
+        types.append(f"vector<{len(words) * 32 // bits // len(c_lanes)}x{element}>")
         constants.append(f"""
   llvm.mlir.global internal constant @{operand}(dense<{words}>
       : tensor<{len(words)}xi32>) {{addr_space = 1 : i32, alignment = 4}}

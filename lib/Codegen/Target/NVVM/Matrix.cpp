@@ -53,6 +53,8 @@ static SmallVector<Value> toFactor(ImplicitLocOpBuilder &b, Value words,
     if (type == NVVM::MMATypes::f16)
       return LLVM::BitcastOp::create(b, VectorType::get(2, b.getF16Type()),
                                      word);
+    if (type == NVVM::MMATypes::f64)
+      return LLVM::BitcastOp::create(b, b.getF64Type(), word);
     return type == NVVM::MMATypes::tf32 ? roundToTF32(b, word) : word;
   });
 }
@@ -65,26 +67,40 @@ static NVVM::MMATypes getPtxType(ElementType type) {
     return NVVM::MMATypes::bf16;
   case ElementType::F32:
     return NVVM::MMATypes::tf32;
+  case ElementType::F64:
+    return NVVM::MMATypes::f64;
   default:
     return NVVM::MMATypes::s8;
   }
 }
 
+static Value multiply(ImplicitLocOpBuilder &b, const MatrixInstruction &mma,
+                      MmaOp op) {
+  std::array types = {getPtxType(mma.lhs.type), getPtxType(mma.rhs.type)};
+  SmallVector<Value> lhs = toFactor(b, op.getLhs(), types[0]);
+  SmallVector<Value> rhs = toFactor(b, op.getRhs(), types[1]);
+  SmallVector<Value> sum = toRegisters(b, op.getSum());
+  Type result = getRegistersType(op.getType());
+  // MLIR's op lacks Hopper's shapes for f64.
+  if (mma.isDouble()) {
+    StringAttr name = b.getStringAttr(
+        "llvm.nvvm." + mma.name.rsplit('.').first + ".row.col.f64");
+    return LLVM::CallIntrinsicOp::create(
+               b, result, name,
+               llvm::to_vector(llvm::concat<Value>(lhs, rhs, sum)))
+        .getResults();
+  }
+  std::optional<NVVM::MMAIntOverflow> overflow;
+  if (!isFloat(mma.sum.type))
+    overflow = NVVM::MMAIntOverflow::wrapped;
+  return NVVM::MmaOp::create(
+      b, result, lhs, rhs, sum, {mma.m, mma.n, mma.k}, /*b1Op=*/std::nullopt,
+      overflow, types, std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
+}
+
 static LogicalResult lowerMma(MmaOp op, PatternRewriter &rewriter) {
   ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-  const MatrixInstruction &mma = *findMatrixInstruction(op.getInstruction());
-  NVVM::MMATypes type = getPtxType(mma.operand);
-  SmallVector<Value> operands[] = {toFactor(b, op.getLhs(), type),
-                                   toFactor(b, op.getRhs(), type),
-                                   toRegisters(b, op.getSum())};
-  std::optional<NVVM::MMAIntOverflow> overflow;
-  if (type == NVVM::MMATypes::s8)
-    overflow = NVVM::MMAIntOverflow::wrapped;
-  Value sum = NVVM::MmaOp::create(
-      b, getRegistersType(op.getType()), operands[0], operands[1], operands[2],
-      {mma.m, mma.n, mma.k}, /*b1Op=*/std::nullopt, overflow,
-      std::array{type, type},
-      std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
+  Value sum = multiply(b, *findMatrixInstruction(op.getInstruction()), op);
   rewriter.replaceOp(op, fromRegisters(b, sum, op.getType()));
   return success();
 }

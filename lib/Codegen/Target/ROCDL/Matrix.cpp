@@ -18,7 +18,7 @@ static bool isWmma(const MatrixInstruction &mma) {
 static Type getFactorType(Builder &b, const MatrixInstruction &mma,
                           VectorType words) {
   int size = mma.lhs.size();
-  switch (mma.operand) {
+  switch (mma.lhs.type) {
   case ElementType::F16:
     return VectorType::get(size, b.getF16Type());
   case ElementType::BF16:
@@ -27,6 +27,8 @@ static Type getFactorType(Builder &b, const MatrixInstruction &mma,
                                              : b.getI16Type());
   case ElementType::F32:
     return VectorType::get(size, b.getF32Type());
+  case ElementType::F64:
+    return b.getF64Type();
   default:
     return isWmma(mma) || size > 8 ? Type(words) : b.getIntegerType(8 * size);
   }
@@ -64,8 +66,7 @@ static LogicalResult lowerMma(MmaOp op, PatternRewriter &rewriter) {
   auto toFactor = [&](TypedValue<VectorType> words) {
     Value factor = LLVM::BitcastOp::create(
         b, getFactorType(b, mma, words.getType()), words);
-    return mma.operand == ElementType::F32 ? roundToTF32(b, words, factor)
-                                           : factor;
+    return mma.roundsToTF32 ? roundToTF32(b, words, factor) : factor;
   };
   Value lhs = toFactor(op.getLhs()), rhs = toFactor(op.getRhs());
 
@@ -73,7 +74,7 @@ static LogicalResult lowerMma(MmaOp op, PatternRewriter &rewriter) {
   if (!isWmma(mma)) {
     // No lanes are broadcast or permuted.
     arguments.append(3, LLVM::ConstantOp::create(b, b.getI32IntegerAttr(0)));
-  } else if (mma.operand == ElementType::I8) {
+  } else if (mma.lhs.type == ElementType::I8) {
     Value isSigned = LLVM::ConstantOp::create(b, b.getBoolAttr(true));
     Value saturates = LLVM::ConstantOp::create(b, b.getBoolAttr(false));
     arguments = {isSigned, lhs, isSigned, rhs, op.getSum(), saturates};
