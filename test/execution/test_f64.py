@@ -40,9 +40,7 @@ def chip(request):
     if request.param != "gpu":
         return _testing.Device.open_checked(request.param)
     gpu = request.getfixturevalue("gpu")
-    # A kernel's image names its chip.
-    image = compile_for(gpu, MATMUL, large(2, "nn"))[0].image
-    if not any(arch.encode() in image for arch in INSTRUCTIONS):
+    if gpu.arch.partition(":")[0] not in INSTRUCTIONS:
         pytest.skip("this GPU has no fast matrix instruction for f64")
     return gpu
 
@@ -145,3 +143,10 @@ def test_other_chips_keep_to_fma(arch):
     device = _testing.Device.open_target(arch)
     with pytest.raises(ValueError, match="has none for these factors"):
         compile_for(device, MATMUL, large(256, "nn"), f"#tenon.{SCHEDULES['mma']}")
+
+
+def test_warpgroups_have_no_f64():
+    with pytest.raises(ValueError, match="bf16, i8 or TF32"):
+        compile_ptx(
+            "sm_90", MATMUL, large(256, "nt"), "#tenon.warpgroup<m=64, n=32, stages=2>"
+        )
