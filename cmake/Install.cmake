@@ -1,7 +1,7 @@
 # What `cmake --install` gives, in two components:
 #
 #   runtime   libtenon.so, tenon.h and tenon-run, which need no LLVM
-#   mlir      the dialect, the tensor-level passes and tenon-opt, for MLIR 22
+#   mlir      the dialect, the tensor-level passes and their tools, for MLIR 22
 
 include(CMakePackageConfigHelpers)
 set(package lib/cmake/Tenon)
@@ -35,7 +35,7 @@ foreach(name Dialect Plan Plugin Transforms)
   target_compile_features(Tenon${name} INTERFACE cxx_std_20)
   list(APPEND libraries Tenon${name})
 endforeach()
-install(TARGETS ${libraries} tenon-opt EXPORT MLIR
+install(TARGETS ${libraries} tenon-lsp-server tenon-opt EXPORT MLIR
   RUNTIME DESTINATION bin COMPONENT mlir
   ARCHIVE DESTINATION lib COMPONENT mlir
   INCLUDES DESTINATION include)

@@ -2,6 +2,7 @@ tenon_add_mlir_library(TenonTransforms
   SOURCES
   AllowTF32.cpp
   AnyToOrReduce.cpp
+  ApplyPatterns.cpp
   DropUnitBatch.cpp
   Extents.cpp
   KeepAccumulatorPrecision.cpp

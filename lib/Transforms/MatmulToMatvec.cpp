@@ -22,7 +22,8 @@ static void noteUnitAxis(Operation *op, char letter, StringRef replacement) {
 template <typename From, char Letter, typename To>
 static LogicalResult dropOuterAxis(From op, PatternRewriter &rewriter) {
   if (!isUnit(op, Letter))
-    return rewriter.notifyMatchFailure(op, "size is not known to be 1");
+    return rewriter.notifyMatchFailure(op, Twine(llvm::toUpper(Letter)) +
+                                               " is not known to be 1");
   StringRef name = To::getOperationName();
   noteUnitAxis(op, Letter, name.split('.').second);
   replaceWithoutAxis(rewriter, op, Letter, name);

@@ -7,11 +7,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "Rewriting.h"
+#include "tenon/Transforms/ApplyPatterns.h"
 #include "tenon/Transforms/Passes.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace tenon {
 #define GEN_PASS_DEF_SIMPLIFYPASS
@@ -91,16 +91,7 @@ LogicalResult tenon::applyRewrites(Operation *root,
       .add(foldIdentity<BroadcastOp>)
       .add(foldIdentity<tensor::ExtractSliceOp>)
       .add(foldDim);
-
-  ExtentMemo memo;
-  GreedyRewriteConfig config;
-  config.setListener(&memo)
-      .enableFolding(false)
-      .enableConstantCSE(false)
-      .setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled)
-      .setUseTopDownTraversal()
-      .setMaxIterations(GreedyRewriteConfig::kNoLimit);
-  return applyPatternsGreedily(root, std::move(patterns), config);
+  return applyPatterns(root, std::move(patterns));
 }
 
 namespace {

@@ -219,6 +219,8 @@ public:
 
   void runOnOperation() override {
     func::FuncOp function = getOperation();
+    if (!entry.empty() && function.getName() != entry)
+      return skip(function);
     if (failed(checkSupported(function)))
       return signalPassFailure();
     SizeIds ids;
@@ -238,6 +240,17 @@ public:
   }
 
 private:
+  /// The first function speaks for all if none is the entry.
+  void skip(func::FuncOp function) {
+    auto all = function->getBlock()->getOps<func::FuncOp>();
+    auto isEntry = [&](func::FuncOp other) { return other.getName() == entry; };
+    if (function != *all.begin() || llvm::any_of(all, isEntry))
+      return markAllAnalysesPreserved();
+    emitError(function->getParentOp()->getLoc())
+        << "there is no function '" << entry << "' to specialize";
+    signalPassFailure();
+  }
+
   std::optional<Specialization> given;
 };
 } // namespace

@@ -32,7 +32,12 @@ def tenon_opt():
 def rewrite(tenon_opt, name, texts):
     """The programs after that pass, and its remarks."""
     process = subprocess.run(
-        [tenon_opt, f"--tenon-{name}", "--split-input-file", "--remarks-filter=tenon"],
+        [
+            tenon_opt,
+            f"--tenon-{name}",
+            "--split-input-file",
+            "--remarks-filter-passed=tenon",
+        ],
         input=SEPARATOR.join(texts),
         capture_output=True,
         text=True,

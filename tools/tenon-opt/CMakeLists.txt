@@ -1,6 +1,13 @@
-add_executable(tenon-opt tenon-opt.cpp)
+tenon_add_mlir_library(TenonToolDialects SOURCES Dialects.cpp
+  LINK MLIRAffineDialect MLIRMemRefDialect MLIRUBDialect TenonCodegen)
+target_include_directories(TenonToolDialects INTERFACE .)
+
+add_executable(tenon-opt tenon-opt.cpp Upstream.cpp)
 add_dependencies(tenon-opt TenonGenerated)
-target_link_libraries(tenon-opt PRIVATE MLIROptLib MLIRTransforms TenonCodegen)
+target_link_libraries(tenon-opt PRIVATE MLIRArithValueBoundsOpInterfaceImpl
+  MLIRFuncInlinerExtension MLIRLinalgTransforms MLIROptLib
+  MLIRTensorInferTypeOpInterfaceImpl MLIRTensorTilingInterfaceImpl
+  MLIRTensorTransforms MLIRTransforms TenonToolDialects)
 
 # A pass plugin takes its symbols from tenon-opt. The libraries that a rewrite
 # is written with are therefore there in full, whatever Tenon itself calls.

@@ -1,12 +1,12 @@
 //===- tenon-opt.cpp - Runs Tenon's passes on MLIR files ------------------===//
 
+#include "Dialects.h"
+#include "Upstream.h"
 #include "tenon/Codegen/Passes.h"
-#include "tenon/Dialect/Dialect.h"
 #include "tenon/Transforms/Passes.h"
 
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
-#include "mlir/Transforms/Passes.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/ToolOutputFile.h"
@@ -34,14 +34,11 @@ static LogicalResult run(StringRef inputPath, StringRef outputPath,
 }
 
 int main(int argc, char **argv) {
-  registerCSEPass();
+  DialectRegistry registry;
+  tenon::registerToolDialects(registry);
+  tenon::registerUpstreamPasses(registry);
   tenon::registerTensorPasses();
   tenon::registerKernelPasses();
-
-  DialectRegistry registry;
-  tenon::registerProgramDialects(registry);
-  tenon::registerImportedDialects(registry);
-  tenon::registerKernelDialects(registry);
 
   auto [input, output] =
       registerAndParseCLIOptions(argc, argv, "Tenon's pass driver\n", registry);

@@ -47,6 +47,8 @@ def SpecializePass : Pass<"tenon-specialize", "::mlir::func::FuncOp"> {
     ```
   }];
   let options = [
+    Option<"entry", "entry", "std::string", "",
+           "The one function to specialise; by default, each">,
     ListOption<"inputs", "inputs", "std::string", "The launch's inputs">,
     ListOption<"outputs", "outputs", "std::string", "The launch's outputs">
   ];
