@@ -17,7 +17,7 @@ ArrayRef<ElementInfo> tenon::getElementTypes() {
    name,                                                                       \
    kind,                                                                       \
    bits,                                                                       \
-   kind == Float ? &llvm::APFloat::semantics() : nullptr,                      \
+   (kind) == Float ? &llvm::APFloat::semantics() : nullptr,                    \
    code,                                                                       \
    descriptor},
 #include "tenon/Plan/ElementTypes.def"
