@@ -24,6 +24,10 @@ set(LLVM_TARGET_DEFINITIONS Dialect/KernelOps.td)
 mlir_tablegen(Dialect/KernelOps.h.inc -gen-op-decls)
 mlir_tablegen(Dialect/KernelOps.cpp.inc -gen-op-defs)
 
+set(LLVM_TARGET_DEFINITIONS Dialect/PipelineOps.td)
+mlir_tablegen(Dialect/PipelineOps.h.inc -gen-op-decls)
+mlir_tablegen(Dialect/PipelineOps.cpp.inc -gen-op-defs)
+
 set(LLVM_TARGET_DEFINITIONS Transforms/Passes.td)
 mlir_tablegen(Transforms/Passes.h.inc -gen-pass-decls -name Transforms)
 

@@ -30,7 +30,7 @@ llvm::Expected<Target> tenon::parseTargetOption(StringRef name) {
   bool isSimulated = name.consume_front("sim:");
   llvm::Expected<Target> target = lookUpTarget(name);
   if (target && isSimulated)
-    return target->simulatedBy(Backend::Sim);
+    target->backend = Backend::Sim;
   return target;
 }
 

@@ -6,6 +6,7 @@ tenon_add_mlir_library(TenonDialect
   KernelOps.cpp
   MatrixOps.cpp
   Ops.cpp
+  PipelineOps.cpp
 
   LINK
   MLIRArithDialect

@@ -2,6 +2,8 @@
 
 #include "tenon/Dialect/KernelOps.h"
 
+#include "tenon/Dialect/PipelineOps.h"
+
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/Builders.h"
 
@@ -17,11 +19,17 @@ static Type getPointerType(MLIRContext *context, unsigned space) {
 
 #define GET_OP_CLASSES
 #include "tenon/Dialect/KernelOps.cpp.inc"
+#define GET_OP_CLASSES
+#include "tenon/Dialect/PipelineOps.cpp.inc"
 
 void TenonDialect::registerKernelOps() {
   addOperations<
 #define GET_OP_LIST
 #include "tenon/Dialect/KernelOps.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "tenon/Dialect/PipelineOps.cpp.inc"
       >();
 }
 

@@ -61,6 +61,10 @@ tenon_error *tenon_internal_open_rigged(tenon_internal_rig rig,
   });
 }
 
+const char *tenon_internal_get_arch(const tenon_device *device) {
+  return device->device->getDriver().getTarget().arch.c_str();
+}
+
 tenon_error *tenon_internal_check_cache_folder(const tenon_device *device) {
   return guard([&] { return device->device->getDisk().checkFolder(); });
 }

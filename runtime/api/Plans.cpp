@@ -17,13 +17,8 @@ static Expected<Estimate> estimateCall(const Driver &driver,
       checkCall(source.program.signature, tensors, driver.getLocation());
   if (!call)
     return call.takeError();
-  // A simulator answers for its chip, with the features that it lacks itself.
-  Target target = driver.getTarget();
-  if (target.isSimulated())
-    if (Error error = lookUpTarget(target.arch).moveInto(target))
-      return error;
-  return estimate(source.program, call->specialization, call->symbols, target,
-                  source.options);
+  return estimate(source.program, call->specialization, call->symbols,
+                  driver.getTarget(), source.options);
 }
 
 tenon_error *

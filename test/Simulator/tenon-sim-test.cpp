@@ -2,7 +2,8 @@
 //
 // The kernel takes three pointers: to 128 i32 that count from 0, to the i32 of
 // the output, and to a mailbox of 16 bytes. All that the output spans is
-// printed, with -7 wherever nothing was written.
+// printed, with -7 wherever nothing was written. With --map it also takes a
+// tensor map of the input and one of the output, as matrices of one shape.
 //
 //===----------------------------------------------------------------------===//
 
@@ -34,6 +35,9 @@ static cl::opt<int> threads("block-threads", cl::init(1));
 static cl::opt<int> sharedBytes("shared", cl::init(0));
 static cl::opt<int> outputSize("outputs", cl::init(1));
 static cl::opt<int> outputStride("output-stride", cl::init(1));
+static cl::list<uint32_t> geometry(
+    "map", cl::CommaSeparated,
+    cl::desc("offset in bytes, columns, rows, stride in bytes, rows of a box"));
 
 static const llvm::ExitOnError exitOnError("error: ");
 // NOLINTEND(bugprone-throwing-static-initialization)
@@ -74,11 +78,22 @@ static void run(const LoadedKernel &kernel, const Target &target) {
   uint64_t arguments[] = {reinterpret_cast<uintptr_t>(in.data),
                           reinterpret_cast<uintptr_t>(out.data),
                           reinterpret_cast<uintptr_t>(mailbox.data())};
+  const TensorMap maps[] = {{.argument = 0, .elementBytes = 4},
+                            {.argument = 1, .elementBytes = 4}};
+  std::vector<PlannedTensorMap> planned;
+  if (geometry.size() == 5)
+    for (const TensorMap &map : maps)
+      planned.push_back({.map = &map,
+                         .offsetBytes = geometry[0],
+                         .sizes = {geometry[1], geometry[2]},
+                         .strideBytes = {geometry[3]},
+                         .box = {32, geometry[4]}});
   Dispatch dispatch{.kernel = &kernel,
                     .grid = {blocksX, blocksY},
                     .threads = threads,
                     .sharedBytes = sharedBytes,
                     .arguments = arguments,
+                    .tensorMaps = planned,
                     .mailbox = mailbox};
   exitOnError(sim::simulate(
       {.dispatches = dispatch, .inputs = in, .outputs = out}, target));

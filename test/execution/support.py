@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import tenon
+from chips import list_needs, skip_without
 from tenon import _testing
 from tenon._builder import Builder
 
@@ -202,6 +203,12 @@ def run(
     if kernels is not None:
         assert sum(kernel.schedule.startswith("#") for kernel in launched) == kernels
     return Outcome(call.results(), launched, call.plan.explanation)
+
+
+def run_forced(device, source, *args, schedule, precision="default", **options):
+    """Like `run`, but skips the test if the chip lacks what `schedule` needs."""
+    skip_without(device, *list_needs(schedule, precision))
+    return run(device, source, *args, schedule=schedule, precision=precision, **options)
 
 
 def find_tool(name):

@@ -3,10 +3,17 @@
 from itertools import cycle, product
 
 import numpy as np
-import pytest
 
 import tenon
-from support import contraction, integers, matrix, one_in, place, program, run
+from support import (
+    contraction,
+    integers,
+    matrix,
+    one_in,
+    place,
+    program,
+    run_forced,
+)
 from tenon import _testing
 from test_tiles import LAYOUTS, SUMS, factors
 
@@ -34,14 +41,8 @@ def attribute(name):
 
 
 def force(device, name, build, *arrays, **options):
-    try:
-        return run(
-            device, build, *arrays, schedule=attribute(name), static=True, **options
-        )
-    except ValueError as error:
-        if "has none for these factors" in str(error):
-            pytest.skip("the chip has no such matrix instruction")
-        raise
+    schedule = attribute(name)
+    return run_forced(device, build, *arrays, schedule=schedule, static=True, **options)
 
 
 def with_shapes(rows):

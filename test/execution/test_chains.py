@@ -3,9 +3,16 @@
 from itertools import product
 
 import numpy as np
-import pytest
 
-from support import integers, matrix, one_in, place, run, skip_without_math_library
+from support import (
+    integers,
+    matrix,
+    one_in,
+    place,
+    run,
+    run_forced,
+    skip_without_math_library,
+)
 
 
 def across(b, reduced, like, axes):
@@ -121,15 +128,10 @@ def test_forced_chains(device, fields, length):
         [63, 4096, 20001],
     ),
 )
-def test_forced_clusters(gpu, fields, length):
+def test_forced_clusters(device, fields, length):
     schedule = f"#tenon.row<{fields}, combine = cluster>"
     x = integers((11, length), "f32")
-    try:
-        run(gpu, chain(statistics=True), x, schedule=schedule, kernels=1)
-    except ValueError as error:
-        if "splits of a cluster" not in str(error):
-            raise
-        pytest.skip("this GPU has no clusters")
+    run_forced(device, chain(statistics=True), x, schedule=schedule, kernels=1)
 
 
 @matrix("length", [50257, 131072, 300001])

@@ -27,28 +27,15 @@ from support import (
     place,
     program,
     reduction,
-    run,
+    run_forced,
 )
 from tenon import _testing
 from test_chains import across, chain
 
-# How the compiler refuses a forced schedule that needs another chip.
-NEEDS_OTHER_CHIP = [
-    "needs a real sm_90",
-    "splits of a cluster",
-    "has none for these factors",
-    "which a matrix instruction of",
-]
-
 
 def run_in_place(device, build, *arrays, out, schedule=""):
     """Compares the call that writes to `out`, among `arrays`, with a plain one."""
-    try:
-        plain = run(device, build, *arrays, exact=False, schedule=schedule).results
-    except ValueError as error:
-        if not any(reason in str(error) for reason in NEEDS_OTHER_CHIP):
-            raise
-        pytest.skip("the schedule needs another chip")
+    plain = run_forced(device, build, *arrays, exact=False, schedule=schedule).results
     call = stage(device, build, *arrays, out=out, schedule=schedule)
     call.launch()
     for result, expected in zip(call.results(), plain, strict=True):
@@ -106,9 +93,10 @@ def test_skinny_products(device, problem, schedule):
 @matrix(
     "problem, schedule",
     [pair for pair in test_warpgroup.FORCED if pair[0] != "two_results"],
+    always=one_in(6),
 )
-def test_warpgroups(gpu, problem, schedule):
-    accumulate(gpu, *test_warpgroup.PROBLEMS[problem](), schedule)
+def test_warpgroups(device, problem, schedule):
+    accumulate(device, *test_warpgroup.PROBLEMS[problem](), schedule)
 
 
 @matrix("m, n, k", [(1031, 1033, 520), (2048, 2048, 256), (8, 4099, 1024)])

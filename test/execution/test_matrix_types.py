@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tenon
-from support import FLOATS, integers, matrix, place, program, run
+from support import FLOATS, integers, matrix, place, program, run_forced
 from tenon import _testing
 
 MMA = "#tenon.mma<m = 32, n = 32, k = 64, subgroup_m = 16, subgroup_n = 32>"
@@ -72,9 +72,4 @@ def test_refused(lhs, rhs, total):
 @matrix("lhs, rhs, total", EXACT)
 def test_values(device, lhs, rhs, total):
     build, inputs = problem(lhs, rhs, total)
-    try:
-        run(device, build, *inputs, schedule=MMA, exact=False)
-    except ValueError as error:
-        if "matrix instruction" not in str(error):
-            raise
-        pytest.skip("this GPU has no matrix instructions")
+    run_forced(device, build, *inputs, schedule=MMA, exact=False)

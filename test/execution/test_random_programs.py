@@ -97,7 +97,7 @@ def with_product_schedules(seed, action):
                 yield random_schedule(choices, generator, PRODUCT_FIELDS[generator])
 
     others = [["mma", "skinny", "mma", "skinny", "tile"][seed % 5], "tile"]
-    groups = candidates(["warpgroup"], 8), candidates(others, 20)
+    groups = candidates(["warpgroup"], 12), candidates(others, 20)
     return [schedule for group in groups if (schedule := first_legal(group, action))]
 
 

@@ -5,8 +5,9 @@ import random
 import numpy as np
 import pytest
 
+from chips import skip_without
 from problems import attribute
-from support import contraction, integers, matrix, one_in, place, run
+from support import contraction, integers, matrix, one_in, place, run, run_forced
 
 
 def operand(shape, dtype, order, seed=0, offset=0, largest=3):
@@ -148,24 +149,6 @@ FORCED = [
 ]
 
 
-def run_forced(device, build, inputs, schedule, **options):
-    try:
-        return run(device, build, *inputs, schedule=schedule, **options)
-    except ValueError as error:
-        if "which a matrix instruction of" in str(error) and not has_unit(device):
-            pytest.skip("this GPU has no matrix instructions")
-        raise
-
-
-def has_unit(device):
-    build, inputs = product(2, 32, 16)
-    try:
-        run(device, build, *inputs, schedule=skinny(64, 1, 1, 1, "vector=16"))
-    except ValueError:
-        return False
-    return True
-
-
 @matrix(
     "problem, schedule, variant",
     [(*pair, variant) for pair in FORCED for variant in ("plain", "static", "wide")],
@@ -173,7 +156,8 @@ def has_unit(device):
 )
 def test_forced(device, problem, schedule, variant):
     options = {"static": variant == "static", "wide_index": variant == "wide"}
-    outcome = run_forced(device, *PROBLEMS[problem](), schedule, **options)
+    build, inputs = PROBLEMS[problem]()
+    outcome = run_forced(device, build, *inputs, schedule=schedule, **options)
     assert len(outcome.kernels) == 1 + ("splits" in schedule)
 
 
@@ -193,8 +177,7 @@ FIELDS = {
 
 @matrix("seed", range(24), always=lambda seed: seed < 2)
 def test_random(device, seed):
-    if not has_unit(device):
-        pytest.skip("this GPU has no matrix instructions")
+    skip_without(device, "matrix instructions")
     choose = random.Random(seed).choice
     m, n = choose([2, 7, 8, 17, 32]), choose([3, 16, 31, 64, 65, 132])
     build, inputs = product(
@@ -227,7 +210,9 @@ def test_padding_does_not_multiply_an_infinity(device):
     x, w = (place(np.ones(shape), "f16") for shape in [(3, 40), (33, 40)])
     x[1, -1] = w[2, -1] = np.inf
     schedule = skinny(64, 1, 1, 1, "vector=8", "unroll=4")
-    y = run_forced(device, contraction("matmul", "f32"), [x, w.T], schedule).result
+    y = run_forced(
+        device, contraction("matmul", "f32"), x, w.T, schedule=schedule
+    ).result
     np.testing.assert_array_equal(y, x.astype("f4") @ w.astype("f4").T)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tenon
-from support import contraction, integers, matrix, place, program, run
+from support import contraction, integers, matrix, place, program, run_forced
 from tenon import _testing
 from tenon._frameworks import NUMPY
 
@@ -59,14 +59,7 @@ def test_the_reference_allows_nothing_for_factors_that_tf32_holds():
 def run_tf32(device, name, x, y):
     """On the matrix unit, if the device has one for TF32."""
     options = {"precision": "tf32", "schedule": SCHEDULES[name], "exact": False}
-    try:
-        return run(device, MATMUL, x, y, **options)
-    except ValueError as error:
-        if "needs a real sm_90" in str(error):
-            pytest.skip("warpgroups need a real sm_90")
-        if "matrix instruction" not in str(error):
-            raise
-    pytest.skip("this chip has no TF32")
+    return run_forced(device, MATMUL, x, y, **options)
 
 
 @matrix("name", ["mma", "warpgroup"])

@@ -3,9 +3,8 @@
 from itertools import cycle, product
 
 import numpy as np
-import pytest
 
-from support import contraction, integers, matrix, one_in, place, run
+from support import contraction, integers, matrix, one_in, place, run, run_forced
 
 LAYOUTS = ["nn", "nt", "tn", "tt"]
 SUMS = {"i1": "i32", "i8": "i32", "i16": "i32", "i64": "i64", "f64": "f64"}
@@ -39,14 +38,7 @@ def factors(shape, dtype, layout="nn", batch=(), offset=0):
 
 def force(device, name, build, *arrays, **options):
     schedule = f"#tenon.{SCHEDULES.get(name, name)}"
-    try:
-        outcome = run(device, build, *arrays, schedule=schedule, **options)
-    except ValueError as error:
-        if "has none for these factors" in str(error):
-            pytest.skip("the chip has no such matrix instruction")
-        if "needs asynchronous copies" in str(error):
-            pytest.skip("the chip has no asynchronous copies")
-        raise
+    outcome = run_forced(device, build, *arrays, schedule=schedule, **options)
     assert len(outcome.kernels) == (2 if "splits" in schedule else 1)
     return outcome
 

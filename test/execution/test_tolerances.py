@@ -6,7 +6,16 @@ import numpy as np
 import pytest
 
 import tenon
-from support import contraction, matrix, one_in, place, program, reduction, run
+from support import (
+    contraction,
+    matrix,
+    one_in,
+    place,
+    program,
+    reduction,
+    run,
+    run_forced,
+)
 from tenon._frameworks import NUMPY
 from test_chains import across
 from test_matrix_types import MMA
@@ -222,12 +231,7 @@ def test_matrix_instructions_may_truncate(terms, length):
 )
 def test_one_block_multiplies_it_all(device, terms, length):
     options = {"schedule": MMA, "exact": False, "allow_undetermined": True}
-    try:
-        run(device, contraction("matmul", "f32"), *factors(terms, length), **options)
-    except ValueError as error:
-        if "matrix instruction" not in str(error):
-            raise
-        pytest.skip("this GPU has no matrix instructions")
+    run_forced(device, contraction("matmul", "f32"), *factors(terms, length), **options)
 
 
 # Blindness

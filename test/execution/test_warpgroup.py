@@ -1,4 +1,4 @@
-"""Hopper's pipeline. Its values need that chip; elsewhere it is only assembled."""
+"""Hopper's pipeline, with forced schedules: its values, and that its PTX assembles."""
 
 import re
 from itertools import product
@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import tenon
+from chips import skip_without
 from problems import attribute
 from support import (
     contraction,
@@ -15,7 +16,7 @@ from support import (
     one_in,
     place,
     program,
-    run,
+    run_forced,
     skip_without_libdevice,
 )
 from tenon import _testing
@@ -155,6 +156,49 @@ many_ops_odd    m=128 n=96 stages=2
 heads_nt        m=64 n=96 stages=2
 heads_tn        m=64 n=64 stages=2 cluster_m=2
 two_results     m=64 n=64 stages=2
+nt              m=64 n=24 stages=2
+nt              m=128 n=104 consumers=2 stages=3 cluster_n=2
+tt              m=64 n=168 teams=2 stages=2 band=2
+tt              m=128 n=40 stages=2 splits=3
+tiny            m=64 n=8 stages=2
+ragged          m=64 n=104 stages=2
+many_tiles      m=64 n=24 teams=2 stages=2
+odd_nt          m=64 n=24 stages=2 repack_m=true repack_n=true
+bias            m=64 n=56 stages=2
+many_ops        m=64 n=168 stages=2
+two_results     m=64 n=24 stages=2
+heads_nt        m=64 n=104 stages=2
+one_tile        m=64 n=64 stages=2 swap=true
+tiny            m=64 n=8 stages=2 swap=true
+tiny            m=128 n=16 stages=2 cluster_m=2 cluster_n=2 swap=true
+nt              m=128 n=104 consumers=2 stages=4 swap=true
+nt              m=256 n=168 consumers=2 stages=3 cluster_n=2 swap=true
+nt              m=192 n=208 consumers=3 stages=2 cluster_m=2 swap=true
+nt              m=64 n=24 teams=2 stages=3 band=2 swap=true
+nt              m=64 n=104 stages=2 splits=3 swap=true
+nn              m=128 n=168 stages=2 swap=true
+nn              m=64 n=48 teams=2 stages=2 cluster_m=2 splits=2 swap=true
+tn              m=128 n=64 consumers=2 stages=2 cluster_n=2 swap=true
+tt              m=64 n=128 stages=3 cluster_m=2 swap=true
+ragged          m=128 n=24 stages=3 swap=true
+ragged          m=64 n=168 stages=2 cluster_n=2 swap=true
+shallow_nn      m=128 n=40 stages=2 swap=true
+shallow_tn      m=64 n=192 stages=2 swap=true
+long            m=64 n=128 stages=4 splits=5 swap=true
+many_tiles      m=64 n=40 stages=3 swap=true
+batch           m=128 n=64 teams=2 stages=2 swap=true
+shared_weights  m=64 n=24 stages=2 swap=true
+i8              m=64 n=48 stages=2 swap=true
+odd_nt          m=64 n=24 stages=2 splits=2 repack_m=true repack_n=true swap=true
+odd_tn          m=64 n=64 stages=2 repack_m=true repack_n=true swap=true
+int8_weights    m=64 n=72 stages=2 repack_m=true swap=true
+bias            m=64 n=24 stages=2 swap=true
+bias_odd        m=128 n=104 stages=2 swap=true
+many_ops        m=64 n=72 teams=2 stages=2 swap=true
+many_ops_odd    m=64 n=24 stages=2 swap=true
+heads_nt        m=64 n=104 stages=2 swap=true
+heads_tn        m=64 n=64 stages=2 cluster_m=2 swap=true
+two_results     m=64 n=40 stages=2 swap=true
 """
 FORCED = [
     (problem, attribute("warpgroup", fields))
@@ -172,41 +216,45 @@ def get_ptx(plan):
     return [kernel.image.decode().rstrip("\0") for kernel in _testing.kernels(plan)]
 
 
-@pytest.fixture
-def hopper(device):
-    build, inputs = PROBLEMS["one_tile"]()
-    try:
-        run(device, build, *inputs, schedule=FORCED[0][1])
-    except ValueError as error:
-        if "needs a real sm_90" not in str(error):
-            raise
-        pytest.skip("warpgroups need a real sm_90")
-    return device
-
-
 @matrix(
     "problem, schedule, variant",
     [(*pair, variant) for pair in FORCED for variant in ("plain", "static", "wide")],
     always=lambda problem, schedule, variant: variant == "plain",
 )
-def test_forced(hopper, problem, schedule, variant):
+def test_forced(device, problem, schedule, variant):
     build, inputs = PROBLEMS[problem]()
     options = {"static": variant == "static", "wide_index": variant == "wide"}
-    run(hopper, build, *inputs, schedule=schedule, **options)
+    run_forced(device, build, *inputs, schedule=schedule, **options)
 
 
-@matrix("n, order", product([67, 72], "nt"))
-def test_stores_only_the_result(hopper, n, order):
+@matrix(
+    "n, order, fields", product([67, 72], "nt", ["n=128", "n=24", "n=40,swap=true"])
+)
+def test_stores_only_the_result(device, n, order, fields):
     build, inputs = matmul(67, n, 40, result="f16")
     frame = place(np.full((80, 80), 99), "f16")
     out = (frame if order == "n" else frame.T)[:67, :n]
-    schedule = "#tenon.warpgroup<m=128, n=128, stages=2>"
-    run(hopper, build, *inputs, out=out, schedule=schedule)
+    schedule = f"#tenon.warpgroup<m=128, {fields}, stages=2>"
+    run_forced(device, build, *inputs, out=out, schedule=schedule)
     out[...] = 99
     assert (frame == 99).all()
 
 
-@matrix("problem, schedule", FORCED, always=one_in(4))
+@matrix("m, layout", product([40, 176, 321], ["nt", "nn"]), always=one_in(2))
+def test_chosen_as_for_the_chip(device, m, layout):
+    """Against NumPy, since the reference evaluator would take long."""
+    skip_without(device, "warpgroups")
+    build, (x, w) = matmul(m, 2048, 512, layout)
+    call = _testing.StagedCall(device, tenon.compile(program(build, x, w)), x, w)
+    call.launch()
+    assert np.array_equal(call.results()[0], x.astype("f4") @ w.astype("f4"))
+    if device.name == "sim:sm_90":
+        plans = call.plan, compile_for_hopper(build, [x, w])
+        ours, theirs = ([k.schedule for k in _testing.kernels(p)] for p in plans)
+        assert ours == theirs
+
+
+@matrix("problem, schedule", FORCED, always=one_in(8))
 def test_assembles(assemble, problem, schedule):
     for ptx in get_ptx(compile_for_hopper(*PROBLEMS[problem](), schedule)):
         # ptxas warns if it has to wait for each product, or cannot move registers.
@@ -239,7 +287,10 @@ def test_repacking_is_explained_and_is_all_the_workspace():
     "problem, fields, complaint",
     [
         ("nt", "m=96 n=64 stages=2", "multiple of 64 for each consumer"),
-        ("nt", "m=64 n=24 stages=2", "n must be a multiple of 16"),
+        ("nt", "m=64 n=20 stages=2", "n = 20 must be a multiple of 8"),
+        ("nt", "m=64 n=24 stages=2 cluster_m=2", "n = 24 must be a multiple of 16"),
+        ("tn", "m=64 n=24 stages=2 swap=true", "n = 24 must be a multiple of 64"),
+        ("i8", "m=64 n=40 stages=2", "n must be a multiple of 16 for integers"),
         ("nn", "m=64 n=96 stages=2", "n = 96 must be a multiple of 64"),
         ("nt", "m=128 n=256 stages=2", "256 sums"),
         ("nt", "m=64 n=64 stages=1", "at least 2"),

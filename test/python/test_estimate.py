@@ -63,7 +63,7 @@ def test_it_refuses_what_a_call_would():
         products(1).estimate(empty(3, 4), empty(4, 6), out=empty(3, 7))
 
 
-def test_it_counts_on_clusters_although_the_simulator_has_none():
+def test_it_counts_on_clusters():
     builder = Builder()
     x = builder.tensor((None, None), "f32")
     sums = builder.broadcast(builder.reduce("add", x, [1]), [0], x)

@@ -15,18 +15,37 @@ namespace tenon::sim {
 
 /// Why a thread stopped. Generated code returns it as a byte.
 enum class Stop : uint8_t {
+  // These need other subgroups.
   Exit,
   Barrier,
-  Fault, ///< `mayAccess` said no.
+  ClusterBarrier,
+  StartProduct,
   // These need the whole subgroup.
   Shuffle,
   Multiply,
   LoadMatrices,
+  Elect,
+  SubgroupBarrier,
+  SetRegisters,
+  FenceProducts,
+  CommitProducts,
+  WaitProducts,
   // These need no other thread.
-  Poll, ///< It is about to look for another block's word.
+  Fault, ///< `mayAccess` said no.
+  Poll,  ///< It is about to look for another block's word.
   Copy,
   Commit,
   Wait,
+  MapAddress,
+  InitPhases,
+  PublishPhases,
+  Arrive,
+  WaitPhase,
+  BulkLoad,
+  BulkFence,
+  BulkStore,
+  BulkWait,
+  ReadSums,
 };
 
 /// A thread offers `word`, and wants that of lane `own ^ laneMask`.
@@ -49,6 +68,42 @@ struct Copy {
   const std::byte *source; ///< `Thread::access` has its origin.
   std::byte *destination;
   uint32_t bytes, valid;
+};
+
+// These hold the operands of the ops in PipelineOps.td.
+struct Registers {
+  int32_t count, isClaim;
+};
+
+/// A place in shared memory, and a block's rank or what a barrier is given.
+struct Pointed {
+  std::byte *address;
+  uint32_t word;
+};
+
+struct BulkCopy {
+  static constexpr uint32_t ownBlock = ~0U;
+
+  const void *map;
+  std::byte *lines;
+  std::byte *barrier; ///< A store has no use for it, nor for `blocks`.
+  uint32_t blocks, rank;
+  int32_t corner[5];
+};
+
+struct Product {
+  struct Factor {
+    uint64_t descriptor, isTransposed;
+
+    bool operator==(const Factor &) const = default;
+  };
+
+  Factor lhs, rhs;
+  uint32_t sums; ///< The number that the driver gave them; 0 for zeros.
+  uint32_t type; ///< The factors' ElementType.
+  uint32_t n;
+
+  bool operator==(const Product &) const = default;
 };
 
 /// A load or store that a checked kernel is about to make.
@@ -77,19 +132,26 @@ struct Thread {
     Multiply multiply;
     LoadMatrices loadMatrices;
     Copy copy;
-    uint32_t pendingGroups;
+    Registers registers;
+    Pointed pointed;
+    BulkCopy bulkCopy;
+    Product product;
+    uint32_t word; ///< The groups that a wait leaves pending, or sums to read.
   };
-  uint32_t results[8];
 
   Access access;
-  bool (*mayAccess)(const Thread *thread); ///< Judges `thread->access`.
-  const void *context;                     ///< For `mayAccess`.
+  bool (*mayAccess)(Thread *thread); ///< Judges `thread->access`.
+  void *context;                     ///< For `mayAccess`.
+
+  uint32_t results[128];
 };
 
 using Entry = Stop (*)(Thread *thread);
 
 /// A `uint64_t` beside the entry: the size of `Thread::frame`.
 inline constexpr char frameBytesSymbol[] = "sim.frame_bytes";
+/// Two `uint32_t`: the blocks of a cluster along x and y.
+inline constexpr char clusterSymbol[] = "sim.cluster";
 
 } // namespace tenon::sim
 

@@ -3,9 +3,9 @@
 #ifndef TENON_KERNELOPS_TD
 #define TENON_KERNELOPS_TD
 
-include "mlir/Dialect/LLVMIR/LLVMOpBase.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 include "tenon/Dialect/KernelAttrs.td"
+include "tenon/Dialect/Pointers.td"
 
 //===----------------------------------------------------------------------===//
 // On the host
@@ -89,10 +89,6 @@ def Tenon_LaunchOp : Tenon_Op<"launch", [Pure]> {
 //===----------------------------------------------------------------------===//
 // On the device: what the gpu dialect lacks. Each backend lowers these.
 //===----------------------------------------------------------------------===//
-
-class Tenon_Pointer<int space> : LLVM_PointerInAddressSpace<space> {
-  let builderCall = "getPointerType($_builder.getContext(), " # space # ")";
-}
 
 def Tenon_SharedMemoryOp : Tenon_Op<"shared_memory", [Pure]> {
   let summary = "the block's dynamic shared memory, 16-byte aligned";

@@ -11,7 +11,7 @@
 #include "TargetPass.h"
 
 #include "tenon/Codegen/Compiler.h"
-#include "tenon/Dialect/KernelOps.h"
+#include "tenon/Dialect/PipelineOps.h"
 #include "tenon/Plan/MatrixInstruction.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -35,6 +35,10 @@ static bool canRun(const Target &target, Operation *op) {
     return findMatrixInstruction(mma.getInstruction())->isUsedOn(target);
   if (isa<AsyncCopyOp, AsyncCommitOp, AsyncWaitOp>(op))
     return target.hasAsyncCopy;
+  if (op->hasTrait<NeedsWarpgroups>())
+    return target.hasWarpgroups;
+  if (isa<ClusterBarrierOp, ClusterAddressOp>(op))
+    return target.maxClusterBlocks > 1;
   return !isa<LoadMatricesOp>(op) || target.hasMatrixLoads;
 }
 

@@ -1,49 +1,37 @@
 //===- Grid.cpp - Runs the threads of one kernel --------------------------===//
 //
-// Each subgroup runs all the way to the next barrier before another starts, and
-// each lane all the way to the next op that needs its neighbours. No order
-// exposes a missing barrier more surely.
+// The blocks of a cluster stand in a fixed order, as do the subgroups of a
+// block, and the first that can go on always does. So a subgroup runs all the
+// way to the next barrier before another starts, and a lane all the way to the
+// next op that needs its neighbours. A producer is as late as it can be in one
+// direction, and as early in the other. No order exposes a missing barrier more
+// surely.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Grid.h"
 
-#include "CopyQueue.h"
+#include "Cluster.h"
 #include "Interruption.h"
-#include "Loader.h"
-#include "Matrices.h"
-#include "MemoryMap.h"
-#include "tenon/Plan/Error.h"
+#include "Misuse.h"
 
-#include "llvm/ADT/STLExtras.h"
-#include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/MathExtras.h"
-
-#include <map>
+#include "llvm/ADT/StringExtras.h"
 
 using namespace tenon;
 using namespace tenon::sim;
 using llvm::Error;
-
-/// No other block runs meanwhile, so a block that polls this often is stuck.
-constexpr uint64_t maxPolls = 1 << 24;
+using llvm::Expected;
+using State = Subgroup::State;
 
 namespace {
-struct RunningThread : Thread {
-  Stop stop;
-  CopyQueue copies;
-
-  bool isBeside(const RunningThread &other) const {
-    return stop == other.stop && (stop == Stop::Exit || place == other.place);
-  }
-};
-using Threads = llvm::MutableArrayRef<RunningThread>;
-using Lanes = llvm::ArrayRef<Thread *>;
-
 class GridRunner {
 public:
   GridRunner(const Call &call, const Dispatch &dispatch, int subgroupSize,
-             Conditions conditions);
+             Conditions conditions)
+      : call(call), dispatch(dispatch),
+        kernel(static_cast<const Kernel &>(*dispatch.kernel)),
+        conditions(conditions),
+        cluster(call, dispatch, subgroupSize, conditions) {}
 
   Error run();
 
@@ -52,243 +40,259 @@ private:
   uint64_t pick(uint64_t turn, uint64_t count) const {
     return conditions.isReversed ? count - 1 - turn : turn;
   }
-  Error fault(const Thread &thread, const llvm::Twine &what) const;
+  /// Of the `things` that satisfy `predicate`, the one whose turn is first.
+  template <typename Things, typename Predicate>
+  auto *pickFirst(Things &&things, Predicate predicate) const {
+    for (size_t turn = 0; turn < things.size(); ++turn)
+      if (auto &thing = things[pick(turn, things.size())]; predicate(thing))
+        return &thing;
+    return decltype(things.data()){};
+  }
+  Error blame(const Thread &thread, Error error) const;
   Error checkTogether(Threads group) const;
-  Error check(const Thread &thread, const Access &access) const;
-  Error checkShared(const Thread &thread, const void *address, uint32_t bytes,
-                    bool isStore) const;
-  Error startCopy(RunningThread &thread);
+  Error explainDeadlock();
+
   Error runThread(RunningThread &thread);
-  Error shuffle(Lanes lanes) const;
-  Error multiply(Lanes lanes);
-  Error load(Lanes lanes) const;
-  Error cooperate(Threads subgroup);
-  Error runSubgroup(Threads lanes);
-  Error runBlock(uint32_t x, uint32_t y);
+  Error runSubgroup(Subgroup &subgroup);
+  Error joinWarpgroup(const RunningThread &thread);
+  Error step(Block &block);
+  Error runCluster();
 
   const Call &call;
   const Dispatch &dispatch;
   const Kernel &kernel;
-  size_t subgroupSize;
   Conditions conditions;
-  std::vector<std::byte> frames, sharedStorage;
-  Region shared;
-  MemoryMap memory;
-  std::vector<RunningThread> threads;
-  std::map<uint32_t, Multiplier> multipliers; ///< By instruction.
-  uint64_t polls = 0;                         ///< In the current block.
+  Cluster cluster;
 };
 } // namespace
 
-static_assert(__STDCPP_DEFAULT_NEW_ALIGNMENT__ >= 16,
-              "kernels count on the alignment of shared memory");
+//===----------------------------------------------------------------------===//
+// Faults
+//===----------------------------------------------------------------------===//
 
-GridRunner::GridRunner(const Call &call, const Dispatch &dispatch,
-                       int subgroupSize, Conditions conditions)
-    : call(call), dispatch(dispatch),
-      kernel(static_cast<const Kernel &>(*dispatch.kernel)),
-      subgroupSize(subgroupSize), conditions(conditions),
-      frames(dispatch.threads * kernel.frameBytes),
-      // Even empty shared memory needs an address, to be named in a fault.
-      sharedStorage(std::max(dispatch.sharedBytes, 16)),
-      shared(sharedStorage.data(), dispatch.sharedBytes),
-      memory(call, dispatch, shared), threads(dispatch.threads) {
-  for (auto [id, thread] : llvm::enumerate(threads)) {
-    thread.arguments = dispatch.arguments.data();
-    thread.shared = shared.data();
-    thread.frame = frames.data() + id * kernel.frameBytes;
-    thread.threadId = id;
-    thread.context = &memory;
-    thread.mayAccess = [](const Thread *self) {
-      return static_cast<const MemoryMap *>(self->context)
-          ->allows(self->access);
-    };
-  }
-}
-
-Error GridRunner::fault(const Thread &thread, const llvm::Twine &what) const {
-  return makeError(ErrorKind::Internal,
-                   llvm::formatv("kernel {0}, block ({1}, {2}): thread {3} {4}",
-                                 kernel.name, thread.blockX, thread.blockY,
-                                 thread.threadId, what.str()));
+Error GridRunner::blame(const Thread &thread, Error error) const {
+  return misuse("kernel {0}, block ({1}, {2}): thread {3} {4}", kernel.name,
+                thread.blockX, thread.blockY, thread.threadId,
+                toString(std::move(error)));
 }
 
 static std::string describeStop(const RunningThread &thread) {
-  if (thread.stop == Stop::Exit)
+  auto at = [&](const char *what) -> std::string {
+    return llvm::formatv("waits at a {0} (stop {1})", what, thread.place);
+  };
+  switch (thread.stop) {
+  case Stop::Exit:
     return "has exited";
-  return llvm::formatv("waits at a {0} (stop {1})",
-                       thread.stop == Stop::Barrier   ? "barrier"
-                       : thread.stop == Stop::Shuffle ? "shuffle"
-                                                      : "matrix instruction",
-                       thread.place);
+  case Stop::Barrier:
+    return at("barrier");
+  case Stop::ClusterBarrier:
+    return at("cluster barrier");
+  case Stop::Shuffle:
+    return at("shuffle");
+  case Stop::Elect:
+  case Stop::SubgroupBarrier:
+    return at("barrier of its subgroup");
+  case Stop::SetRegisters:
+    return at("change of registers");
+  default:
+    return at("matrix instruction");
+  }
 }
 
 Error GridRunner::checkTogether(Threads group) const {
   const RunningThread &first = group.front();
   for (const RunningThread &thread : group)
-    if (!thread.isBeside(first))
-      return fault(thread, llvm::formatv("{0}, but thread {1} {2}",
-                                         describeStop(thread), first.threadId,
-                                         describeStop(first)));
+    if (thread.stop != first.stop ||
+        (thread.stop != Stop::Exit && thread.place != first.place))
+      return blame(
+          thread,
+          misuse("{0}, but thread {1}{2} {3}", describeStop(thread),
+                 first.threadId,
+                 thread.block == first.block ? "" : " of the first block",
+                 describeStop(first)));
   return Error::success();
 }
 
-Error GridRunner::check(const Thread &thread, const Access &access) const {
-  if (memory.allows(access))
-    return Error::success();
-  return fault(thread, memory.describeFault(access));
+/// Fails unless all of a cluster that cannot go on are at one stop. A phase
+/// that lacks only bytes is likelier to be the cause than those that wait for
+/// it.
+Error GridRunner::explainDeadlock() {
+  std::vector<std::string> lacks;
+  const Thread *first = nullptr;
+  for (const RunningThread &thread : cluster.getThreads()) {
+    std::string lack;
+    if (thread.stop == Stop::WaitPhase)
+      lack =
+          cantFail(thread.block->shared.findBarrier(
+                       toLocal(thread.pointed.address), /*isOutsider=*/false))
+              .describeLack();
+    else if (thread.stop == Stop::SetRegisters)
+      lack = "registers that no thread hands back";
+    if (lack.empty() || (first && first->shared != thread.shared) ||
+        llvm::is_contained(lacks, lack))
+      continue;
+    first = first ? first : &thread;
+    lacks.push_back(lack);
+  }
+  if (!first)
+    return checkTogether(cluster.getThreads());
+  return blame(*first, misuse("waits for ever for {0}",
+                              llvm::join(lacks, "; others wait for ")));
 }
 
-Error GridRunner::checkShared(const Thread &thread, const void *address,
-                              uint32_t bytes, bool isStore) const {
-  return check(thread, {.address = reinterpret_cast<uintptr_t>(address),
-                        .origin = reinterpret_cast<uintptr_t>(shared.data()),
-                        .bytes = bytes,
-                        .alignment = bytes,
-                        .isStore = isStore});
+//===----------------------------------------------------------------------===//
+// Turns
+//===----------------------------------------------------------------------===//
+
+static void release(llvm::MutableArrayRef<Subgroup> subgroups) {
+  for (Subgroup &subgroup : subgroups) {
+    subgroup.state = State::Ready;
+    for (RunningThread &lane : subgroup.lanes)
+      lane.isHeld = false;
+  }
 }
 
-Error GridRunner::startCopy(RunningThread &thread) {
-  const Copy &copy = thread.copy;
-  if (copy.valid > copy.bytes)
-    return fault(thread,
-                 llvm::formatv("copies {0} bytes, of which {1} are valid",
-                               copy.bytes, static_cast<int32_t>(copy.valid)));
-  if (Error error =
-          check(thread, {.address = reinterpret_cast<uintptr_t>(copy.source),
-                         .origin = thread.access.origin,
-                         .constantBytes = thread.access.constantBytes,
-                         .bytes = copy.valid == 0 ? 0 : copy.bytes,
-                         .alignment = copy.bytes}))
-    return error;
-  if (Error error =
-          checkShared(thread, copy.destination, copy.bytes, /*isStore=*/true))
-    return error;
-  thread.copies.start(copy, conditions.poison);
-  return Error::success();
+static bool haveGathered(llvm::ArrayRef<Subgroup> subgroups) {
+  return llvm::all_of(subgroups, [](const Subgroup &subgroup) {
+    return subgroup.state == State::Gathered;
+  });
 }
 
-/// Until it exits or needs other threads.
+/// Until it exits, needs other threads or signals one.
 Error GridRunner::runThread(RunningThread &thread) {
+  if (thread.isHeld)
+    return Error::success();
+  if (thread.stop != Stop::WaitPhase)
+    thread.stop = kernel.entry(&thread);
   while (true) {
-    switch (thread.stop = kernel.entry(&thread)) {
-    case Stop::Poll:
-      if (++polls > maxPolls)
-        return fault(thread, "hangs, polling for a word that is never posted");
-      break;
-    case Stop::Copy:
-      if (Error error = startCopy(thread))
-        return error;
-      break;
-    case Stop::Commit:
-      thread.copies.commit();
-      break;
-    case Stop::Wait:
-      thread.copies.wait(thread.pendingGroups);
-      break;
-    case Stop::Fault:
-      return fault(thread, memory.describeFault(thread.access));
-    default:
-      if (thread.stop == Stop::Exit && !thread.copies.empty())
-        return fault(thread, "exits with copies in flight");
+    Expected<bool> goesOn = cluster.serve(thread);
+    if (!goesOn)
+      return blame(thread, goesOn.takeError());
+    if (!*goesOn)
       return Error::success();
-    }
+    thread.stop = kernel.entry(&thread);
   }
 }
 
-Error GridRunner::shuffle(Lanes lanes) const {
-  for (auto [index, lane] : llvm::enumerate(lanes)) {
-    size_t partner = index ^ lane->shuffle.laneMask;
-    if (partner >= subgroupSize)
-      return fault(*lane, llvm::formatv("shuffles with lane {0} of {1}",
-                                        partner, subgroupSize));
-    lane->results[0] = lanes[partner]->shuffle.word;
-  }
-  return Error::success();
-}
-
-Error GridRunner::multiply(Lanes lanes) {
-  uint32_t index = lanes.front()->multiply.instruction;
-  Multiplier &multiplier =
-      multipliers.try_emplace(index, getMatrixInstructions()[index])
-          .first->second;
-  if (const Thread *odd = multiplier.run(lanes))
-    return fault(*odd, "does not pass the same factor as the lane it copies");
-  return Error::success();
-}
-
-Error GridRunner::load(Lanes lanes) const {
-  size_t count = lanes.front()->loadMatrices.count;
-  for (const Thread *lane : lanes.take_front(8 * count))
-    if (Error error =
-            checkShared(*lane, lane->loadMatrices.row, 16, /*isStore=*/false))
-      return error;
-  loadMatrices(lanes);
-  return Error::success();
-}
-
-Error GridRunner::cooperate(Threads subgroup) {
-  Stop stop = subgroup.front().stop;
-  if (subgroup.size() != subgroupSize)
-    return fault(subgroup.front(),
-                 llvm::formatv("{0} in a subgroup of only {1} threads",
-                               stop == Stop::Shuffle
-                                   ? "shuffles"
-                                   : "runs a matrix instruction",
-                               subgroup.size()));
-  llvm::SmallVector<Thread *, 64> lanes(llvm::make_pointer_range(subgroup));
-  if (stop == Stop::Shuffle)
-    return shuffle(lanes);
-  return stop == Stop::Multiply ? multiply(lanes) : load(lanes);
-}
-
-/// Until it exits or reaches a barrier.
-Error GridRunner::runSubgroup(Threads lanes) {
-  while (true) {
+/// Until it exits, needs other subgroups or signals one.
+Error GridRunner::runSubgroup(Subgroup &subgroup) {
+  Threads lanes = subgroup.lanes;
+  while (subgroup.state == State::Ready) {
     if (Error error = checkInterruption(call))
       return error;
-    for (size_t turn = 0; turn < lanes.size(); ++turn)
-      if (Error error = runThread(lanes[pick(turn, lanes.size())]))
+    bool signals = false, waits = false;
+    for (size_t turn = 0; turn < lanes.size(); ++turn) {
+      RunningThread &lane = lanes[pick(turn, lanes.size())];
+      if (Error error = runThread(lane))
         return error;
+      signals |= lane.stop == Stop::Arrive;
+      waits |= lane.stop == Stop::WaitPhase;
+    }
+    if (signals)
+      break;
+    subgroup.state = State::Waiting;
+    if (waits)
+      break;
+
     if (Error error = checkTogether(lanes))
       return error;
-    if (lanes.front().stop == Stop::Exit || lanes.front().stop == Stop::Barrier)
-      return Error::success();
-    if (Error error = cooperate(lanes))
-      return error;
+    if (lanes.front().stop < Stop::Shuffle) {
+      subgroup.state = State::Gathered;
+      return joinWarpgroup(lanes.front());
+    }
+    const Thread *culprit = &lanes.front();
+    Expected<bool> goesOn = cluster.serve(subgroup, culprit);
+    if (!goesOn)
+      return blame(*culprit, goesOn.takeError());
+    if (*goesOn)
+      release(subgroup);
   }
+  return Error::success();
 }
 
-Error GridRunner::runBlock(uint32_t x, uint32_t y) {
-  std::ranges::fill(shared, conditions.poison);
-  polls = 0;
-  for (Thread &thread : threads) {
-    thread.blockX = x;
-    thread.blockY = y;
-    thread.place = 0;
+/// Starts a product if the subgroup of `thread` is the last to come to it.
+Error GridRunner::joinWarpgroup(const RunningThread &thread) {
+  auto members =
+      llvm::MutableArrayRef(thread.block->subgroups)
+          .drop_front(llvm::alignDown(thread.subgroup, Warpgroup::subgroups))
+          .take_front(Warpgroup::subgroups);
+  if (thread.stop != Stop::StartProduct || !haveGathered(members))
+    return Error::success();
+  Threads group(members.front().lanes.begin(), members.back().lanes.end());
+  if (Error error = checkTogether(group))
+    return error;
+  const Thread *culprit = &group.front();
+  if (Error error = startProduct(group, culprit))
+    return blame(*culprit, std::move(error));
+  release(members);
+  return Error::success();
+}
+
+/// Runs a subgroup, or passes a barrier, or finds that the block can do
+/// neither.
+Error GridRunner::step(Block &block) {
+  if (Subgroup *next = pickFirst(block.subgroups, [](const Subgroup &each) {
+        return each.state == State::Ready;
+      })) {
+    block.life = Block::Life::Running;
+    return runSubgroup(*next);
   }
 
-  size_t subgroups = llvm::divideCeil(threads.size(), subgroupSize);
+  block.isStuck = true;
+  if (!haveGathered(block.subgroups))
+    return Error::success();
+  if (Error error = checkTogether(block.threads))
+    return error;
+  block.shared.synchronize();
+  const RunningThread &first = block.threads.front();
+  if (first.stop == Stop::Barrier) {
+    block.isStuck = false;
+    release(block.subgroups);
+  } else if (first.stop == Stop::Exit) {
+    block.life = Block::Life::Exited;
+    if (Error error = block.shared.checkIdle())
+      return blame(first, std::move(error));
+  }
+  return Error::success();
+}
+
+Error GridRunner::runCluster() {
   while (true) {
-    for (size_t turn = 0; turn < subgroups; ++turn)
-      if (Error error =
-              runSubgroup(Threads(threads)
-                              .drop_front(pick(turn, subgroups) * subgroupSize)
-                              .take_front(subgroupSize)))
+    while (Block *next = pickFirst(cluster.getBlocks(), [](const Block &each) {
+             return !each.isStuck;
+           }))
+      if (Error error = step(*next))
         return error;
-    if (Error error = checkTogether(threads))
-      return error;
-    if (threads.front().stop == Stop::Exit)
+    if (llvm::all_of(cluster.getBlocks(), [](const Block &each) {
+          return each.life == Block::Life::Exited;
+        }))
       return Error::success();
+    if (Error error = explainDeadlock())
+      return error;
+    // So all are at a cluster barrier.
+    for (Block &block : cluster.getBlocks()) {
+      block.isStuck = false;
+      release(block.subgroups);
+    }
   }
 }
 
 Error GridRunner::run() {
   auto [width, height] = dispatch.grid;
-  for (uint32_t y = 0; y < height; ++y)
-    for (uint32_t x = 0; x < width; ++x)
-      if (Error error = runBlock(pick(x, width), pick(y, height)))
+  auto [across, down] = kernel.cluster;
+  if (width % across != 0 || height % down != 0)
+    return misuse("kernel {0}: clusters of {1} x {2} blocks do not divide a "
+                  "grid of {3} x {4}",
+                  kernel.name, across, down, width, height);
+  if (Error error = cluster.verifyTensorMaps())
+    return error;
+  for (uint32_t y = 0; y < height / down; ++y)
+    for (uint32_t x = 0; x < width / across; ++x) {
+      cluster.reset(pick(x, width / across) * across,
+                    pick(y, height / down) * down);
+      if (Error error = runCluster())
         return error;
+    }
   return Error::success();
 }
 

@@ -11,9 +11,10 @@ namespace tenon::sim {
 struct Conditions {
   bool isReversed;  ///< Whether blocks and threads run from last to first.
   std::byte poison; ///< What memory holds before it is written.
+  int sharedStart;  ///< The address of a block's shared memory.
 };
 
-/// Runs `dispatch` of `call`, one block after another.
+/// Runs `dispatch` of `call`, one cluster after another.
 llvm::Error runGrid(const Call &call, const Dispatch &dispatch,
                     int subgroupSize, Conditions conditions);
 

@@ -52,7 +52,8 @@ struct Loader::LinkedKernel : Kernel {
 };
 
 Expected<Loader> Loader::create() {
-  getMatrixInstructions(); // Or a launch would make it, which a fork may cut.
+  // Or a launch would make it, which a fork may cut.
+  std::ignore = getMatrixInstructions();
   auto process = orc::SelfExecutorProcessControl::Create();
   if (!process)
     return process.takeError();
@@ -81,9 +82,13 @@ Error Loader::Session::link(orc::JITDylib &library, const Binary &binary,
   auto frameBytes = orc.lookup({&library}, frameBytesSymbol);
   if (!frameBytes)
     return frameBytes.takeError();
+  auto cluster = orc.lookup({&library}, clusterSymbol);
+  if (!cluster)
+    return cluster.takeError();
   kernel.name = binary.entry;
   kernel.entry = entry->toPtr<Entry>();
   kernel.frameBytes = *frameBytes->toPtr<const uint64_t *>();
+  kernel.cluster = *cluster->toPtr<const decltype(kernel.cluster) *>();
   return Error::success();
 }
 

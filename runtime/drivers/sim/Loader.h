@@ -12,6 +12,7 @@ struct Kernel : LoadedKernel {
   std::string name;
   Entry entry = nullptr;
   uint64_t frameBytes = 0;
+  std::array<uint32_t, 2> cluster{};
 };
 
 /// Thread-safe. A kernel's code is unloaded with the kernel.

@@ -9,10 +9,11 @@ using namespace tenon;
 using namespace tenon::sim;
 
 MemoryMap::MemoryMap(const Call &call, const Dispatch &dispatch,
-                     Region shared) {
+                     llvm::ArrayRef<Region> shared) {
   for (auto [index, input] : llvm::enumerate(call.inputs))
     add("tensor input " + std::to_string(index), input, /*isWritable=*/false);
-  add("shared memory", shared);
+  for (Region region : shared)
+    add("shared memory", region);
   for (auto [index, output] : llvm::enumerate(call.outputs))
     add("output " + std::to_string(index), output, /*isWritable=*/true);
   // A dead buffer may start where a live one does, and be longer.

@@ -12,8 +12,9 @@ namespace tenon::sim {
 /// overrunning one buffer into the next is a fault too.
 class MemoryMap {
 public:
-  /// `dispatch` is one of the call's.
-  MemoryMap(const Call &call, const Dispatch &dispatch, Region shared);
+  /// `dispatch` is one of the call's. Each block of a cluster has `shared`.
+  MemoryMap(const Call &call, const Dispatch &dispatch,
+            llvm::ArrayRef<Region> shared);
 
   bool allows(const Access &access) const;
 

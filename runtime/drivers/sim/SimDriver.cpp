@@ -32,7 +32,7 @@ tenon::openSimDriver(llvm::StringRef arch, bool checked) {
   llvm::Expected<Target> target = lookUpTarget(arch);
   if (!target)
     return target.takeError();
-  *target = target->simulatedBy(checked ? Backend::CheckedSim : Backend::Sim);
+  target->backend = checked ? Backend::CheckedSim : Backend::Sim;
   llvm::Expected<sim::Loader> loader = sim::Loader::create();
   if (!loader)
     return loader.takeError();

@@ -17,8 +17,10 @@ using llvm::ArrayRef;
 using llvm::Error;
 
 // The two poisons differ in every bit, and the first is a NaN of each type.
-constexpr Conditions forwards{.isReversed = false, .poison = std::byte{0xff}};
-constexpr Conditions backwards{.isReversed = true, .poison = std::byte{0}};
+constexpr Conditions forwards{
+    .isReversed = false, .poison = std::byte{0xff}, .sharedStart = 16};
+constexpr Conditions backwards{
+    .isReversed = true, .poison = std::byte{0}, .sharedStart = 1024};
 
 /// Visits the elements in row-major order, and none of the gaps between them.
 template <typename Visitor>

@@ -39,12 +39,13 @@ PRODUCT_FIELDS = {
     },
     "warpgroup": {
         "m": [64, 128],
-        "n": [16, 48, 64, 64, 128],
+        "n": [16, 24, 48, 64, 64, 104, 128, 168],
         **{key: [1, 1, 2] for key in ["consumers", "teams", "cluster_m", "cluster_n"]},
         "stages": [2, 3, 4],
         "band": [1, 2, 3],
         "splits": [1, 1, 2, 5],
         **{key: [*_FLAG, "true"] for key in ["repack_m", "repack_n"]},
+        "swap": _FLAG,
     },
 }
 BATCH_FIELDS = {

@@ -31,7 +31,7 @@ static bool verifyOperand(Verifier &check, const BulkOperand &operand,
 }
 
 bool WarpgroupGenerator::verify(Verifier &check, Schedule s) const {
-  if (!check.require(target.hasWarpgroups, "warpgroup needs a real sm_90") ||
+  if (!check.require(target.hasWarpgroups, "warpgroup needs sm_90") ||
       !check.hasReduction("warpgroup") ||
       !check.require(upright.has_value(),
                      "warpgroup needs a lone product of two matrices of f16, "

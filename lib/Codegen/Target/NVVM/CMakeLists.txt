@@ -3,6 +3,7 @@ tenon_add_mlir_library(TenonNVVMTarget
   Lower.cpp
   Matrix.cpp
   Nvrtc.cpp
+  Pipeline.cpp
   Serialize.cpp
 
   LINK

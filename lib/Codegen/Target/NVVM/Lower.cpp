@@ -139,6 +139,7 @@ LogicalResult tenon::lowerToNVVM(gpu::GPUModuleOp module) {
         populateMathToLLVMConversionPatterns(types, patterns);
         populateMemoryPatterns(patterns, "device");
         populateMatrixToNVVMPatterns(patterns);
+        populatePipelineToNVVMPatterns(patterns);
         patterns.add(lowerSubgroupAny)
             .add(lowerClusterBarrier)
             .add(lowerClusterAddress)

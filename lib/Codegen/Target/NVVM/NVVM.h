@@ -11,6 +11,8 @@ namespace tenon {
 
 /// Lowers the ops of MatrixOps.td.
 void populateMatrixToNVVMPatterns(mlir::RewritePatternSet &patterns);
+/// Lowers those of PipelineOps.td.
+void populatePipelineToNVVMPatterns(mlir::RewritePatternSet &patterns);
 
 /// Converts `module` to the LLVM and NVVM dialects, in place.
 mlir::LogicalResult lowerToNVVM(mlir::gpu::GPUModuleOp module);

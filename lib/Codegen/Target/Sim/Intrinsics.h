@@ -17,8 +17,9 @@ inline constexpr llvm::StringLiteral blockX = "sim.block_x";     // i32 ()
 inline constexpr llvm::StringLiteral blockY = "sim.block_y";     // i32 ()
 inline constexpr llvm::StringLiteral shared = "sim.shared";      // ptr<3> ()
 
-/// Followed by the number of a Stop, a dot and whatever tells overloads apart.
-/// It takes the fields that SimABI.h has for that stop, and returns `results`.
+/// Followed by the number of a Stop, a dot and a number that tells overloads
+/// apart. It takes the fields that SimABI.h has for that stop, and returns
+/// `results`.
 inline constexpr llvm::StringLiteral stop = "sim.stop.";
 
 } // namespace tenon::sim::intrinsic

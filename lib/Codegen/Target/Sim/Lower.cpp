@@ -4,7 +4,8 @@
 #include "Target/Sim/Intrinsics.h"
 #include "Target/Sim/Sim.h"
 #include "tenon/Codegen/SimABI.h"
-#include "tenon/Dialect/KernelOps.h"
+#include "tenon/Dialect/ElementTypes.h"
+#include "tenon/Dialect/PipelineOps.h"
 #include "tenon/Plan/MatrixInstruction.h"
 
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
@@ -35,8 +36,8 @@ private:
   Value call(Operation *op, StringRef name, Type result = {},
              ValueRange arguments = {});
   Value stop(Operation *op, Stop why, Type result = {},
-             ValueRange arguments = {}, const Twine &overload = "");
-  Value getWord(Operation *op, int64_t value);
+             ValueRange arguments = {});
+  Value getWord(Operation *op, int64_t value, unsigned bits = 32);
   void lowerId(Operation *op, StringRef name);
   void lowerShuffle(gpu::ShuffleOp op);
   void lowerSubgroupAny(SubgroupAnyOp op);
@@ -44,13 +45,19 @@ private:
   void lowerMma(MmaOp op);
   void lowerLoadMatrices(LoadMatricesOp op);
   void lowerCopy(AsyncCopyOp op);
+  void lowerBulkCopy(Operation *op, Stop why, Value map, ValueRange corner,
+                     Value lines, Value barrier, Value blocks);
+  void lowerWarpgroupMma(WarpgroupMmaOp op);
+  void lowerWarpgroupRead(WarpgroupReadOp op);
   void lowerToStop(Operation *op, Stop why, ValueRange arguments = {});
+  void lowerPipelineOp(Operation *op);
   void lowerToLibm(Operation *op);
   void lowerKernel(gpu::GPUFuncOp kernel);
 
   gpu::GPUModuleOp module;
   int subgroupSize;
   IRRewriter rewriter;
+  DenseMap<Type, size_t> overloads; ///< Numbers the signatures of stops.
 };
 } // namespace
 
@@ -70,14 +77,19 @@ Value DeviceOpLowering::call(Operation *op, StringRef name, Type result,
 }
 
 Value DeviceOpLowering::stop(Operation *op, Stop why, Type result,
-                             ValueRange arguments, const Twine &overload) {
+                             ValueRange arguments) {
+  Type signature = rewriter.getFunctionType(
+      arguments, result ? TypeRange(result) : TypeRange());
+  size_t overload =
+      overloads.try_emplace(signature, overloads.size()).first->second;
   std::string name =
-      (intrinsic::stop + Twine(static_cast<int>(why)) + "." + overload).str();
+      (intrinsic::stop + Twine(static_cast<int>(why)) + "." + Twine(overload))
+          .str();
   return call(op, name, result, arguments);
 }
 
-Value DeviceOpLowering::getWord(Operation *op, int64_t value) {
-  return arith::ConstantIntOp::create(rewriter, op->getLoc(), value, 32);
+Value DeviceOpLowering::getWord(Operation *op, int64_t value, unsigned bits) {
+  return arith::ConstantIntOp::create(rewriter, op->getLoc(), value, bits);
 }
 
 void DeviceOpLowering::lowerId(Operation *op, StringRef name) {
@@ -88,10 +100,18 @@ void DeviceOpLowering::lowerId(Operation *op, StringRef name) {
 
 void DeviceOpLowering::lowerShuffle(gpu::ShuffleOp op) {
   Type type = op.getValue().getType();
-  if (op.getMode() != gpu::ShuffleMode::XOR || !type.isInteger(32) ||
-      getConstantIntValue(op.getWidth()) != subgroupSize)
+  bool isIndexed = op.getMode() == gpu::ShuffleMode::IDX;
+  if ((op.getMode() != gpu::ShuffleMode::XOR && !isIndexed) ||
+      !type.isInteger(32) || getConstantIntValue(op.getWidth()) != subgroupSize)
     return;
-  Value word = stop(op, Stop::Shuffle, type, {op.getValue(), op.getOffset()});
+  Value mask = op.getOffset();
+  if (isIndexed) {
+    Value thread = call(op, intrinsic::threadId, type);
+    Value lane =
+        arith::RemUIOp::create(rewriter, op.getLoc(), thread, op.getWidth());
+    mask = arith::XOrIOp::create(rewriter, op.getLoc(), mask, lane);
+  }
+  Value word = stop(op, Stop::Shuffle, type, {op.getValue(), mask});
   Value isValid = arith::ConstantIntOp::create(rewriter, op.getLoc(), 1, 1);
   rewriter.replaceOp(op, {word, isValid});
 }
@@ -119,17 +139,15 @@ void DeviceOpLowering::lowerArrive(ArriveOp op) {
 void DeviceOpLowering::lowerMma(MmaOp op) {
   Value index = getWord(op, findMatrixInstruction(op.getInstruction()) -
                                 getMatrixInstructions().data());
-  rewriter.replaceOp(op, stop(op, Stop::Multiply, op.getType(),
-                              {index, op.getLhs(), op.getRhs(), op.getSum()},
-                              op.getInstruction()));
+  lowerToStop(op, Stop::Multiply,
+              {index, op.getLhs(), op.getRhs(), op.getSum()});
 }
 
 void DeviceOpLowering::lowerLoadMatrices(LoadMatricesOp op) {
   int64_t count = cast<VectorType>(op.getType()).getNumElements();
-  rewriter.replaceOp(op, stop(op, Stop::LoadMatrices, op.getType(),
-                              {op.getRow(), getWord(op, count),
-                               getWord(op, op.getTransposed() ? 1 : 0)},
-                              Twine(count)));
+  lowerToStop(op, Stop::LoadMatrices,
+              {op.getRow(), getWord(op, count),
+               getWord(op, op.getTransposed() ? 1 : 0)});
 }
 
 void DeviceOpLowering::lowerCopy(AsyncCopyOp op) {
@@ -139,10 +157,104 @@ void DeviceOpLowering::lowerCopy(AsyncCopyOp op) {
       {op.getSource(), op.getDestination(), bytes, valid ? valid : bytes});
 }
 
+void DeviceOpLowering::lowerBulkCopy(Operation *op, Stop why, Value map,
+                                     ValueRange corner, Value lines,
+                                     Value barrier, Value blocks) {
+  Value mask = blocks
+                   ? arith::ExtUIOp::create(rewriter, op->getLoc(),
+                                            rewriter.getI32Type(), blocks)
+                   : getWord(op, static_cast<int32_t>(sim::BulkCopy::ownBlock));
+  SmallVector<Value> arguments = {map, lines, barrier, mask,
+                                  getWord(op, std::ssize(corner))};
+  llvm::append_range(arguments, corner);
+  lowerToStop(op, why, arguments);
+}
+
+/// The driver keeps the sums of warpgroups, and a kernel only their number.
+/// They are the only structs that it passes to and from regions.
+static void numberSums(Operation *op) {
+  auto retype = [](ValueRange values) {
+    for (Value value : values)
+      if (isa<LLVM::LLVMStructType>(value.getType()))
+        value.setType(IntegerType::get(value.getContext(), 32));
+  };
+  for (Region &region : op->getRegions()) {
+    retype(op->getResults());
+    for (Block &block : region)
+      retype(block.getArguments());
+  }
+}
+
+void DeviceOpLowering::lowerWarpgroupMma(WarpgroupMmaOp op) {
+  ElementType type = getElementType(op.getElement()).value_or(ElementType());
+  rewriter.replaceOp(
+      op,
+      stop(op, Stop::StartProduct, rewriter.getI32Type(),
+           {op.getLhs(), getWord(op, op.getLhsTransposed() ? 1 : 0, 64),
+            op.getRhs(), getWord(op, op.getRhsTransposed() ? 1 : 0, 64),
+            op.getSumsMutable().get(), getWord(op, llvm::to_underlying(type)),
+            getWord(op, op.getN())}));
+}
+
+void DeviceOpLowering::lowerWarpgroupRead(WarpgroupReadOp op) {
+  auto type = LLVM::LLVMStructType::getLiteral(
+      op.getContext(), llvm::to_vector(op.getResultTypes()));
+  Value sums = stop(op, Stop::ReadSums, type, op->getOperands());
+  SmallVector<Value> elements;
+  for (int64_t index : llvm::seq(op.getNumResults()))
+    elements.push_back(
+        LLVM::ExtractValueOp::create(rewriter, op.getLoc(), sums, index));
+  rewriter.replaceOp(op, elements);
+}
+
+/// The stop's result, if any, is that of the op.
 void DeviceOpLowering::lowerToStop(Operation *op, Stop why,
                                    ValueRange arguments) {
+  if (op->getNumResults() == 1)
+    return rewriter.replaceOp(
+        op, stop(op, why, op->getResultTypes().front(), arguments));
   stop(op, why, {}, arguments);
   rewriter.eraseOp(op);
+}
+
+void DeviceOpLowering::lowerPipelineOp(Operation *op) {
+  auto asIs = [&](Stop why) { lowerToStop(op, why, op->getOperands()); };
+  TypeSwitch<Operation *>(op)
+      .Case([&](SubgroupElectOp) { asIs(Stop::Elect); })
+      .Case([&](SubgroupBarrierOp) { asIs(Stop::SubgroupBarrier); })
+      .Case([&](SetRegistersOp set) {
+        lowerToStop(
+            op, Stop::SetRegisters,
+            {getWord(op, set.getCount()), getWord(op, set.getClaim() ? 1 : 0)});
+      })
+      .Case([&](PhaseInitOp) { asIs(Stop::InitPhases); })
+      .Case([&](PhasePublishOp) { asIs(Stop::PublishPhases); })
+      .Case([&](PhaseArriveOp arrive) {
+        lowerToStop(op, Stop::Arrive, {arrive.getBarrier(), getWord(op, 0)});
+      })
+      .Case([&](PhaseExpectOp) { asIs(Stop::Arrive); })
+      .Case([&](PhaseWaitOp) { asIs(Stop::WaitPhase); })
+      .Case([&](PrefetchMapOp) { rewriter.eraseOp(op); })
+      .Case([&](BulkLoadOp load) {
+        lowerBulkCopy(op, Stop::BulkLoad, load.getMap(), load.getCorner(),
+                      load.getLines(), load.getBarrier(), load.getBlocks());
+      })
+      .Case([&](BulkFenceOp) { asIs(Stop::BulkFence); })
+      .Case([&](BulkStoreOp store) {
+        lowerBulkCopy(op, Stop::BulkStore, store.getMap(), store.getCorner(),
+                      store.getLines(), /*barrier=*/store.getLines(), Value());
+      })
+      .Case([&](BulkWaitOp wait) {
+        lowerToStop(op, Stop::BulkWait, getWord(op, wait.getPending()));
+      })
+      .Case([&](WarpgroupZeroOp) { rewriter.replaceOp(op, getWord(op, 0)); })
+      .Case([&](WarpgroupFenceOp) { asIs(Stop::FenceProducts); })
+      .Case([&](WarpgroupMmaOp mma) { lowerWarpgroupMma(mma); })
+      .Case([&](WarpgroupCommitOp) { asIs(Stop::CommitProducts); })
+      .Case([&](WarpgroupWaitOp wait) {
+        lowerToStop(op, Stop::WaitProducts, getWord(op, wait.getPending()));
+      })
+      .Case([&](WarpgroupReadOp read) { lowerWarpgroupRead(read); });
 }
 
 /// math.erf on f32  ->  erff
@@ -156,6 +268,15 @@ void DeviceOpLowering::lowerToLibm(Operation *op) {
 }
 
 void DeviceOpLowering::lowerKernel(gpu::GPUFuncOp kernel) {
+  SmallVector<int32_t, 2> cluster = {1, 1};
+  if (auto size = kernel.getKnownClusterSize())
+    cluster.assign(size->begin(), size->begin() + 2);
+  LLVM::GlobalOp::create(rewriter, kernel.getLoc(),
+                         LLVM::LLVMArrayType::get(rewriter.getI32Type(), 2),
+                         /*isConstant=*/true, LLVM::Linkage::External,
+                         sim::clusterSymbol,
+                         rewriter.getI32TensorAttr(cluster));
+
   auto function = LLVM::LLVMFuncOp::create(
       rewriter, kernel.getLoc(), kernel.getName(),
       LLVM::LLVMFunctionType::get(rewriter.getType<LLVM::LLVMVoidType>(),
@@ -166,6 +287,8 @@ void DeviceOpLowering::lowerKernel(gpu::GPUFuncOp kernel) {
 
 void DeviceOpLowering::lower(Operation *op) {
   rewriter.setInsertionPoint(op);
+  if (op->hasTrait<NeedsWarpgroups>())
+    return lowerPipelineOp(op);
   TypeSwitch<Operation *>(op)
       .Case([&](gpu::ThreadIdOp id) {
         if (id.getDimension() == gpu::Dimension::x)
@@ -178,6 +301,10 @@ void DeviceOpLowering::lower(Operation *op) {
           lowerId(op, intrinsic::blockY);
       })
       .Case([&](gpu::BarrierOp) { lowerToStop(op, Stop::Barrier); })
+      .Case([&](ClusterBarrierOp) { lowerToStop(op, Stop::ClusterBarrier); })
+      .Case([&](ClusterAddressOp) {
+        lowerToStop(op, Stop::MapAddress, op->getOperands());
+      })
       .Case([&](gpu::ShuffleOp shuffle) { lowerShuffle(shuffle); })
       .Case([&](gpu::ReturnOp) {
         rewriter.replaceOpWithNewOp<LLVM::ReturnOp>(op, ValueRange());
@@ -213,6 +340,7 @@ void DeviceOpLowering::lower(Operation *op) {
 
 LogicalResult tenon::lowerToSim(gpu::GPUModuleOp module, const Target &target) {
   DeviceOpLowering lowering(module, target.subgroupSize);
+  module.walk(numberSums);
   module.getBody()->walk([&](Operation *op) { lowering.lower(op); });
   return convertToLLVM(
       module, [](LLVMTypeConverter &types, RewritePatternSet &patterns) {
