@@ -60,11 +60,11 @@ _LARGE = [
 
 
 def _check(case: _Case, inputs: list[Any]) -> None:
-    """Within four roundings to bf16 of the result's scale."""
+    """Tenon may be off by twice as much as eager, or as rounding the largest result."""
     exact = case.call(torch, *(x.double() for x in inputs))
-    scale = float(exact.square().mean().sqrt())
-    actual = case.call(tenon, *inputs).double()
-    torch.testing.assert_close(actual, exact, rtol=2**-6, atol=2**-6 * scale)
+    ours, eager = (case.call(library, *inputs).double() for library in (tenon, torch))
+    error = max((eager - exact).abs().max(), 2**-8 * exact.abs().max())
+    torch.testing.assert_close(ours, exact, rtol=0, atol=2 * float(error))
 
 
 def _measure(case: _Case) -> str:
