@@ -102,7 +102,7 @@ PROBLEMS = {
     "shallow_nn": lambda: matmul(35, 264, 24, "nn", "f16"),
     "shallow_i8": lambda: matmul(70, 96, 23, dtype="i8", result="i32"),
     "long": lambda: matmul(65, 40, 1031, "tn"),
-    "many_tiles": lambda: matmul(33, 48, 72, batch=(421,)),
+    "many_tiles": lambda: matmul(17, 40, 72, batch=(421,)),
     "batch": lambda: matmul(130, 136, 40, "tn", "f16", batch=(3,)),
     "shared_weights": shared_weights,
     "i8": lambda: matmul(131, 96, 263, dtype="i8", result="i32"),
@@ -173,7 +173,8 @@ tiny            m=64 n=8 stages=2 swap=true
 tiny            m=128 n=16 stages=2 cluster_m=2 cluster_n=2 swap=true
 nt              m=128 n=104 consumers=2 stages=4 swap=true
 nt              m=256 n=168 consumers=2 stages=3 cluster_n=2 swap=true
-nt              m=192 n=208 consumers=3 stages=2 cluster_m=2 swap=true
+nt              m=192 n=200 consumers=3 stages=2 swap=true
+nt              m=128 n=208 consumers=2 stages=2 cluster_m=2 swap=true
 nt              m=64 n=24 teams=2 stages=3 band=2 swap=true
 nt              m=64 n=104 stages=2 splits=3 swap=true
 nn              m=128 n=168 stages=2 swap=true
@@ -254,7 +255,11 @@ def test_chosen_as_for_the_chip(device, m, layout):
         assert ours == theirs
 
 
-@matrix("problem, schedule", FORCED, always=one_in(8))
+@matrix(
+    "problem, schedule",
+    FORCED,
+    always=lambda *row: "consumers=3" in row[1] or one_in(8)(*row),
+)
 def test_assembles(assemble, problem, schedule):
     for ptx in get_ptx(compile_for_hopper(*PROBLEMS[problem](), schedule)):
         # ptxas warns if it has to wait for each product, or cannot move registers.
@@ -293,6 +298,7 @@ def test_repacking_is_explained_and_is_all_the_workspace():
         ("i8", "m=64 n=40 stages=2", "n must be a multiple of 16 for integers"),
         ("nn", "m=64 n=96 stages=2", "n = 96 must be a multiple of 64"),
         ("nt", "m=128 n=256 stages=2", "256 sums"),
+        ("nt", "m=192 n=208 consumers=3 stages=2", "104 sums"),
         ("nt", "m=64 n=64 stages=1", "at least 2"),
         ("nt", "m=128 n=256 consumers=2 stages=5", "bytes of shared memory"),
         ("nt", "m=128 n=64 consumers=2 teams=2 stages=2", "teams = 2"),

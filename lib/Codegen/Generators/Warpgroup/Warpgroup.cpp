@@ -51,6 +51,10 @@ bool WarpgroupGenerator::verify(Verifier &check, Schedule s) const {
     return false;
   int sums = s.getM() * s.getN() / s.getConsumers() / groupThreads;
   int room = getConsumerRegisters(s) - otherRegisters;
+  // ptxas fits one instruction's sums and 26 more into the registers that a
+  // thread starts with, which are 128 in a block of four warpgroups.
+  if (s.getConsumers() == 3)
+    room = std::min(room, 128 - 26);
   return check.require(s.getStages() >= 2, "stages must be at least 2") &&
          check.require(s.getM() % (groupRows * s.getConsumers()) == 0,
                        "m must be a multiple of 64 for each consumer") &&
