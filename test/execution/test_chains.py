@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 
+from chips import skip_without
 from support import (
     integers,
     matrix,
@@ -132,6 +133,12 @@ def test_forced_clusters(device, fields, length):
     schedule = f"#tenon.row<{fields}, combine = cluster>"
     x = integers((11, length), "f32")
     run_forced(device, chain(statistics=True), x, schedule=schedule, kernels=1)
+
+
+def test_a_long_row_takes_a_cluster(device):
+    skip_without(device, "clusters")
+    outcome = run(device, chain(), integers((9, 50257), "f32", largest=1), kernels=1)
+    assert "combine = cluster" in outcome.kernels[0].schedule
 
 
 @matrix("length", [50257, 131072, 300001])

@@ -48,6 +48,9 @@ enum class Stop : uint8_t {
   ReadSums,
 };
 
+inline bool needsOtherSubgroups(Stop stop) { return stop < Stop::Shuffle; }
+inline bool needsNoOther(Stop stop) { return stop >= Stop::Fault; }
+
 /// A thread offers `word`, and wants that of lane `own ^ laneMask`.
 struct Shuffle {
   uint32_t word, laneMask;
@@ -138,12 +141,16 @@ struct Thread {
     Product product;
     uint32_t word; ///< The groups that a wait leaves pending, or sums to read.
   };
+  /// What it gives.
+  union {
+    uint32_t results[8];
+    std::byte *mappedAddress;
+    const uint32_t *sums; ///< They last until the thread's next stop.
+  };
 
   Access access;
   bool (*mayAccess)(Thread *thread); ///< Judges `thread->access`.
   void *context;                     ///< For `mayAccess`.
-
-  uint32_t results[128];
 };
 
 using Entry = Stop (*)(Thread *thread);

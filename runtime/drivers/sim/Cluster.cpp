@@ -4,8 +4,6 @@
 
 #include "Misuse.h"
 
-#include <cstring>
-
 using namespace tenon;
 using namespace tenon::sim;
 using llvm::Error;
@@ -193,9 +191,8 @@ Error Cluster::mapAddress(RunningThread &thread) const {
   auto [address, rank] = thread.pointed;
   if (rank >= size)
     return misuse("names block {0} of a cluster of {1}", rank, size);
-  std::byte *mapped =
+  thread.mappedAddress =
       windows.get() + size_t{rank} * windowBytes + toLocal(address);
-  std::memcpy(thread.results, static_cast<void *>(&mapped), sizeof(mapped));
   return Error::success();
 }
 
@@ -304,11 +301,7 @@ Expected<bool> Cluster::serve(RunningThread &thread) {
   case Stop::ReadSums:
     return goOn(getWarpgroup(thread).read(thread));
   default:
-    if (thread.stop == Stop::Exit &&
-        (!thread.copies.empty() || !thread.bulkStores.empty()))
-      return misuse("exits with copies in flight");
-    thread.isHeld = true;
-    return false;
+    llvm_unreachable("the stop needs other threads");
   }
 }
 
@@ -396,8 +389,10 @@ Expected<bool> Cluster::serve(Subgroup &subgroup, const Thread *&culprit) {
   case Stop::WaitProducts:
     getWarpgroup(first).wait(first.subgroup, first.word);
     return true;
-  default:
+  case Stop::SubgroupBarrier:
     return true;
+  default:
+    llvm_unreachable("not a subgroup's stop");
   }
 }
 

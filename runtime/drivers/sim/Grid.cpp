@@ -164,14 +164,18 @@ Error GridRunner::runThread(RunningThread &thread) {
     return Error::success();
   if (thread.stop != Stop::WaitPhase)
     thread.stop = kernel.entry(&thread);
-  while (true) {
+  for (; needsNoOther(thread.stop); thread.stop = kernel.entry(&thread)) {
     Expected<bool> goesOn = cluster.serve(thread);
     if (!goesOn)
       return blame(thread, goesOn.takeError());
     if (!*goesOn)
       return Error::success();
-    thread.stop = kernel.entry(&thread);
   }
+  thread.isHeld = true;
+  if (thread.stop == Stop::Exit &&
+      (!thread.copies.empty() || !thread.bulkStores.empty()))
+    return blame(thread, misuse("exits with copies in flight"));
+  return Error::success();
 }
 
 /// Until it exits, needs other subgroups or signals one.
@@ -196,7 +200,7 @@ Error GridRunner::runSubgroup(Subgroup &subgroup) {
 
     if (Error error = checkTogether(lanes))
       return error;
-    if (lanes.front().stop < Stop::Shuffle) {
+    if (needsOtherSubgroups(lanes.front().stop)) {
       subgroup.state = State::Gathered;
       return joinWarpgroup(lanes.front());
     }

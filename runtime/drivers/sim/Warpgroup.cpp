@@ -132,8 +132,9 @@ void Warpgroup::wait(int subgroup, uint32_t pendingGroups) {
 }
 
 Error Warpgroup::read(Thread &thread) {
+  thread.sums = own.data();
   if (thread.word == 0) {
-    std::ranges::fill(thread.results, 0);
+    own.fill(0);
     return Error::success();
   }
   uint32_t member = thread.threadId / lanes % subgroups;
@@ -146,7 +147,7 @@ Error Warpgroup::read(Thread &thread) {
   for (uint32_t element : llvm::seq(sums->n / 2)) {
     uint32_t row = member * 16 + element / 2 % 2 * 8 + lane / 4;
     uint32_t column = element / 4 * 8 + lane % 4 * 2 + element % 2;
-    thread.results[element] = sums->words[row * sums->n + column];
+    own[element] = sums->words[row * sums->n + column];
   }
   return Error::success();
 }

@@ -54,6 +54,7 @@ private:
   uint32_t started = 0;
   std::deque<std::vector<uint32_t>> held; ///< By each of the latest products.
   std::vector<double> lhs, rhs;           ///< Step by step.
+  std::array<uint32_t, 128> own{};        ///< The sums that a thread reads.
 };
 
 } // namespace tenon::sim

@@ -149,8 +149,13 @@ void ThreadFunctionBuilder::suspendAt(CallInst *call, Stop why) {
   if (why == Stop::Copy)
     noteOrigin(call->getArgOperand(0));
   stop(why);
-  if (!call->getType()->isVoidTy())
+  if (why == Stop::ReadSums) {
+    b.SetInsertPoint(call);
+    Value *sums = loadField(b.getPtrTy(), offsetof(Thread, sums));
+    call->replaceAllUsesWith(b.CreateLoad(call->getType(), sums));
+  } else if (!call->getType()->isVoidTy()) {
     replaceByField(call, offsetof(Thread, results));
+  }
 }
 
 void ThreadFunctionBuilder::expandIntrinsic(Instruction *call) {
