@@ -8,6 +8,7 @@
 namespace tenon {
 /// Marks the ops that only a target with warpgroups has.
 template <typename Op>
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): as any MLIR trait.
 struct NeedsWarpgroups : mlir::OpTrait::TraitBase<Op, NeedsWarpgroups> {};
 } // namespace tenon
 
