@@ -15,6 +15,7 @@ tenon_add_mlir_library(TenonCodegen
   Emit/GridReduce.cpp
   Emit/Indices.cpp
   Emit/KernelBuilder.cpp
+  Emit/KernelName.cpp
   Emit/Launches.cpp
   Emit/OutputTiling.cpp
   Emit/PeeledRow.cpp

@@ -3,6 +3,7 @@
 #include "Emit/Launches.h"
 
 #include "Cost/Traffic.h"
+#include "Emit/KernelName.h"
 
 using namespace mlir;
 using namespace tenon;
@@ -15,12 +16,10 @@ Launches::add(StringRef role, ValueRange results,
   auto module = gpu::GPUModuleOp::create(builder, kernel.getLoc(), "kernel");
   StringAttr moduleName = symbols.insert(module);
 
-  // "tenon.row" names the function "tenon_row".
   Attribute schedule = kernel.getScheduleAttr();
-  std::string name = role.empty()
-                         ? schedule.getAbstractAttribute().getName().str()
-                         : "tenon." + role.str();
-  std::ranges::replace(name, '.', '_');
+  bool isLast = results.front() == kernel.getResult(0);
+  std::string name = role.empty() ? getKernelName(fusion, schedule, isLast)
+                                  : "tenon_" + role.str();
 
   Values inputs(kernel.getInputs()), operands(kernel.getBody().getArguments());
   for (LaunchOp earlier : ops) {
@@ -40,7 +39,6 @@ Launches::add(StringRef role, ValueRange results,
       bytesMoved = bytesMoved + k.host(bytes);
     flops = k.host(countFlops(fusion));
   } else {
-    bool isLast = results.front() == kernel.getResult(0);
     bytesMoved =
         isLast ? ops.back().getResultBytes().getResult(0) : resultBytes.front();
   }

@@ -5,7 +5,7 @@
 // RUN:   --tenon-schedule='force=#tenon.row<threads=64,lanes=8,splits=4>' \
 // RUN:   --tenon-emit --mlir-print-local-scope | FileCheck %s
 
-//      CHECK: %[[RESULT:.*]] = tenon.launch @kernel::@tenon_row(%arg0, %arg1)
+//      CHECK: %[[RESULT:.*]] = tenon.launch @kernel::@tenon_row_sum_f32(%arg0, %arg1)
 // CHECK-SAME:   bytes_moved = affine_map<()[s0] -> (s0 * 32832)>
 // CHECK-SAME:   flops = affine_map<()[s0] -> (s0 * 8192)>
 // CHECK-SAME:   grid = affine_map<()[s0] -> (s0 * 2, 4)>
@@ -18,7 +18,7 @@
 
 // The inputs, the result, scratch, the mailbox, then sizes.
 //      CHECK: gpu.module @kernel
-// CHECK-NEXT:   gpu.func @tenon_row(%arg0: !llvm.ptr<1>, %arg1: f32, %arg2: !llvm.ptr<1>,
+// CHECK-NEXT:   gpu.func @tenon_row_sum_f32(%arg0: !llvm.ptr<1>, %arg1: f32, %arg2: !llvm.ptr<1>,
 // CHECK-SAME:     %arg3: !llvm.ptr<1>, %arg4: !llvm.ptr<1>, %arg5: i32
 func.func @main(%x: tensor<?x512xf32>, %scale: f32) -> tensor<?xf32> {
   %c0 = arith.constant 0 : index

@@ -37,8 +37,8 @@
 
 // Only the null symbol is undefined.
 //      CHECK: 0: 0000000000000000 0 NOTYPE LOCAL DEFAULT UND{{ *$}}
-//  CHECK-DAG: FUNC GLOBAL {{.*}} tenon_map{{$}}
-//  CHECK-DAG: OBJECT GLOBAL {{.*}} tenon_map.kd
+//  CHECK-DAG: FUNC GLOBAL {{.*}} tenon_map_addf_mulf_select_f32{{$}}
+//  CHECK-DAG: OBJECT GLOBAL {{.*}} tenon_map_addf_mulf_select_f32.kd
 
 // Each argument has its natural alignment: the tensor, the scalars in the
 // order that the kernel takes them, the result, and a size.
