@@ -112,6 +112,19 @@ def test_the_branch_of_a_cond(place, ran):
     assert count_products(ran) >= 2
 
 
+def test_a_checkpoint_saves_sums_and_choices_but_no_activation(place):
+    def saved_by(function):
+        shapes = []
+        hooks = torch.autograd.graph.saved_tensors_hooks
+        with hooks(lambda x: shapes.append(x.shape[-1]) or x, lambda x: x):
+            check_router(function, place)
+        return shapes
+
+    function = compiled(lambda *a: checkpoint(router, *a, use_reentrant=False))
+    # Besides the four operands: each row's sum, and its two experts with their weights.
+    assert sorted(saved_by(function)) == [1, 2, 2, 32, 64, 64, 64]
+
+
 def test_sums_are_saved_and_so_may_be_taken(place):
     x, s = leaves(torch.float32, place, (4, 3), 3)
     with tenon.torch.report() as report:

@@ -32,7 +32,7 @@ def assign(node: Any, duty: Duty) -> None:
 
 
 def must_be_rounded(node: Any) -> bool:
-    """Whether even the readers in its own kernel must see its 16 bits."""
+    """Whether even the readers in its own kernel must see it as it is stored."""
     return "tenon_rounds" in node.meta
 
 

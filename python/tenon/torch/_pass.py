@@ -16,7 +16,7 @@ import tenon
 from tenon.torch._duties import marks
 from tenon.torch._groups import Grouping
 from tenon.torch._plan import Plan, precision
-from tenon.torch._recomputation import agree, assume_repeated, save_sums
+from tenon.torch._recomputation import agree, ask_to_save, assume_repeated
 from tenon.torch._report import Decision, is_reporting, publish
 from tenon.torch._rounding import round_marked
 
@@ -80,7 +80,7 @@ class TenonPartitioner(CustomPartitionerFn):  # type: ignore[misc]
 
     def __call__(self, joint: Any, inputs: Any, **options: Any) -> Any:
         partition = self._earlier or min_cut_rematerialization_partition
-        save_sums(joint.graph)
+        ask_to_save(joint.graph)
         modules = forward, backward = partition(joint, inputs, **options)
         simulate, force, _ = self._settings
         agree(forward.graph, backward.graph, simulate=simulate, force=force)

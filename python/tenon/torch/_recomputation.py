@@ -6,17 +6,19 @@ Tenon and Inductor differ in the order of sums, in fused multiply-adds and in th
 math functions, and a 16-bit value is rounded or not by where a kernel ends. So:
 
 - A product that both graphs compute is a call by itself, and the same in both.
-- The order of any other sum follows its neighbours, so it is saved. Within a
-  checkpoint it is not, and stays with Inductor.
+- Any other sum is saved, as its order follows its neighbours. So is a choice among
+  floats, and what is tested for equality, where one bit would do the most harm.
 - Other arithmetic has one compiler in both graphs, unless IEEE 754 fixes its bits.
 - A region neither begins nor ends within a recomputed chain of 16-bit values.
-- A 16-bit value that is saved or compared is rounded first, by either compiler.
+- A value that is saved or compared is rounded first, by either compiler. So is one
+  that Inductor may store.
 """
 
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils.checkpoint import CheckpointPolicy
 
 from tenon.torch._aten import Kind, attention
@@ -32,10 +34,22 @@ from tenon.torch._duties import (
 from tenon.torch._groups import Grouping
 from tenon.torch._plan import Plan
 from tenon.torch._program import is_short
-from tenon.torch._translate import Node, fake, is_item, is_tensor, kind_of
+from tenon.torch._translate import (
+    Node,
+    fake,
+    is_item,
+    is_tensor,
+    kind_of,
+    tensor_inputs,
+)
 
 _SUMS = {aten.sum, aten.prod, aten.mean, aten.var, aten.var_mean, prims.sum}
+_UNROLLED = 8
 _COMPARISONS = {aten.eq, aten.ne, aten.lt, aten.le, aten.gt, aten.ge}
+_CHOICES = {
+    *(aten.argmax, aten.argmin, aten.max, aten.min, aten.topk, aten.sort),
+    *(aten.kthvalue, aten.median, aten.mode, aten.cummax, aten.cummin),
+}
 _SELECTIONS = {
     *(aten.abs, aten.neg, aten.relu, aten.where, aten.clone),
     *(aten.max, aten.min, aten.amax, aten.amin, aten.maximum, aten.minimum),
@@ -134,6 +148,11 @@ class _Agreement:
             if node in seen or _op(reader) in _COMPARISONS:
                 demand_rounding(node)
                 demand_rounding(self._twin.get(node, node))
+        for reader in forward.group_of:
+            if reader in self._twin and _op(reader) in (aten.add, aten.sub):
+                for node in seen.intersection(forward.sources(reader)):
+                    if forward.is_fusable(node) and _gives_floats(node):
+                        demand_rounding(node)
 
     def settle(self) -> None:
         for node in self._twin:
@@ -154,6 +173,15 @@ class _Agreement:
             if not (conflicts := list(self._conflicts())):
                 break
             self._assign(Duty.INDUCTOR, conflicts)
+        self._round_where_inductor_may_store()
+
+    def _round_where_inductor_may_store(self) -> None:
+        """It may end a kernel there in one graph, and not in the other."""
+        for node in {node for uses in self._wide_uses for node, _ in uses}:
+            is_shared = len(node.users) > 1 or _is_reduction(node)
+            if is_shared and node in self._twin and duty_of(node) is Duty.INDUCTOR:
+                demand_rounding(node)
+                demand_rounding(self._twin[node])
 
     def _assign(self, duty: Duty, nodes: Iterable[Node]) -> None:
         for node in nodes:
@@ -178,11 +206,38 @@ def _mark_repeated(node: Node) -> None:
         keep_operands(node)
 
 
-def save_sums(joint: Any) -> None:
-    """Tells the partitioner, unless the user has."""
+def _to_save(node: Node) -> Iterator[Node]:
+    operands = [x for x in node.all_input_nodes if is_tensor(x) and _gives_floats(x)]
+    whole = [node, *filter(is_item, node.users)]
+    if _op(node) in _CHOICES and operands:
+        yield from whole
+    elif _op(node) in _SUMS and _gives_floats(node) and not is_item(node):
+        # Inductor unrolls a short sum, in one order. Under a checkpoint, which is
+        # there to save memory, its result would also be large.
+        result = torch.utils._pytree.tree_leaves(fake(node))[0]
+        is_short_sum = statically_known_true(
+            fake(node.args[0]).numel() < _UNROLLED * result.numel()
+        )
+        if not (is_short_sum and "recompute" in node.meta):
+            yield from whole
+    elif _op(node) in (aten.eq, aten.ne) and len(operands) == 2:
+        for operand in operands:
+            while kind_of(operand) is Kind.VIEW and tensor_inputs([operand]):
+                (operand,) = tensor_inputs([operand])
+            if kind_of(operand) is not Kind.VIEW:
+                yield operand
+
+
+def ask_to_save(joint: Any) -> None:
+    """Tells the partitioner, unless the user has insisted on recomputing."""
     for node in joint.nodes:
-        if _op(node) in _SUMS and _gives_floats(node):
-            node.meta.setdefault("recompute", CheckpointPolicy.MUST_SAVE)
+        for saved in _to_save(node):
+            if (
+                saved.op == "call_function"
+                and saved.meta.get("partitioner_tag") != "is_backward"
+                and saved.meta.get("recompute") != CheckpointPolicy.MUST_RECOMPUTE
+            ):
+                saved.meta["recompute"] = CheckpointPolicy.MUST_SAVE
 
 
 def agree(forward: Any, backward: Any, *, simulate: bool, force: bool) -> None:

@@ -1,4 +1,4 @@
-"""Makes Inductor round the 16-bit values that every reader must see rounded."""
+"""Makes Inductor round the values that every reader must see rounded."""
 
 from typing import Any
 
@@ -6,21 +6,25 @@ import torch
 
 from tenon.torch._aten.table import aten
 from tenon.torch._duties import must_be_rounded
+from tenon.torch._program import is_short
 from tenon.torch._translate import Node, add_call, fake
 
 
 def round_marked(graph: Any) -> None:
-    """Inductor skips conversions within a kernel, but not a look at the bits."""
     for node in [*filter(must_be_rounded, graph.nodes)]:
         readers = [user for user in node.users if user.op != "output"]
         if readers and node.op == "call_function":
             with graph.inserting_before(node.next):
-                rounded = _through_bits(node)
+                rounded = _settle(node)
             for reader in readers:
                 reader.replace_input_with(node, rounded)
 
 
-def _through_bits(node: Node) -> Node:
+def _settle(node: Node) -> Node:
+    if not is_short(fake(node).dtype):
+        # If Triton fuses its last multiplication with an addition, then with this.
+        return add_call(node, aten.add.Tensor, node, 0.0)
+    # Inductor skips conversions within a kernel, but not a look at the bits.
     bits = add_call(node, aten.view.dtype, node, torch.int16)
     bits = add_call(node, aten.bitwise_or.Tensor, bits, bits)
     return add_call(node, aten.view.dtype, bits, fake(node).dtype)
