@@ -51,14 +51,16 @@ class Bench:
 
     def time_alike(self, functions: dict[str, tenon.Function]) -> dict[str, float]:
         """Quickly times functions that should agree, and checks that they do."""
-        times, expected = {}, None
+        graphs, times, expected = {}, {}, None
         # Long kernels need fewer calls to hide the start of a replay.
         sets, calls = self._rotation
         rotation = Rotation(sets, calls if sets > 6 else math.ceil(6 / sets) * sets)
+        # Only these reach the power limit.
+        rest = self._case.flops > 5e9
         for name, function in functions.items():
-            graph = self.capture(function, rotation)
+            graph = graphs[name] = self.capture(function, rotation)
             data.poison(result := self._outputs[-1])
-            times[name] = round(graph.microseconds(rest=False, replays=3), 2)
+            times[name] = graph.microseconds(rest=rest, replays=3)
             if expected is None or not data.are_close(self._case, result, expected):
                 try:
                     data.require_right(self._case, self._inputs[-1], result)
@@ -66,7 +68,11 @@ class Bench:
                     error.add_note(f"with {name}")
                     raise
                 expected = result.clone()
-        return times
+        # Another process may have slowed one of the two.
+        return {
+            name: round(min(times[name], graph.microseconds(rest=rest, replays=3)), 2)
+            for name, graph in graphs.items()
+        }
 
     def peer_error(self, peer: peers.Peer) -> float:
         return data.error_of(self._case, self._inputs[0], peer(*self._inputs[0]))

@@ -64,7 +64,7 @@ def by_family(rows: list[Row]) -> dict[str, list[Row]]:
 
 def _is_dense(row: Row) -> bool:
     """Bound by arithmetic, so that the memory limit says nothing."""
-    return row["family"].startswith("dense")
+    return row["family"].startswith(("dense", "middle"))
 
 
 def _against_limit(rows: list[Row]) -> str:

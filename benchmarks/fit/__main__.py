@@ -7,9 +7,11 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from scipy.optimize import least_squares
+from numpy.typing import NDArray
+from scipy.optimize import minimize
 
 from benchmarks import results
+from benchmarks.cases import listed_cases
 from benchmarks.fit.model import Counts, Floats
 from benchmarks.fit.timings import FOLDER, Timings
 
@@ -17,42 +19,59 @@ _OUTPUT = Path(__file__).parents[2] / "lib/Codegen/Cost/Fitted.inc"
 _DEFAULT_CHIP = "sm_90"
 """It comes first, and so lends its prices to the chips that have no timings."""
 
-_RANKING = 2
-"""How much more an error counts between a case's schedules than in all of them."""
-_CAUTION = 0.15
-"""A price that is e times its guess costs as much as one error of this size."""
 _OUTLIER = 0.1
 """Errors beyond this count by their size, and no longer by its square."""
+_CAUTION = 0.1
+"""What it costs for a price to be e times its guess, in cases that are 100% off."""
+_CHOICE = 2
+"""How much more a slow choice counts than an error of the same size."""
+_DOUBT = 0.015
+"""A schedule predicted to be this much slower is chosen e times less often."""
+_LISTED = 3
+"""A listed case is from a real model, and counts as so many random ones."""
 
 
-def fit(counts: Counts, rows: Floats) -> Floats:
-    """Minimises the errors of the logarithms. `rows` weighs each timing."""
+def fit(counts: Counts, cases: Floats) -> Floats:
+    """Minimises the errors of the times, and the slowdown of the schedules that they
+    would choose. `cases` weighs each case."""
     guesses = np.array([*counts.guesses.values()])
+    slowdowns = np.log(counts.slowdown)
+
+    def total(values: Floats) -> Floats:
+        """For each row, over its case."""
+        return np.bincount(counts.case, values).astype(np.float64)[counts.case]
+
     # It matters less how slow a schedule is that nobody would choose.
-    weights = rows / counts.slowdown**3
-    totals = np.maximum(np.bincount(counts.case, weights), 1e-9)
+    interest = counts.slowdown**-3
+    weights = cases[counts.case]
+    interest *= weights / total(interest)
 
-    def weigh(errors: Floats, prior: Floats) -> Floats:
-        """Both have a column for each derivative, if they are those."""
-        means = np.zeros((len(totals), errors.shape[1]))
-        np.add.at(means, counts.case, errors * weights[:, None])
-        apart = errors - (means / totals[:, None])[counts.case]
-        both = np.vstack([errors, _RANKING * apart]) * np.tile(weights, 2)[:, None]
-        return np.vstack([both, _CAUTION * prior])
+    def cost(logs: Floats, choice: float) -> tuple[float, Floats]:
+        times, slopes = counts.predict(guesses * np.exp(logs))
+        errors = np.log(times / counts.measured)
+        sizes = np.hypot(errors, _OUTLIER)
+        chances = _softmax_by(counts.case, -np.log(times) / _DOUBT)
+        excess = slowdowns - total(chances * slowdowns)
+        chances *= choice * weights
+        pulls = interest * errors / sizes - chances * excess / _DOUBT
+        return (
+            interest @ sizes + chances @ slowdowns + _CAUTION * logs @ logs,
+            pulls @ slopes + 2 * _CAUTION * logs,
+        )
 
-    def residuals(logs: Floats) -> Floats:
-        times, _ = counts.predict(guesses * np.exp(logs))
-        return weigh(np.log(times / counts.measured)[:, None], logs[:, None])[:, 0]
-
-    def slopes(logs: Floats) -> Floats:
-        return weigh(counts.predict(guesses * np.exp(logs))[1], np.eye(len(logs)))
-
-    start = np.zeros_like(guesses)
-    found = least_squares(
-        residuals, start, slopes, loss="soft_l1", f_scale=_OUTLIER, ftol=1e-4
-    )
-    prices: Floats = guesses * np.exp(found.x)
+    # Choices alone have many local minima, so the times come first.
+    logs = np.zeros_like(guesses)
+    for choice in (0, _CHOICE):
+        logs = minimize(cost, logs, choice, "L-BFGS-B", jac=True, tol=1e-6).x
+    prices: Floats = guesses * np.exp(logs)
     return prices
+
+
+def _softmax_by(groups: NDArray[np.intp], values: Floats) -> Floats:
+    peaks = np.full(groups.max() + 1, -np.inf)
+    np.maximum.at(peaks, groups, values)
+    powers: Floats = np.exp(values - peaks[groups])
+    return powers / np.bincount(groups, powers)[groups]
 
 
 def main() -> None:
@@ -72,7 +91,9 @@ def main() -> None:
     ):
         timings = Timings.read(path)
         counts = Counts(timings)
-        prices = fit(counts, np.ones_like(counts.measured))
+        listed = [case.row for case in listed_cases()]
+        weights = np.where(np.isin(counts.rows, listed), _LISTED, 1.0)
+        prices = fit(counts, weights)
         lines += ["", f'{{"{timings.card.chip}", {{']
         named = zip(counts.guesses, prices, strict=True)
         lines += [f"  .{name} = {price:.4g}," for name, price in named]
@@ -80,11 +101,12 @@ def main() -> None:
 
         judged = {"before": counts.compiled, "fitted": counts.predict(prices)[0]}
         if options.hold_out:
-            is_odd = counts.case % 2 == 1
+            is_odd = np.arange(len(weights)) % 2 == 1
             by_odd, by_even = (
-                counts.predict(fit(counts, 1.0 * half))[0] for half in (is_odd, ~is_odd)
+                counts.predict(fit(counts, weights * half))[0]
+                for half in (is_odd, ~is_odd)
             )
-            judged["held out"] = np.where(is_odd, by_even, by_odd)
+            judged["held out"] = np.where(is_odd[counts.case], by_even, by_odd)
         for name, times in judged.items():
             error, regret, worst = counts.judge(times)
             figures = f"{error:.1%}", f"{regret:.3f}", f"{worst:.2f}"

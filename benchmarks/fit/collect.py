@@ -118,7 +118,7 @@ def main() -> int:
             elif outcome:
                 path = options.output / f"{outcome['card'].chip}.json"
                 recorded = recorded or _resume(path, outcome["gpu"], outcome["card"])
-                recorded.cases.setdefault(case.row, {}).update(outcome["times"])
+                recorded.add(case.row, outcome["times"])
                 recorded.write(path)
             if time.monotonic() > deadline:
                 print(f"Stopped after {done + 1} of {len(wanted)} cases")

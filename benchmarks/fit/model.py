@@ -37,11 +37,13 @@ class Counts:
             self.labels += [(row, schedule) for schedule in found["schedules"]]
             entries += found["schedules"].values()
         self.guesses: dict[str, float] = dict(found["guesses"])
+        self.prices: dict[str, float] = dict(found["prices"])
 
         self.measured = 1e3 * np.array([timings.cases[c][s] for c, s in self.labels])
         self.compiled = np.array([entry["ns"] for entry in entries])
         """At the prices that the compiler has now."""
-        _, self.case = np.unique([row for row, _ in self.labels], return_inverse=True)
+        rows = [row for row, _ in self.labels]
+        self.rows, self.case = np.unique(rows, return_inverse=True)
         best = np.full(self.case.max() + 1, np.inf)
         np.minimum.at(best, self.case, self.measured)
         self.slowdown = self.measured / best[self.case]

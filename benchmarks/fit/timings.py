@@ -29,6 +29,12 @@ class Timings(NamedTuple):
         }
         return cls(gpu, Card(**card), whole)
 
+    def add(self, row: str, times: dict[str, float]) -> None:
+        """Keeps the shorter of two timings, as noise only ever adds."""
+        known = self.cases.setdefault(row, {})
+        for schedule, us in times.items():
+            known[schedule] = min(us, known.get(schedule, us))
+
     def write(self, path: Path) -> None:
         brief = {
             row: {_abridge(schedule): us for schedule, us in sorted(times.items())}

@@ -30,24 +30,45 @@ class Workload(abc.ABC):
         """Makes room for some hundreds of steps."""
 
 
+def _llama() -> Any:
+    config = transformers.LlamaConfig(
+        hidden_size=2048,
+        intermediate_size=8192,
+        num_hidden_layers=16,
+        num_attention_heads=32,
+        num_key_value_heads=8,
+        vocab_size=128256,
+        rms_norm_eps=1e-5,
+        tie_word_embeddings=True,
+    )
+    return LlamaForCausalLM(config).eval().requires_grad_(False)
+
+
+class LlamaPrefill(Workload):
+    """Llama 3.2 1B's first token after a prompt."""
+
+    def __init__(self, tokens: int, dtype: Any, compiler: Compiler) -> None:
+        super().__init__(_llama(), dtype, compiler)
+        self._prompt = torch.randint(self.model.config.vocab_size, (1, tokens))
+
+    def _logits(self) -> Any:
+        return self.forward(self._prompt, use_cache=False, logits_to_keep=1).logits
+
+    def step(self) -> None:
+        self._logits()
+
+    def result(self) -> Any:
+        return self._logits().clone()
+
+
 class LlamaDecoding(Workload):
     """Llama 3.2 1B's next token, with a static cache that is half full."""
 
     _CACHE, _PROMPT = 1024, 512
 
     def __init__(self, batch: int, dtype: Any, compiler: Compiler) -> None:
-        config = transformers.LlamaConfig(
-            hidden_size=2048,
-            intermediate_size=8192,
-            num_hidden_layers=16,
-            num_attention_heads=32,
-            num_key_value_heads=8,
-            vocab_size=128256,
-            rms_norm_eps=1e-5,
-            tie_word_embeddings=True,
-        )
-        model = LlamaForCausalLM(config).eval().requires_grad_(False)
-        super().__init__(model, dtype, compiler)
+        super().__init__(_llama(), dtype, compiler)
+        config = self.model.config
         self._cache = transformers.StaticCache(config, max_cache_len=self._CACHE)
         prompt = torch.randint(config.vocab_size, (batch, self._PROMPT))
         self.model(prompt, past_key_values=self._cache, logits_to_keep=1)
@@ -121,6 +142,9 @@ class Gpt2Training(Workload):
 WORKLOADS: dict[str, Callable[[Any, Compiler], Workload]] = {
     "llama-1": lambda *args: LlamaDecoding(1, *args),
     "llama-8": lambda *args: LlamaDecoding(8, *args),
+    "prefill-100": lambda *args: LlamaPrefill(100, *args),
+    "prefill-320": lambda *args: LlamaPrefill(320, *args),
+    "prefill-700": lambda *args: LlamaPrefill(700, *args),
     "bert-1x128": lambda *args: Inference("bert", (1, 128), *args),
     "bert-16x512": lambda *args: Inference("bert", (16, 512), *args),
     "bart-8x256": lambda *args: Inference("bart", (8, 256), *args),

@@ -23,7 +23,7 @@ SCHEDULES = {
     "mma_sliced": "mma<m=16, n=32, k=32, subgroup_m=16, subgroup_n=32, slices=2>",
     "mma_split": "mma<m=32, n=16, k=8, subgroup_m=32, subgroup_n=16, splits=3>",
     "skinny": "skinny<threads=128, slices=2, rows=2, columns=2, vector=1, unroll=4>",
-    "skinny_split": "skinny<threads=64, slices=1, rows=1, columns=1, vector=1, "
+    "skinny_split": "skinny<threads=64, slices=1, rows=1, columns=2, vector=1, "
     "unroll=4, fold=2, splits=2>",
     "batch": "batch<matrices=1, turns=2, rows=16, columns=16, vector=2>",
     "batch_spaced": "batch<matrices=2, rows=32, columns=32, unroll=3, spacing_m=2, "
@@ -102,6 +102,26 @@ def test_prologue_and_epilogue(chip):
         return b.op("arith.addf", y, b.broadcast(bias, [1], y))
 
     force(chip, "mma", build, *factors((33, 35, 70), "f64"), integers((35,), "f64"))
+
+
+@matrix(
+    "schedule",
+    [
+        "mma<m=16, n=16, k=32, subgroup_m=16, subgroup_n=8>",
+        "skinny<threads=64, slices=1, rows=1, columns=1, vector=1, unroll=4>",
+        "batch<matrices=1, rows=16, columns=8>",
+    ],
+)
+def test_a_lone_sum_is_refused(schedule):
+    """The simulator would get it right, but not a GPU after ptxas."""
+    with pytest.raises(ValueError, match="needs two sums of mma"):
+        run(
+            _testing.Device.open_checked("sim:sm_90"),
+            contraction("batch_matmul"),
+            *factors((16, 8, 128), "f64", batch=(3,)),
+            schedule=f"#tenon.{schedule}",
+            static=True,
+        )
 
 
 @matrix("shape, layout", [((192, 160, 128), "nn"), ((8, 1031, 515), "nt")])

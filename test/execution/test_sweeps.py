@@ -8,7 +8,7 @@ from support import DTYPES, NAMES, contraction, integers, matrix, program, run
 from tenon import _testing
 from tenon._builder import Builder
 
-MOST_KERNELS = 24
+MOST_KERNELS = 32
 
 
 def linear(b, x, w):

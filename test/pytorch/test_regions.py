@@ -44,6 +44,15 @@ def test_bare_products(a, b, dtype, taken, words):
     assert words in decision.reason
 
 
+def test_two_dense_products_with_one_epilogue_are_left():
+    def gated(x, gate, up):
+        return torch.nn.functional.silu(linear(x, gate)) * linear(x, up)
+
+    _, ops = decide(gated, (320, 2048), (8192, 2048), (8192, 2048))
+    assert ops.count("mm") == 2
+    assert "tenon" not in ops
+
+
 def test_a_dense_product_is_taken_for_its_epilogue():
     def mlp(x, up, bias, down):
         return layer_norm(x + linear(gelu(linear(x, up, bias)), down), [768])

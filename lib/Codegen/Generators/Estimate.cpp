@@ -71,6 +71,7 @@ std::string tenon::surveyKernel(const Fusion &fusion, Attribute chosen,
       "{0}", json::Value(json::Object{{"chip", target.getChip()},
                                       {"card", std::move(card)},
                                       {"guesses", toJSON(Prices())},
+                                      {"prices", toJSON(getPrices(target))},
                                       {"chosen", debugString(chosen)},
                                       {"schedules", std::move(described)}}));
 }

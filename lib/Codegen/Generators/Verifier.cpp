@@ -27,3 +27,12 @@ bool Verifier::isVector(int vector, const Stream &stream, AxisId axis,
                  "peel needs rows of at least " + Twine(2 * vector) +
                      " elements, but they may have " + Twine(size.min()));
 }
+
+/// Where a loop adds to one sum in f64 again and again, ptxas 12.8 to 13.4 lets
+/// a turn's first instruction start before the previous turn's last has ended.
+bool Verifier::hasEnoughSums(const MatrixInstruction &instruction, int count) {
+  return require(count > 1 || !instruction.isDouble() ||
+                     !instruction.name.starts_with("mma."),
+                 "a subgroup needs two sums of " + instruction.name +
+                     " side by side");
+}

@@ -5,6 +5,7 @@
 
 #include "Fusion/Geometry.h"
 
+#include "tenon/Plan/MatrixInstruction.h"
 #include "tenon/Plan/Target.h"
 
 namespace tenon {
@@ -51,6 +52,9 @@ public:
 
   /// Whether vectors divide `axis` or, with `peel`, fit into the lead's rows.
   bool isVector(int vector, const Stream &stream, AxisId axis, bool peel);
+
+  /// Whether a subgroup may loop over so many sums of the instruction.
+  bool hasEnoughSums(const MatrixInstruction &instruction, int count);
 
   bool hasReduction(llvm::StringRef generator) {
     return require(!fusion.stages.empty() && fusion.getReducedSize() != 0,

@@ -96,7 +96,9 @@ class Partition:
         node, epilogue = product.nodes[0], None
         if len(product.consumers) == 1 and not _is_repeated(product):
             (reader,) = product.consumers
-            if reader.is_epilogue_of(product) and not self._obstacle(reader):
+            # A tile holds one product, so a second would still pass through memory.
+            followed = [*filter(reader.is_epilogue_of, reader.producers)]
+            if followed == [product] and not self._obstacle(reader):
                 epilogue = reader
         verdict = self._obstacle(product) or (_FORCED if self._grouping.force else None)
         if not verdict:

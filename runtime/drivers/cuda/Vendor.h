@@ -71,15 +71,22 @@ struct Vendor {
     return llvm::Error::success();
   }
 
-  static bool wasReset(Gpu gpu) { return !isContextOf(gpu, gpu.context); }
+  static bool wasReset(Gpu gpu) {
+    unsigned long long id = 0;
+    return api.cuCtxGetId.address(gpu.context, &id) != CUDA_SUCCESS ||
+           id != gpu.id;
+  }
 
   /// Calls `body` with `gpu` current, then restores the thread's own. Fails if
   /// `gpu` was reset.
   static llvm::Error runOn(Gpu gpu, llvm::function_ref<llvm::Error()> body) {
-    if (isContextOf(gpu, nullptr))
-      return body();
     if (wasReset(gpu))
       return gpu::makeResetError();
+    CUcontext current = nullptr;
+    if (auto error = api.cuCtxGetCurrent(&current))
+      return error;
+    if (current == gpu.context)
+      return body();
 
     if (auto error = api.cuCtxPushCurrent_v2(gpu.context))
       return error;
@@ -125,13 +132,6 @@ struct Vendor {
       return llvm::joinErrors(std::move(error),
                               api.cuUserObjectRelease(object, 1));
     return llvm::Error::success();
-  }
-
-private:
-  /// Null stands for the thread's current context.
-  static bool isContextOf(Gpu gpu, CUcontext context) {
-    unsigned long long id = 0;
-    return api.cuCtxGetId.address(context, &id) == CUDA_SUCCESS && id == gpu.id;
   }
 };
 

@@ -87,10 +87,12 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
   return give(context, &primaries[device]);
 }
 
+CUresult cuCtxGetCurrent(CUcontext *context) {
+  return give(context, contextStack[depth]);
+}
+
 CUresult cuCtxGetId(CUcontext context, unsigned long long *id) {
-  if (!context && depth == 0)
-    return invalidContext;
-  auto [gpu, resets] = context ? *context : *contextStack[depth];
+  auto [gpu, resets] = *context;
   return resets == mock::countResets(gpu)
              ? give(id, 1 + gpu + resets * primaries.size())
              : destroyedContext;

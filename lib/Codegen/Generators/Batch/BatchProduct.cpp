@@ -224,6 +224,10 @@ bool Division::verify(Verifier &check) const {
   };
   int slots = product->units[K] / product->lanes[K];
   return isPart(M, "rows", "spacing_m") && isPart(N, "columns", "spacing_n") &&
+         check.hasEnoughSums(
+             product->instruction,
+             divideCeilSigned(part[M], product->units[M]) *
+                 divideCeilSigned(part[N], product->units[N])) &&
          check.isInRange("spacing_k", spacing[K], maxSpacing) &&
          check.isInRange("unroll", unroll, maxUnroll) &&
          check.require(unroll * slots % spacing[K] == 0,

@@ -37,6 +37,8 @@ bool SkinnyGenerator::verify(Verifier &check, Schedule s) const {
                            s.getThreads() / target.subgroupSize) &&
         check.isInRange("rows", s.getRows(), maxTiles) &&
         check.isInRange("columns", s.getColumns(), maxTiles) &&
+        check.hasEnoughSums(*product.instruction,
+                            s.getRows() * s.getColumns()) &&
         check.require(!s.getPeel() || stream.lead == product.rows.lead,
                       "peel needs evenly spaced, contiguous rows") &&
         check.isVector(s.getVector(), stream, product.reduced.back(),

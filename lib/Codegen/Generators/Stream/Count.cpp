@@ -23,6 +23,7 @@ constexpr int sharpness = 2;
 struct Work {
   Tally instructions, l1, l2, delays;
   double registers = 0;
+  double coldLines = 0; ///< Of reused operands.
 };
 
 /// What one instruction of a subgroup touches.
@@ -63,6 +64,8 @@ private:
   void addEnds();
 
   void countPieces(Resources &resources) const;
+  void countGaps(Resources &resources, double blocks, double resident,
+                 double waves) const;
   Tally countTeams() const;
   Tally countSplits() const;
 
@@ -192,6 +195,7 @@ void Counter::addAccess(const Access &access, const AxisSet &axes,
   double all =
       static_cast<double>(pick(fusion.getFootprint(access))) / shares.splits;
   work.l2.add(&Prices::streamMissAgain, all > cachedBytes ? misses : 0);
+  work.coldLines += misses;
   coldBytes += shares.slots > 0 ? std::min<double>(all, cachedBytes) : 0;
 }
 
@@ -292,8 +296,8 @@ static double timeBytes(const Fusion &fusion, const Target &target, Pick pick) {
   return bytes / target.speed.gigabytesPerSecond;
 }
 
-static Resources countBytes(const Fusion &fusion, const Target &target,
-                            Pick pick) {
+static Resources countMemory(const Fusion &fusion, const Target &target,
+                             Pick pick) {
   Resources resources(sharpness);
   resources.addLaunch(&Prices::streamStart);
   resources.add(Limit::Memory, &Prices::streamMemory,
@@ -314,6 +318,28 @@ void Counter::countPieces(Resources &resources) const {
                 rated * std::max(std::log2(512 / piece), 0.0));
   if (getAlignedWidth(fusion, *stream.lead, axis, 4) < 4)
     resources.add(Limit::Memory, &Prices::streamStraddle, rated / piece);
+}
+
+/// What keeps memory from being busy all the time, by the busiest unit's
+/// blocks.
+void Counter::countGaps(Resources &resources, double blocks, double resident,
+                        double waves) const {
+  double rated = timeBytes(fusion, target, pick);
+  auto add = [&](Price price, double share) {
+    resources.add(Limit::Memory, price, rated * share);
+  };
+  add(&Prices::streamIdleUnit,
+      1 - shares.blocks / blocks / target.computeUnits);
+  add(&Prices::streamTurnover, (1 - 1 / waves) / std::floor(resident));
+  if (stream.lead)
+    add(&Prices::streamNarrowing,
+        std::log2(std::max(1.0 * target.vectorBytes / getWidth(*stream.lead) /
+                               stream.lead->getElementBytes(),
+                           1.0)));
+  if (shares.slots == 0) {
+    add(&Prices::streamLastWave, 1 / waves);
+    add(&Prices::streamMapRounds, std::log2(shares.rounds));
+  }
 }
 
 /// From a block's last round to its totals.
@@ -381,8 +407,9 @@ Resources Counter::count() const {
   double chained = fusion.isChained() ? std::ssize(fusion.stages) : 0;
   double rounds = shares.rounds * (shares.rounds > 1 ? chained + 1 : 1);
 
-  Resources resources = countBytes(fusion, target, pick);
+  Resources resources = countMemory(fusion, target, pick);
   countPieces(resources);
+  countGaps(resources, blocks, resident, waves);
   auto add = [&](Limit limit, Tally Work::*part, double times,
                  Price factor = nullptr) {
     resources.add(limit, round.*part, times * shares.rounds, factor);
@@ -392,6 +419,11 @@ Resources Counter::count() const {
   add(Limit::Local, &Work::l1, subgroups);
   add(Limit::Path, &Work::l2, subgroups);
   resources.add(Limit::Path, &Prices::streamColdByte, coldBytes);
+  // Until a unit has a reused operand, its loads of that miss as well.
+  resources.add(Limit::Path, &Prices::streamColdLine,
+                std::min((round.coldLines * shares.rounds + once.coldLines) *
+                             subgroups / waves,
+                         coldBytes / sectorBytes));
 
   // The first trip is part of the launch.
   resources.add(Limit::Thread, &Prices::streamTrip, waves * rounds - 1);
@@ -405,7 +437,10 @@ Resources Counter::count() const {
   resources.add(Limit::Dispatch, &Prices::streamDispatch, shares.blocks);
 
   // Spills slow everything.
-  resources.scale(std::max({registers / maxRegisters, 1 / room, 1.0}));
+  double excess = std::max({registers / maxRegisters, 1 / room, 1.0});
+  resources.add(Limit::Memory, &Prices::streamSpill,
+                timeBytes(fusion, target, pick) * (excess - 1));
+  resources.scale(excess);
   return resources;
 }
 
@@ -422,6 +457,6 @@ Resources tenon::countStream(const Fusion &fusion, const Target &target,
                              const Stream &stream, Pick pick,
                              function_ref<Shares()> deal) {
   if (defiesCounting(fusion))
-    return countBytes(fusion, target, pick);
+    return countMemory(fusion, target, pick);
   return Counter(fusion, target, stream, deal(), pick).count();
 }

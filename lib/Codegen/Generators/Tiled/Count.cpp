@@ -335,6 +335,8 @@ void Counter::countLoops() {
   Resources slab = countSlab(product, tiling);
   resources.add(slab, slabs * turns);
   resources.add(slab, slabs * waves / perBlock, &Prices::tileStall);
+  if (together == 1 && product.isFma())
+    resources.add(slab, slabs * turns, &Prices::tileLoneBlock);
   if (double crowding = together * sharedShare; usesCache)
     resources.add(slab,
                   slabs * turns * crowding * crowding * crowding * crowding,

@@ -204,6 +204,8 @@ bool TiledProduct::verify(Verifier &check, const Tiling &tiling) const {
                          target.maxBlockThreads) &&
          check.isInRange("outputs per thread",
                          outputs / instruction.countLanes(), maxSums) &&
+         check.hasEnoughSums(instruction,
+                             outputs / (instruction.m * instruction.n)) &&
          check.isInRange("instructions per slab", countInstructions(tiling),
                          maxInstructions) &&
          check.isInRange(

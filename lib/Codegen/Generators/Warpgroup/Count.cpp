@@ -102,9 +102,14 @@ void Counter::countSlabs() {
   // Blocks ask for their first slabs in step, and L2 serves them as one.
   double ownLhs = lhsLines / s.getClusterN(),
          ownRhs = rhsLines / s.getClusterM();
-  r.add(Limit::Cache, &Prices::bulkFetch,
-        std::max(all - s.getStages(), 0.0) * (ownLhs + ownRhs) * blocks /
-            target.computeUnits);
+  double fetches =
+      std::max(all - s.getStages(), 0.0) * blocks / target.computeUnits;
+  // It does so best for neighbours, and less well as they drift apart.
+  double distant = s.getBand() > 1 ? ownLhs : ownRhs;
+  r.add(Limit::Cache, &Prices::bulkFetch, fetches * (ownLhs + ownRhs));
+  r.add(Limit::Cache, &Prices::bulkDistantFetch, fetches * distant);
+  r.add(Limit::Cache, &Prices::bulkDrift,
+        fetches * (ownLhs + ownRhs) * std::log2(1 + all / 64));
   r.add(Limit::Path, &Prices::bulkLine, all * (lhsLines + rhsLines));
   r.add(Limit::Path, &Prices::bulkUnalignedLine,
         all * (ownLhs * (product.lhs.isUnaligned && !s.getRepackM()) +
@@ -127,8 +132,14 @@ void Counter::countEdge() {
   double below = sizes.m < s.getM()
                      ? countOutside(lhsLines, sizes.m, s.getM())
                      : static_cast<double>(-sizes.m & (warpRows - 1));
-  r.add(Limit::Edge, &Prices::bulkOutsideLine,
-        slabs * (below + countOutside(rhsLines, sizes.n, s.getN())));
+  double beside = countOutside(rhsLines, sizes.n, s.getN());
+  // A cluster may have a block that is wholly outside, and waits for it.
+  if (ceilDiv(sizes.n, s.getN()) % s.getClusterN() != 0)
+    beside = rhsLines / s.getClusterM();
+  if (below + beside == 0)
+    return;
+  r.add(Limit::Edge, &Prices::bulkOutsideLine, slabs * (below + beside));
+  r.add(Limit::Edge, &Prices::bulkInsideLine, slabs * (lhsLines + rhsLines));
 }
 
 void Counter::countEpilogues() {
