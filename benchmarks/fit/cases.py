@@ -10,10 +10,12 @@ _LARGEST_BYTES = 600e6
 _LARGEST_FLOPS = 3e11
 
 
-def draw_middle(draw: random.Random) -> Case:
+def draw_middle(draw: random.Random, granule: int = 64) -> Case:
     """A 16-bit layer between skinny and dense. Its sizes are log-uniform."""
     m = round(33 * (2048 / 33) ** draw.random())
-    n, k = (round(8 * (20000 / 512) ** draw.random()) * 64 for _ in "nk")
+    n, k = (
+        round(512 / granule * (20000 / 512) ** draw.random()) * granule for _ in "nk"
+    )
     layout, dtype = draw.choice(["nt", "nn"]), draw.choice(["bf16", "bf16", "f16"])
     return parse_row(f"fresh-middle,1,{m},{n},{k},{layout},{dtype},{dtype}")
 
@@ -33,8 +35,9 @@ def _draw_dense(draw: random.Random) -> Case:
 def _draw(seed: int) -> Iterator[Case]:
     draw = random.Random(seed)
     yield from (draw_middle(draw) for _ in range(120))
+    yield from (draw_middle(draw, granule=16) for _ in range(30))
     yield from (_draw_dense(draw) for _ in range(70))
-    for sweep, step in [("random", 1), ("batched", 6), ("rows", 24), ("sums", 3)]:
+    for sweep, step in [("random", 1), ("batched", 6), ("rows", 8), ("sums", 3)]:
         probes = [x.case for x in list_probes(sweep, seed) if not x.is_neighbour]
         yield from probes[::step]
 

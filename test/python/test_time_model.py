@@ -7,7 +7,9 @@ from benchmarks.fit.model import Counts
 from benchmarks.fit.timings import FOLDER, Timings
 
 
-@pytest.fixture(scope="module", params=sorted(FOLDER.glob("*.json")), ids=lambda x: x.stem)
+@pytest.fixture(
+    scope="module", params=sorted(FOLDER.glob("*.json")), ids=lambda x: x.stem
+)
 def counts(request):
     return Counts(Timings.read(request.param))
 

@@ -171,9 +171,10 @@ static Choice borrowTiles(const Fusion &fusion, const Target &target) {
     const Prices &prices = getPrices(target);
     double largest = time(generator->count(schedule, getLargest), prices);
     double lesser = time(generator->count(schedule, getLesser), prices);
-    if (double score = largest * (anchor.isOptional ? worthAKernel : 1);
+    double mean = std::sqrt(lesser * largest);
+    if (double score = mean * (anchor.isOptional ? worthAKernel : 1);
         score < bestScore) {
-      best = {schedule, std::sqrt(lesser * largest)};
+      best = {schedule, mean};
       bestScore = score;
     }
   }

@@ -139,6 +139,11 @@ void Counter::countEdge() {
   if (below + beside == 0)
     return;
   r.add(Limit::Edge, &Prices::bulkOutsideLine, slabs * (below + beside));
+  // Where many tiles are last, the whole chip waits.
+  auto down = static_cast<double>(ceilDiv(sizes.m, s.getM())),
+       across = static_cast<double>(ceilDiv(sizes.n, s.getN()));
+  r.add(Limit::Serial, &Prices::bulkOutsideShare,
+        waves * slabs * (below / down + beside / across));
   r.add(Limit::Edge, &Prices::bulkInsideLine, slabs * (lhsLines + rhsLines));
 }
 
