@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 import sympy
 import torch
 
+from tenon import _dtypes
 from tenon._builder import Index, Value
-from tenon._dtypes import ELEMENTS, is_unsigned
 from tenon._graph import Graph
 
 Size: TypeAlias = Any
@@ -22,8 +22,8 @@ DType: TypeAlias = Any
 
 ELEMENT_TYPES = {
     getattr(torch, element.numpy.name): element.name
-    for element in ELEMENTS
-    if element.bits <= 8 or not is_unsigned(element.dtype)
+    for element in _dtypes.ELEMENTS
+    if element.bits <= 8 or not _dtypes.is_unsigned(element.dtype)
 }
 """PyTorch has few ops for wider unsigned integers."""
 

@@ -10,8 +10,9 @@ using namespace tenon::model;
 
 SkinnyGenerator::SkinnyGenerator(const Fusion &fusion, const Target &target)
     : GeneratorOf(fusion, target) {
-  if (fusion.stages.empty() ||
-      !(matched = SkinnyProduct::match(fusion, target)))
+  if (!fusion.stages.empty())
+    matched = SkinnyProduct::match(fusion, target);
+  if (!matched)
     return;
   top = getShape(getLargest);
   contractions = static_cast<int>(matched->rows.factors.size());

@@ -328,7 +328,8 @@ void Counter::countLoops() {
   int64_t together = std::min<int64_t>(blocks, resident);
   double perBlock = 1.0 * product.countThreads(tiling) /
                     (product.target.subgroupSize * schedulers);
-  double turns = (blocks / together * std::ceil(together * perBlock) +
+  int64_t fullWaves = blocks / together;
+  double turns = (fullWaves * std::ceil(together * perBlock) +
                   std::ceil(blocks % together * perBlock)) /
                  perBlock;
   double waves = ceilDiv(blocks, together);

@@ -13,7 +13,9 @@ constexpr int maxCluster = 4, maxBand = 256;
 WarpgroupGenerator::WarpgroupGenerator(const Fusion &fusion,
                                        const Target &target)
     : GeneratorOf(fusion, target) {
-  if (target.hasWarpgroups && (upright = BulkProduct::match(fusion, target)))
+  if (target.hasWarpgroups)
+    upright = BulkProduct::match(fusion, target);
+  if (upright)
     swapped = upright->swap();
 }
 
