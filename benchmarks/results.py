@@ -46,7 +46,7 @@ def _time(row: Row, name: str) -> float:
     return float(row[f"{name}_us"])
 
 
-def _ratio(
+def ratio(
     rows: list[Row], name: str, base: str, combine: Callable[[list[float]], float]
 ) -> str:
     return f"{combine([_time(row, name) / _time(row, base) for row in rows]):.2f}"
@@ -62,7 +62,38 @@ def by_family(rows: list[Row]) -> dict[str, list[Row]]:
     return {name: [row for row in rows if row["family"] == name] for name in families}
 
 
-def _is_dense(row: Row) -> bool:
+def steps_by_model(rows: list[Row]) -> dict[str, dict[str, float]]:
+    """Each compiler's µs, for the models that both Tenon and Inductor ran."""
+    models: dict[str, dict[str, float]] = {}
+    for row in rows:
+        models.setdefault(row["model"], {})[row["compiler"]] = float(row["step_us"])
+    return {name: us for name, us in models.items() if {"tenon", "inductor"} <= {*us}}
+
+
+def describe(case: str) -> str:
+    """A case's name in words."""
+
+    def name_type(text: str) -> str:
+        dtype, _, offset = text.partition("+")
+        return f"unaligned {dtype}" if offset else dtype
+
+    def name_sizes(sizes: Sequence[str]) -> str:
+        return " ".join(map("=".join, zip("MNK", sizes, strict=False)))
+
+    match case.split():
+        case [batch, *sizes, layout, dtype, result] if batch.isdigit():
+            what = "product" if batch == "1" else f"batch of {batch}"
+            into = "" if dtype.startswith(result) else f" into {result}"
+            return f"{name_type(dtype)} {what}{into}, {name_sizes(sizes)}, {layout}"
+        case [op, dtype, shape, *axes] if "x" in shape or axes == ["all"]:
+            over = "all axes" if axes == ["all"] else f"axis {', '.join(axes)}"
+            return f"{op} of {name_type(dtype)} {shape} over {over}"
+        case [graph, dtype, *sizes] if sizes:
+            return f"{dtype} {graph}, {name_sizes(sizes)}"
+    return case
+
+
+def is_dense(row: Row) -> bool:
     """Bound by arithmetic, so that the memory limit says nothing."""
     return row["family"].startswith(("dense", "middle"))
 
@@ -71,15 +102,15 @@ def _against_limit(rows: list[Row]) -> str:
     lines = []
     for family, members in (by_family(rows) | {"**all**": rows}).items():
         means = [
-            _ratio(members, name, "limit", statistics.geometric_mean)
+            ratio(members, name, "limit", statistics.geometric_mean)
             for name in ("tenon", "overlap", "eager", "best peer")
         ]
-        worst = [_ratio(members, "tenon", peer, max) for peer in ("eager", "best peer")]
+        worst = [ratio(members, "tenon", peer, max) for peer in ("eager", "best peer")]
         workspace = max(int(row["workspace_bytes"]) for row in members)
         lines.append([family, str(len(members)), *means, *worst, str(workspace)])
 
     header = ["Family", "Cases", "Tenon", "With overlap", "Eager", "Best peer"]
-    header += ["Worst ÷ eager", "Worst ÷ best peer", "Most workspace (B)"]
+    header += ["Worst ÷ eager", "Worst ÷ best peer", "Most workspace, bytes"]
     return (
         "Time ÷ limit, as a geometric mean over each family; lower is better.\n\n"
     ) + table(header, lines, labels=1)
@@ -91,10 +122,10 @@ def _against_eager(rows: list[Row]) -> str:
             family,
             str(len(members)),
             *(
-                _ratio(members, "eager", name, statistics.geometric_mean)
+                ratio(members, "eager", name, statistics.geometric_mean)
                 for name in ("tenon", "overlap", "best peer")
             ),
-            _ratio(members, "eager", "tenon", min),
+            ratio(members, "eager", "tenon", min),
         ]
         for family, members in by_family(rows).items()
     ]
@@ -108,16 +139,16 @@ def summary(rows: list[Row]) -> str:
     """A line for each family, then the cold plan time and any failures."""
     timed = [row for row in rows if not row["failure"]]
     text = ""
-    if streaming := [row for row in timed if not _is_dense(row)]:
+    if streaming := [row for row in timed if not is_dense(row)]:
         text += _against_limit(streaming) + "\n"
-    if dense := [row for row in timed if _is_dense(row)]:
+    if dense := [row for row in timed if is_dense(row)]:
         text += _against_eager(dense) + "\n"
     with_inductor = sum(bool(row["inductor_us"]) for row in timed)
     text += f"Inductor ran on {with_inductor} of {len(timed)} cases.\n"
 
     if cold := [float(row["cold_plan_ms"]) for row in timed if row["cold_plan_ms"]]:
         text += (
-            f"\nFrom a cold plan to loaded kernels, over {len(cold)} that compiled: "
+            f"\nA first call compiles and loads its kernels. Over {len(cold)} cases: "
             f"median {statistics.median(cold):.0f} ms, longest {max(cold):.0f} ms.\n"
         )
     if failed := len(rows) - len(timed):
@@ -125,15 +156,44 @@ def summary(rows: list[Row]) -> str:
     return text
 
 
+def _show_times(row: Row, *names: str) -> list[str]:
+    return [f"{_time(row, n):.2f}" if row[f"{n}_us"] else "not run" for n in names]
+
+
+def losses(rows: list[Row], count: int = 8) -> str:
+    """The cases in which Tenon is furthest behind the best peer."""
+    timed = [row for row in rows if not row["failure"]]
+    timed.sort(key=lambda row: _time(row, "best peer") / _time(row, "tenon"))
+    lines = [
+        [
+            describe(row["case"]),
+            *_show_times(row, "tenon", "eager", "inductor"),
+            ratio([row], "best peer", "tenon", max),
+        ]
+        for row in timed[:count]
+    ]
+    header = ["Case", "Tenon, µs", "Eager, µs", "Inductor, µs", "Speed ÷ best peer"]
+    return table(header, lines, labels=1)
+
+
+def beside_eager(rows: list[Row]) -> str:
+    lines = [
+        [
+            describe(row["case"]),
+            *_show_times(row, "tenon", "eager"),
+            ratio([row], "eager", "tenon", max),
+        ]
+        for row in rows
+    ]
+    return table(["Case", "Tenon, µs", "Eager, µs", "Speed ÷ eager"], lines, labels=1)
+
+
 def _case_line(row: Row) -> list[str]:
     if row["failure"]:
         return [row["family"], row["case"], "failed", *[""] * 6]
-    times = [
-        f"{_time(row, name):.2f}" if row[f"{name}_us"] else "not run"
-        for name in ("tenon", "overlap", "eager", "inductor", "limit")
-    ]
-    ratio = _ratio([row], "tenon", "limit", max)
-    return [row["family"], row["case"], *times, ratio, row["workspace_bytes"]]
+    times = _show_times(row, "tenon", "overlap", "eager", "inductor", "limit")
+    excess = ratio([row], "tenon", "limit", max)
+    return [row["family"], row["case"], *times, excess, row["workspace_bytes"]]
 
 
 def each_case(rows: list[Row]) -> str:

@@ -1,18 +1,22 @@
 """Times f32 products with TF32 allowed, beside cuBLAS with the same permission."""
 
+import argparse
+from pathlib import Path
+
 import torch
 
 import tenon
-from benchmarks import cases, data, peers
+from benchmarks import cases, data, peers, results
 from benchmarks.cases import Case
 from benchmarks.programs import program_text
+from benchmarks.results import Row
 from benchmarks.timing import Graph, Rotation, settle
 
 _LOW_BITS = (1 << 13) - 1
 """Those of an f32 that TF32 lacks."""
 
 
-def compare(case: Case) -> str:
+def compare(case: Case) -> Row:
     rotation, inputs = Rotation.of(case), data.allocate_inputs(case)
     outputs = data.allocate(case.result, rotation.sets)
     # Factors that need no rounding let the check be as strict as for f32.
@@ -29,15 +33,28 @@ def compare(case: Case) -> str:
     ]
     settle()
     ours, theirs = (graph.microseconds() for graph in graphs)
-    return f"| {case.name} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.2f} |"
+    return {
+        "family": case.family,
+        "case": case.name,
+        "sizes": "dynamic",
+        "tenon_us": f"{ours:.2f}",
+        "eager_us": f"{theirs:.2f}",
+        "gpu": torch.cuda.get_device_name(),
+    }
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.tf32", description=__doc__)
+    default = Path("build/benchmarks/tf32.csv")
+    parser.add_argument("-o", "--output", type=Path, default=default)
+    output = parser.parse_args().output
     torch.backends.cuda.matmul.allow_tf32 = True
-    print("| Case | Tenon, µs | cuBLAS, µs | Speed ÷ cuBLAS |\n|---|---:|---:|---:|")
+    rows = []
     with torch.cuda.stream(torch.cuda.Stream()):
         for case in cases.select(["dense-f32"]):
-            print(compare(case), flush=True)
+            rows.append(compare(case))
+            results.write(output, results.COLUMNS, rows)
+    print(results.beside_eager(rows), end="")
 
 
 if __name__ == "__main__":

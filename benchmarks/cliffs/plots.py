@@ -4,18 +4,13 @@ import argparse
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
 from benchmarks import results
 from benchmarks.cliffs.report import COLUMNS, ratio, with_peers
+from benchmarks.plots import COLOURS, picture
 from benchmarks.results import Row
-
-_COLOURS = {"tenon": "#0072b2", "eager": "#d55e00", "limit": "#777777"}
-# Text stays text, and the same figures give the same file.
-_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "tenon", "font.size": 9}
 
 
 def _field(row: Row, index: int) -> str:
@@ -29,16 +24,18 @@ def _use_log_scale(axes: Axes) -> None:
 
 
 def _draw_times(axes: Axes, rows: list[Row], place: Callable[[Row], int]) -> None:
-    for name, colour in _COLOURS.items():
+    for name in "tenon", "eager", "limit":
         times = [float(row[f"{name}_us"]) for row in rows]
-        axes.plot(list(map(place, rows)), times, color=colour, label=name.title())
+        axes.plot(
+            list(map(place, rows)), times, color=COLOURS[name], label=name.title()
+        )
     axes.set_ylabel("µs")
 
 
 def _draw_rows(axes: Axes, rows: list[Row]) -> None:
     _draw_times(axes, rows, lambda row: int(_field(row, 1)))
     axes.set(title="M rows by 4096 x 4096 bf16 weights", xlabel="M", ylim=(0, None))
-    axes.legend(frameon=False)
+    axes.legend()
 
 
 def _draw_sums(axes: Axes, rows: list[Row], axis: int) -> None:
@@ -61,8 +58,8 @@ def _draw_random(axes: Axes, rows: list[Row]) -> None:
     shares = [100 * (rank + 1) / len(rows) for rank in range(len(rows))]
     for name in ("tenon", "eager"):
         ratios = sorted(ratio(row, name, "limit") for row in rows)
-        axes.plot(shares, ratios, color=_COLOURS[name])
-    axes.axhline(1, color=_COLOURS["limit"])
+        axes.plot(shares, ratios, color=COLOURS[name])
+    axes.axhline(1, color=COLOURS["limit"])
     axes.set(title=f"{len(rows)} random shapes", xlabel="Percentile")
     axes.set_ylabel("Time ÷ limit")
     _use_log_scale(axes)
@@ -78,12 +75,10 @@ def draw(rows: list[Row], path: Path) -> None:
         ("batched", lambda axes, own: _draw_batched(axes, own, "bf16")),
     )
     sweeps = results.by_family(with_peers(rows))
-    with rc_context(_STYLE):
-        figure = Figure(figsize=(11, 6), layout="constrained")
+    with picture(path, (11, 6), rows) as figure:
         for index, (sweep, draw_panel) in enumerate(panels, 1):
             if sweep in sweeps:
                 draw_panel(figure.add_subplot(2, 3, index), sweeps[sweep])
-        figure.savefig(path, metadata={"Date": None})
 
 
 def main() -> None:

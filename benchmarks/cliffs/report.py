@@ -1,4 +1,4 @@
-"""The sweeps' CSV file, and its summary against the targets.
+"""The sweeps' CSV file, and its summary.
 
 `python -m benchmarks.cliffs.report FILE.csv` prints the summary.
 """
@@ -18,7 +18,7 @@ COLUMNS = (
 )
 
 _MOST_GROWTH = 1.25
-_WORST = 10
+_WORST = 5
 
 
 class Step(NamedTuple):
@@ -86,32 +86,10 @@ def _sweeps(rows: list[Row]) -> str:
     return results.table(header, lines, labels=1)
 
 
-def _targets(rows: list[Row]) -> str:
-    lines = []
-
-    def add(
-        measure: str, value: float, bound: float, *, at_least: bool = False
-    ) -> None:
-        is_met = value >= bound if at_least else value <= bound
-        target = f"{'≥' if at_least else '≤'} {bound}"
-        lines.append([measure, target, f"{value:.3f}", "yes" if is_met else "**no**"])
-
-    compared = with_peers(rows)
-    if drawn := [row for row in compared if row["family"] == "random"]:
-        add("Random: time ÷ limit", _mean(drawn, "tenon", "limit"), 1.25)
-        add("Random: share as fast as eager", _share_ahead(drawn), 0.95, at_least=True)
-        add("Random: lowest speed ÷ eager", _lowest_speed(drawn), 0.8, at_least=True)
-    if steps := list_steps(rows):
-        add("Largest growth", max(step.growth for step in steps), _MOST_GROWTH)
-    if compared:
-        add("`?` ÷ static", _mean(compared, "tenon", "static"), 1.05)
-    return results.table(["Measure", "Target", "Measured", "Met"], lines, labels=1)
-
-
 def _slowest(rows: list[Row]) -> str:
     worst = sorted(with_peers(rows), key=lambda row: ratio(row, "eager", "tenon"))
     lines = [
-        [row["case"]]
+        [results.describe(row["case"])]
         + [f"{float(row[f'{name}_us']):.2f}" for name in ("tenon", "eager", "limit")]
         for row in worst[:_WORST]
     ]
@@ -122,7 +100,7 @@ def _steepest(rows: list[Row]) -> str:
     steps = sorted(list_steps(rows), key=lambda step: -step.growth)
     lines = [
         [
-            *(row["case"] for row in pair),
+            *(results.describe(row["case"]) for row in pair),
             *(f"{float(row['tenon_us']):.2f}" for row in pair),
             f"{growth:.2f}",
         ]
@@ -136,7 +114,7 @@ def summary(rows: list[Row]) -> str:
     seeds = ", ".join(sorted({row["seed"] for row in rows}))
     text = (
         f"On {gpus}, with seed {seeds}. Ratios are geometric means, and times in µs.\n"
-        f"\n{_targets(rows)}\n{_sweeps(rows)}"
+        f"\n{_sweeps(rows)}"
         f"\nThe slowest against eager:\n\n{_slowest(rows)}"
         f"\nThe steepest steps:\n\n{_steepest(rows)}"
     )

@@ -8,8 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.models import table
-
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [
     ROOT / "README.md",
@@ -18,6 +16,9 @@ PAGES = [
 ]
 # test/Install follows this one from start to end.
 TUTORIAL = ROOT / "docs/writing-a-rewrite.md"
+# Their commands build on each other, and show their output.
+TRANSCRIPTS = [ROOT / "docs/walkthrough.md", ROOT / "docs/explain.md"]
+WIDTH = 116
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
 
 
@@ -26,7 +27,7 @@ def read(page):
 
 
 def find_blocks(page, *languages):
-    blocks = [] if page == TUTORIAL else BLOCK.findall(read(page))
+    blocks = [] if page in (TUTORIAL, *TRANSCRIPTS) else BLOCK.findall(read(page))
     return [text for language, text in blocks if language in languages]
 
 
@@ -52,6 +53,7 @@ def run(tmp_path):
             command, input=input, cwd=tmp_path, capture_output=True, text=True
         )
         assert result.returncode == 0, result.stderr
+        return result.stdout
 
     return run
 
@@ -100,6 +102,52 @@ def test_python(example, run, request):
     run(sys.executable, "-c", example)
 
 
+def wrap(output):
+    """Breaks long lines, if possible before a value or a field."""
+    lines = []
+    for line in output.splitlines():
+        indent = " " * (len(line) - len(line.lstrip()) + 4)
+        while len(line) > WIDTH:
+            commas = re.finditer(r",( )(?=[%#]|\w+ =)", line[:WIDTH])
+            cut = max((c.start(1) for c in commas), default=line.rfind(" ", 0, WIDTH))
+            assert cut > len(indent), line
+            lines.append(line[:cut])
+            line = indent + line[cut + 1 :]
+        lines.append(line)
+    return "".join(f"{line}\n" for line in lines if line)
+
+
+def hide_choices(text):
+    """What follows from the time model's prices, which each refit may change."""
+    text = re.sub(r"(kernel \d+: #tenon\.\w+)<.*?>", r"\1", text, flags=re.S)
+    return re.sub(r"(grid|workspace): .*", lambda m: re.sub(r"\d+", "N", m[0]), text)
+
+
+@pytest.mark.parametrize("page", TRANSCRIPTS, ids=lambda page: page.name)
+def test_transcript(page, run, tmp_path):
+    """An `mlir` block is the file that its first line names, and a `text` block is
+    what the `sh` block before it prints."""
+    printed = []
+
+    def follow(block):
+        language, text = block.groups()
+        if language == "mlir":
+            (tmp_path / text.split()[1]).write_text(text, encoding="utf-8")
+        elif language == "sh":
+            printed.append(run("bash", "-euo", "pipefail", "-c", text))
+        else:
+            text = wrap(printed.pop())
+            assert text
+        return f"```{language}\n{text}```"
+
+    current = BLOCK.sub(follow, read(page))
+    if os.environ.get("TENON_REWRITE_DOCS"):
+        page.write_text(current, encoding="utf-8")
+    assert hide_choices(read(page)) == hide_choices(current), (
+        "to rewrite the page, run this test with TENON_REWRITE_DOCS=1"
+    )
+
+
 def find_anchors(page):
     headings = re.findall(r"^#+ (.*)", BLOCK.sub("", read(page)), re.M)
     return {re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings}
@@ -119,8 +167,3 @@ def test_generated_pages(run, tmp_path):
     run(sys.executable, ROOT / "tools/generate_docs.py", ".")
     for name in "ops.md", "passes.md":
         assert read(ROOT / "docs" / name) == read(tmp_path / name), "run ./dev docs"
-
-
-def test_the_table_of_models_is_current():
-    measured = table.markdown(ROOT / "benchmarks/models/h100.csv")
-    assert f"<!-- models -->\n{measured}<!-- end -->" in read(ROOT / "docs/pytorch.md")

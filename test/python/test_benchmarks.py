@@ -41,6 +41,23 @@ def test_sweeps():
         sweeps.parse("\ndot", "file")
 
 
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("1 2 3 4 nt f16 f16", "f16 product, M=2 N=3 K=4, nt"),
+        (
+            "9 2 3 4 nn bf16+1 f32",
+            "unaligned bf16 batch of 9 into f32, M=2 N=3 K=4, nn",
+        ),
+        ("argmax f32+3 1x3810x32 0", "argmax of unaligned f32 1x3810x32 over axis 0"),
+        ("any bool 1024 all", "any of bool 1024 over all axes"),
+        ("softmax f32 64 128", "f32 softmax, M=64 N=128"),
+    ],
+)
+def test_a_case_in_words(name, words):
+    assert results.describe(name) == words
+
+
 def test_tables(tmp_path):
     common = {"family": "dot", "limit_us": "2", "overlap_us": "2", "gpu": "H100"}
     rows = [

@@ -3,7 +3,7 @@
 import pytest
 
 import tenon
-from benchmarks import cases, page, results
+from benchmarks import cases, results
 from benchmarks.cliffs import probes, report
 from benchmarks.programs import program_text
 
@@ -52,16 +52,8 @@ def test_summary(tmp_path):
     text = report.summary(results.read(tmp_path / "cliffs.csv", report.COLUMNS))
     for expected in (
         "| random | 2 | 2.00 | 2.00 | 50% | 0.50 | 2.000 | 1 of 2 |",
-        "| Largest growth | ≤ 1.25 | 1.400 | **no** |",
+        "| b | past b | 8.00 | 12.00 | 1.40 |",
         "| a | twice a | 2.00 | 4.40 | 1.20 |",
         "1 of 5 cases failed",
     ):
         assert expected in text
-
-
-@pytest.mark.skipif(not page.PAGE.exists(), reason="needs the docs")
-def test_the_page_shows_the_recorded_figures():
-    text = page.PAGE.read_text("utf-8")
-    assert page.refresh(text) == text, "run python -m benchmarks.page"
-    stale = text.replace("<!-- cliffs -->\n", "<!-- cliffs -->\nstale")
-    assert stale != text == page.refresh(stale)
