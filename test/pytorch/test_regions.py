@@ -1,13 +1,16 @@
 """Which regions are taken without `force`. Nothing runs, so sizes can be real."""
 
+import dataclasses
+
 import pytest
 import torch
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn.functional import gelu, layer_norm, linear, silu
 
-from tenon.torch import _op
+from tenon.torch import _crossover, _op
 from tenon.torch._backend import decompositions
+from tenon.torch._estimates import estimate
 from tenon.torch._pass import take_regions
 
 
@@ -29,19 +32,53 @@ def decide(function, *shapes, dtype=torch.bfloat16):
         ((1, 4096), (4096, 4096), torch.float64, True, "thin"),
         ((48, 4096), (4096, 4096), torch.bfloat16, True, "thin"),
         ((9999, 5, 5), (9999, 5, 5), torch.float32, True, "thin"),
-        ((128, 99999), (99999, 128), torch.float32, True, "long sums"),
-        ((999, 1001), (1001, 999), torch.float16, True, "too odd"),
-        ((500, 512), (512, 512), torch.float32, True, "small"),
-        ((2048, 2048), (2048, 2048), torch.float32, False, "dense torch.float32"),
-        ((999, 1000), (1000, 1000), torch.float16, False, "saves no pass"),
-        ((96, 512, 512), (96, 512, 64), torch.float16, False, "saves no pass"),
-        ((999, 1001), (1001, 999), torch.float64, False, "dense torch.float64"),
+        ((9999, 40, 40), (9999, 40, 40), torch.float32, True, "thin"),
+        ((999, 1001), (1001, 999), torch.float16, True, "expects"),
+        ((200, 256), (256, 256), torch.float32, True, "expects"),
+        ((4096, 4096), (4096, 4096), torch.float32, False, "no clear gain"),
+        ((4096, 4096), (4096, 4096), torch.float16, False, "no clear gain"),
+        ((100, 2048), (2048, 8192), torch.bfloat16, False, "no clear gain"),
     ],
 )
 def test_bare_products(a, b, dtype, taken, words):
     (decision,), ops = decide(torch.matmul, a, b, dtype=dtype)
     assert (decision.taken, "tenon" in ops) == (taken, taken)
     assert words in decision.reason
+
+
+@pytest.mark.parametrize(("factor", "taken"), [(0.5, [True, True]), (2, [False] * 2)])
+def test_decisions_follow_the_estimate(factor, taken, monkeypatch):
+    def scaled(*question):
+        cost = estimate(*question)
+        return dataclasses.replace(cost, microseconds=cost.microseconds * factor)
+
+    monkeypatch.setattr(_crossover, "estimate", scaled)
+    shapes = (8, 4096), (4096, 4096)
+    decisions, _ = decide(lambda x, w: (x @ w, w @ w), *shapes)
+    assert [decision.taken for decision in decisions] == taken
+
+
+def test_equal_layers_are_estimated_once():
+    def layers(x, *weights):
+        for w in weights:
+            x = gelu(x @ w)
+        return x
+
+    def questions(count):
+        estimate.cache_clear()
+        decide(layers, (520, 512), *[(512, 512)] * count)
+        return estimate.cache_info().misses
+
+    assert 0 < questions(5) <= questions(1)
+
+
+@pytest.mark.parametrize("rows", [100, 320, 700])
+def test_a_short_product_is_taken_with_the_copy_that_repeats_it(rows):
+    def values(x, w):
+        heads = linear(x, w).view(rows, 8, 1, 64).permute(1, 2, 0, 3)
+        return heads.expand(-1, 4, -1, -1).reshape(32, rows, 64)
+
+    assert decide(values, (rows, 2048), (512, 2048))[1] == ["tenon"]
 
 
 def test_two_dense_products_with_one_epilogue_are_left():
@@ -58,16 +95,16 @@ def test_a_dense_product_is_taken_for_its_epilogue():
         return layer_norm(x + linear(gelu(linear(x, up, bias)), down), [768])
 
     decisions, ops = decide(mlp, (2048, 768), (3072, 768), (3072,), (768, 3072))
-    assert [d.reason for d in decisions if d.taken] == [
-        "its epilogue saves a pass over the result"
-    ]
+    (taken,) = (decision for decision in decisions if decision.taken)
+    assert "with its epilogue" in taken.reason
+    assert "saves a launch" in taken.reason
     assert ops[:2] == ["tenon", "mm"]
     assert "erf" not in ops
     assert "var_mean" in ops
 
 
 def test_an_epilogue_saves_nothing_if_the_product_is_stored_anyway():
-    _, ops = decide(lambda a: (y := a @ a, y.relu()), (512, 512))
+    _, ops = decide(lambda a: (y := a @ a, y.relu()), (4096, 4096))
     assert ops == ["mm", "relu"]
 
 
@@ -112,7 +149,8 @@ def test_an_epilogue_that_needs_a_later_value_makes_no_cycle():
         (lambda x: (x.sum(0), x.sum(1)), (9999, 9999), False),
         (lambda x: x.softmax(1), (4096, 1024), False),
         (lambda x: x.softmax(1), (4096, 8192), True),
-        (lambda x: x.var(1), (4, 999999), False),
+        (lambda x: x.argmax(1), (64, 128256), True),
+        (lambda x: x.var(1), (4, 9999999), False),
     ],
 )
 def test_reductions_without_a_product(function, shape, taken):

@@ -8,6 +8,20 @@ from torch.testing import assert_close
 
 import tenon.torch
 from backend_support import assert_all_taken, compiled, count_products
+from tenon.torch import _crossover, _op
+
+
+@pytest.fixture
+def fast_library(monkeypatch):
+    """At sizes that the simulator can afford, the real one never wins."""
+
+    def time(product):
+        return 100 if product.is_thin else 0.1
+
+    monkeypatch.setattr(_crossover.Product, "library_time", time)
+    with tenon.torch.report():  # It keeps Inductor's cache out.
+        yield
+    _op._choose_apart.cache_clear()
 
 
 def swiglu(x, gate, up):
@@ -26,6 +40,7 @@ def swiglu(x, gate, up):
     ids=["bare", "views", "prologue", "norm", "siblings"],
 )
 @pytest.mark.parametrize("order", [(50, 2), (2, 50)], ids=["long first", "short first"])
+@pytest.mark.usefixtures("fast_library")
 def test_each_call_chooses_between_tenon_and_the_library(function, order, place, ran):
     ours = compiled(function, force=False)
     w, v = (torch.randn(80, 80, dtype=torch.float64, device=place) for _ in "wv")
@@ -39,6 +54,7 @@ def test_each_call_chooses_between_tenon_and_the_library(function, order, place,
     assert counters["stats"]["unique_graphs"] == 1
 
 
+@pytest.mark.usefixtures("fast_library")
 def test_gradients_on_both_sides_of_the_choice(place):
     def step(function, *tensors):
         leaves = [x.clone().requires_grad_() for x in tensors]

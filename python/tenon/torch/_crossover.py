@@ -3,17 +3,27 @@
 The pass asks, and so does each call of a product whose answer depends on its sizes.
 """
 
-from typing import Any, NamedTuple
+import dataclasses
+from typing import Any, NamedTuple, Self
 
-import torch
+from tenon._dtypes import BY_NAME
+from tenon._function import Estimate, Precision
+from tenon._graph import Graph
+from tenon.torch._estimates import Operand, Verdict, compare, estimate
+from tenon.torch._peers import H100, Library, Pass, Peers
 
-_THIN_ROWS = {1: 64, 2: 64, 4: 16, 8: 8}
-"""By element size: up to this many rows, a product waits for memory."""
+_VECTOR = 16
+"""The bytes to which the library wants rows aligned."""
 
 
-class Verdict(NamedTuple):
-    taken: bool
-    reason: str
+def _bytes(element: str) -> int:
+    return BY_NAME[element].numpy.itemsize
+
+
+def _coarse(size: int) -> int:
+    """Its three leading bits."""
+    shift = size.bit_length() - 3 if size > 64 else 0
+    return size >> shift << shift
 
 
 class Product(NamedTuple):
@@ -26,40 +36,104 @@ class Product(NamedTuple):
     left_pitch: Any
     """The bytes from one row of the factor to the next, or from one column."""
     right_pitch: Any
-    factor_bytes: int
-    result_type: str
-    allows_tf32: bool
-    saves_pass: bool
+    layout: str
+    """For each factor, "n" if its rows are contiguous, and "t" if its columns are."""
+    factor: str
+    result: str
+    precision: Precision
+    chip: str
+    epilogue_traffic: float = 0
+    """Of Inductor's kernel for what Tenon would fuse, for each result."""
+    epilogue_cost: float = 1
+    """By how much that multiplies Tenon's time."""
+    epilogue_kernels: int = 0
+    """Those that it adds to Tenon's."""
+
+    @property
+    def factor_traffic(self) -> int:
+        return int(self.batch * (self.m + self.n) * self.k * _bytes(self.factor))
+
+    @property
+    def result_traffic(self) -> int:
+        return int(self.batch * self.m * self.n * _bytes(self.result))
+
+    @property
+    def _uses_tensor_cores(self) -> bool:
+        is_tf32 = self.factor == "f32" and self.precision == "tf32"
+        return is_tf32 or _bytes(self.factor) < 4
+
+    def _library(self, peers: Peers) -> Library:
+        if not self._uses_tensor_cores:
+            return peers.single if _bytes(self.factor) == 4 else peers.double
+        pitches = self.left_pitch, self.right_pitch, self.n * _bytes(self.result)
+        return peers.odd if any(x % _VECTOR for x in pitches) else peers.tensor
+
+    def library_time(self, peers: Peers = H100) -> float:
+        library, (batch, m, n, k, *_) = self._library(peers), self
+        # A single matrix with one row or column has kernels of its own.
+        tile = 1 if batch == 1 and 1 in (m, n) else library.tile
+        flops = 2 * batch * max(m, tile) * max(n, tile) * max(k, tile / 4)
+        weight = _bytes(self.factor) / 2 if self._uses_tensor_cores else 1
+        traffic = self.factor_traffic + self.result_traffic
+        return peers.product(library, traffic, flops * weight)
 
     @property
     def is_thin(self) -> bool:
-        """Whether reading the larger factor takes longer than multiplying."""
+        """Whether it leaves part of the library's smallest tile empty."""
         batch, m, n, k, *_ = self
-        # The libraries fill the chip with a batch, unless its matrices are tiny.
-        side = min(m, n) if batch == 1 else max(m, n)
-        return bool(min(m, n, k) <= 8 or side <= _THIN_ROWS[self.factor_bytes])
+        tile = self._library(H100).tile
+        # It fills the chip with a batch, unless the matrices are small.
+        is_small = min(m, n) <= tile if batch == 1 else max(m, n) <= max(tile, 64)
+        return bool(is_small or min(m, n, k) <= max(8, tile // 4))
+
+    @property
+    def is_short(self) -> bool:
+        """Whether most of the library's time is its latency."""
+        return self.library_time() < 2 * self._library(H100).latency
+
+    def estimate(self) -> Estimate | None:
+        """Without its epilogue."""
+
+        def operand(rows: int, columns: int, pitch: int, letter: str) -> Operand:
+            inner, outer = (rows, columns) if letter == "t" else (columns, rows)
+            inner += (pitch // _bytes(self.factor) - inner) % per_vector
+            strides = (1, inner) if letter == "t" else (inner, 1)
+            shape = self.batch, rows, columns
+            return Operand(self.factor, shape, (inner * outer, *strides))
+
+        per_vector = _VECTOR // _bytes(self.factor)
+        a = operand(self.m, self.k, self.left_pitch, self.layout[0])
+        b = operand(self.k, self.n, self.right_pitch, self.layout[1])
+        g = Graph()
+        left, right = (g.tensor(x.shape, self.factor) for x in (a, b))
+        program = g.finish(g.contract("batch_matmul", left, right, self.result))
+        return estimate(self.chip, program, self.precision, (a, b))
 
     def judge(self) -> Verdict:
-        """The sizes must be numbers."""
+        ours, theirs, launches = self.estimate(), self.library_time(), 1
+        if ours and self.epilogue_traffic:
+            ours = dataclasses.replace(
+                ours,
+                kernel_count=ours.kernel_count + self.epilogue_kernels,
+                microseconds=ours.microseconds * self.epilogue_cost,
+            )
+            traffic = int(self.epilogue_traffic * self.batch * self.m * self.n)
+            theirs, launches = theirs + H100.kernel(Pass(traffic)), 2
+        favoured = self.is_thin or (launches > 1 and self.is_short)
+        taken, reason = compare(self.chip, ours, theirs, launches, favoured=favoured)
         if self.is_thin:
-            return Verdict(True, "it is thin, so its time is that of reading a factor")
-        batch, m, n, k, *_ = self
-        dtype = getattr(torch, self.result_type)
-        if batch * m * n <= 256 * 256 and k >= 16 * max(m, n) and dtype.itemsize <= 4:
-            return Verdict(True, "its few long sums would leave most of the chip idle")
-        is_single = dtype == torch.float32
-        is_half = dtype in (torch.float16, torch.bfloat16)
-        if is_half or (is_single and self.allows_tf32):
-            pitches = (self.left_pitch, self.right_pitch, n * dtype.itemsize)
-            if any(pitch % 16 for pitch in pitches):
-                reason = "its rows are too odd for the library's fast kernels"
-                return Verdict(True, reason)
-        elif is_single and batch * m * n * k <= 1024**3:
-            return Verdict(True, "it is small for the library's f32 tiles")
-        if not is_half:
-            return Verdict(False, f"the library is as fast on dense {dtype}")
-        if self.saves_pass:
-            return Verdict(True, "its epilogue saves a pass over the result")
+            return Verdict(taken, f"it is thin, and {reason}")
         return Verdict(
-            False, "it is dense and saves no pass, so the library is as fast"
+            taken, f"with its epilogue, {reason}" if launches > 1 else reason
+        )
+
+    def coarsened(self) -> Self:
+        """One of the few that stand for all sizes, since an estimate takes its time."""
+        return self._replace(
+            batch=_coarse(self.batch),
+            m=_coarse(self.m),
+            n=_coarse(self.n) | (self.n * _bytes(self.result) % _VECTOR > 0),
+            k=_coarse(self.k),
+            left_pitch=self.left_pitch % _VECTOR,
+            right_pitch=self.right_pitch % _VECTOR,
         )

@@ -1,95 +1,154 @@
 """Where Tenon is faster than the libraries and Inductor; see docs/pytorch.md.
 
-These are rules rather than timings, and never see the value that a symbolic size has
-while it is traced, so a graph always compiles the same way. An op is taken if it
-gains at some extreme of its sizes.
+Tenon's time is its own estimate, and theirs is from `_peers.py`. Nothing is timed, so
+a graph always compiles the same way. An op is taken if it gains at some sample of its
+sizes.
 """
 
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-import sympy
-import torch
-
-from tenon.torch._aten import attention
+from tenon._function import Estimate
+from tenon.torch._aten import Kind, attention
 from tenon.torch._aten.table import aten
-from tenon.torch._crossover import Product, Verdict
+from tenon.torch._crossover import Product
 from tenon.torch._duties import traced_operands
-from tenon.torch._groups import Group
-from tenon.torch._program import Size, as_size, count, shape_of, type_name
-from tenon.torch._translate import Node, fake
+from tenon.torch._estimates import Operand, Verdict, compare, estimate
+from tenon.torch._groups import Group, Grouping
+from tenon.torch._peers import H100, Pass
+from tenon.torch._program import (
+    ELEMENT_TYPES,
+    Size,
+    UnsupportedError,
+    as_size,
+    count,
+    shape_of,
+)
+from tenon.torch._samples import samples, typical
+from tenon.torch._translate import (
+    Node,
+    chip_of,
+    escaping,
+    fake,
+    is_tensor,
+    kind_of,
+    refusing_on_faults,
+    tensor_inputs,
+)
+from tenon.torch._writing import borrowed, precision, write
 
 _VARIANCES = (aten.var.correction, aten.var_mean.correction)
-_SMALL, _LARGE = 2, 8192
-"""The values at which a symbol is tried."""
-
-
-def _extremes(sizes: Sequence[Any]) -> Iterator[list[Any]]:
-    """The sizes with each symbol large or small, and first with all of them large."""
-    symbolic = [size for size in sizes if isinstance(size, sympy.Expr)]
-    symbols = sorted({s for size in symbolic for s in size.free_symbols}, key=str)
-    for values in itertools.product((_LARGE, _SMALL), repeat=len(symbols)):
-        point = dict(zip(symbols, values, strict=True))
-        known = {size: max(1, int(size.subs(point))) for size in symbolic}
-        yield [known.get(size, size) for size in sizes]
-
-
-def typical(sizes: Iterable[Any]) -> list[int]:
-    """Numbers that stand for these sizes where only their order matters."""
-    return next(_extremes([*map(as_size, sizes)]))
+_POSITIONS = (aten.argmax.default, aten.argmin.default, aten.max.dim, aten.min.dim)
 
 
 def _best(verdicts: Iterable[Verdict]) -> Verdict:
     return max(verdicts, key=lambda verdict: verdict.taken)
 
 
-def allows_tf32() -> bool:
-    return bool(torch.backends.cuda.matmul.fp32_precision == "tf32")
+def _bytes(node: Node) -> Size:
+    return count([*shape_of(fake(node)), fake(node).itemsize])
 
 
-def _has_warpgroups(device: Any) -> bool:
-    """The simulator stands for an H100."""
-    if device.type == "cpu":
-        return True
-    return not torch.version.hip and torch.cuda.get_device_capability(device) == (9, 0)
+def bytes_of(node: Node) -> int:
+    return typical([_bytes(node)])[0]
 
 
-def _pitch(matrix: Any) -> Size:
+def _traffic(grouping: Grouping, nodes: Sequence[Node]) -> Size:
+    """The bytes that one kernel for the nodes would read and write."""
+    own = set(nodes)
+    views = borrowed(grouping, own, frozenset())
+    needed = own & escaping(sorted(own | views), own)
+    reads: dict[Node, Node] = {}
+    for operand in tensor_inputs(nodes):
+        is_view = grouping.is_view(operand)
+        for source in grouping.sources(operand) if is_view else [operand]:
+            if source not in own and is_tensor(source):
+                # A view may be a part of its source, or repeat it.
+                read = min(operand, source, key=bytes_of)
+                reads[source] = max(reads.get(source, read), read, key=bytes_of)
+    return as_size(sum(map(_bytes, [*reads.values(), *filter(is_tensor, needed)])))
+
+
+class _Sample(NamedTuple):
+    sizes: list[int]
+    ours: Estimate | None
+
+
+def _estimates(
+    grouping: Grouping, nodes: Sequence[Node], sizes: Sequence[Size]
+) -> Iterator[_Sample]:
+    """Of the nodes as one call, with the values that `sizes` have meanwhile."""
+    try:
+        with refusing_on_faults():
+            written = write({*nodes}, borrowed(grouping, {*nodes}, frozenset()))
+    except UnsupportedError:
+        yield _Sample(typical(sizes), None)
+        return
+    tensors = [*map(fake, written.inputs)]
+    parts = [sizes, written.sizes, *(p for x in tensors for p in (x.shape, x.stride()))]
+    for sample in map(iter, samples([as_size(x) for part in parts for x in part])):
+        known, arguments, *rest = ((*itertools.islice(sample, len(p)),) for p in parts)
+        types = (ELEMENT_TYPES[x.dtype] for x in tensors)
+        operands = (*map(Operand, types, rest[::2], rest[1::2]),)
+        chip = chip_of(tensors[0].device)
+        ours = estimate(chip, written.text, precision(), operands, arguments)
+        yield _Sample([*known], ours)
+
+
+def _layout(matrix: Any) -> tuple[Size, str]:
     strides = matrix.stride()[-2:]
     down, across = typical(strides)
-    return as_size(strides[across > down]) * matrix.dtype.itemsize
+    return as_size(strides[across > down]) * matrix.itemsize, "nt"[across > down]
 
 
-def _product(node: Node, epilogue: Group | None) -> Product:
+def _product(node: Node) -> Product:
     a, b = traced_operands(node)[-2:]
     *batch, m, k = shape_of(a)
-    is_elementwise = epilogue is not None and not epilogue.reductions
-    return Product(
-        *(count(batch), m, shape_of(b)[-1], k, _pitch(a), _pitch(b)),
-        factor_bytes=a.dtype.itemsize,
-        result_type=type_name(fake(node).dtype),
-        allows_tf32=allows_tf32(),
-        saves_pass=is_elementwise and _has_warpgroups(a.device),
+    (left_pitch, left), (right_pitch, right) = _layout(a), _layout(b)
+    types = ELEMENT_TYPES[a.dtype], ELEMENT_TYPES[fake(node).dtype]
+    sizes = count(batch), m, shape_of(b)[-1], k, left_pitch, right_pitch
+    return Product(*sizes, left + right, *types, precision(), chip_of(a.device))
+
+
+def _with_epilogue(grouping: Grouping, node: Node, epilogue: Group) -> Product:
+    """What the epilogue costs at large sizes, it is taken to cost at all."""
+    product = _product(node)
+    sizes = [*product[:6], _traffic(grouping, epilogue.nodes)]
+    (*known, traffic), fused = next(
+        _estimates(grouping, [node, *epilogue.nodes], sizes)
+    )
+    bare = Product._make([*known, *product[6:]]).estimate()
+    if not (fused and bare):
+        return product
+    return product._replace(
+        epilogue_traffic=traffic / math.prod(known[:3]),
+        epilogue_cost=fused.microseconds / bare.microseconds,
+        epilogue_kernels=fused.kernel_count - bare.kernel_count,
     )
 
 
 def may_be_thin(node: Node) -> bool:
     return node.target in attention.OVERLOADS or any(
-        Product(*extreme).is_thin for extreme in _extremes(_product(node, None))
+        Product(*sample).is_thin for sample in samples(_product(node))
     )
 
 
-def judge_product(node: Node, epilogue: Group | None) -> tuple[Verdict, Product | None]:
+def judge_product(
+    grouping: Grouping, node: Node, epilogue: Group | None
+) -> tuple[Verdict, Product | None]:
     """`epilogue` is its only reader, if that is a cluster that Tenon could take.
 
     Also gives the product if it gains only at some sizes, for each call to judge.
     """
     if node.target in attention.OVERLOADS:
         return Verdict(True, "with so few queries, it is two thin products"), None
-    product = _product(node, epilogue)
-    verdicts = [Product(*extreme).judge() for extreme in _extremes(product)]
+    product = _product(node)
+    points = [Product(*sample) for sample in samples(product)]
+    if epilogue and not epilogue.reductions and not all(x.is_thin for x in points):
+        product = _with_epilogue(grouping, node, epilogue)
+    verdicts = [Product(*sample).judge() for sample in samples(product)]
     best = _best(verdicts)
     if best.taken and not all(verdict.taken for verdict in verdicts):
         return Verdict(True, f"at some sizes {best.reason}"), product
@@ -103,25 +162,37 @@ def _space(reduction: Node) -> tuple[Size, Size]:
     return count(shape_of(result)), count(shape_of(fake(reduction.args[0])))
 
 
-def judge_reductions(cluster: Group, beside_thin_product: bool) -> Verdict:
+def _stages(grouping: Grouping, cluster: Group) -> int:
+    """As `Pass` counts them."""
+    depths: dict[Node, int] = {}
+    for node in sorted(cluster.nodes):
+        depth = max((depths.get(x, 0) for x in grouping.sources(node)), default=0)
+        own = (kind_of(node) is Kind.REDUCTION) + (node.target in _VARIANCES)
+        depths[node] = depth + own
+    return max(depths.values())
+
+
+def judge_reductions(
+    grouping: Grouping, cluster: Group, beside_thin_product: bool
+) -> Verdict:
     spaces = set(map(_space, cluster.reductions))
     if len(spaces) > 1:
         return Verdict(False, "Inductor may share one pass among its different sums")
-    # Inductor finds a variance in one pass, and Tenon would read a long row twice.
-    has_variance = any(node.target in _VARIANCES for node in cluster.reductions)
+    sizes = [_traffic(grouping, cluster.nodes), *spaces.pop()]
+    stages = _stages(grouping, cluster)
+    has_position = any(node.target in _POSITIONS for node in cluster.reductions)
 
-    def judge(results: int, elements: int) -> Verdict:
-        length = elements // results
-        if beside_thin_product and results <= 64:
-            return Verdict(True, "it is short, and overlaps with a thin product")
-        if not has_variance and length >= 8192 and length >= 4 * results:
-            return Verdict(True, "its few long rows are split within one launch")
-        if not has_variance and len(cluster.reductions) > 1 and 4096 <= length <= 16384:
-            return Verdict(True, "its rows stay in registers between its reductions")
-        return Verdict(False, "Inductor makes one good kernel of it")
+    def work(traffic: int, results: int, elements: int) -> Pass:
+        return Pass(traffic, results, elements // results, stages, has_position)
 
-    return _best(itertools.starmap(judge, _extremes(spaces.pop())))
+    if beside_thin_product and any(work(*x).is_short for x in samples(sizes)):
+        return Verdict(True, "it is short, and overlaps with a thin product")
+    chip = chip_of(fake(cluster.reductions[0].args[0]).device)
 
+    def judge(theirs: Pass, ours: Estimate | None) -> Verdict:
+        # Its recorded splits were tuned, as those of its default mode are not.
+        time, favoured = H100.kernel(theirs), theirs.is_split
+        return compare(chip, ours, time, theirs.launches, favoured=favoured)
 
-def bytes_of(node: Node) -> int:
-    return int(math.prod(typical(fake(node).shape)) * fake(node).itemsize)
+    estimates = _estimates(grouping, cluster.nodes, sizes)
+    return _best(judge(work(*known), ours) for known, ours in estimates)

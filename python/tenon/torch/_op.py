@@ -72,7 +72,8 @@ def _choose_apart(encoded: str, *sizes: int) -> Callable[..., list[Any]] | None:
     call = Call.decode(encoded)
     assert call.apart
     products, source, numbers = call.apart
-    if any(Product(*_filled(product, sizes)).judge().taken for product in products):
+    known = (Product(*_filled(product, sizes)) for product in products)
+    if any(product.coarsened().judge().taken for product in known):
         return None
     forward, numbers = _define(source), _filled(numbers, sizes)
     return lambda *tensors: [x.contiguous() for x in forward(None, *tensors, *numbers)]

@@ -15,10 +15,11 @@ from torch._inductor.custom_graph_pass import (
 import tenon
 from tenon.torch._duties import marks
 from tenon.torch._groups import Grouping
-from tenon.torch._plan import Plan, precision
+from tenon.torch._plan import Plan
 from tenon.torch._recomputation import agree, ask_to_save, assume_repeated
 from tenon.torch._report import Decision, is_reporting, publish
 from tenon.torch._rounding import round_marked
+from tenon.torch._writing import precision
 
 _InferenceAwarePass: Any = getattr(
     custom_graph_pass, "CustomInferenceAwareGraphPass", None

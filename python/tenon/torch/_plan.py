@@ -5,11 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 import torch
-from torch._inductor import config
 
-from tenon._function import Precision
 from tenon.torch._aten import Kind
-from tenon.torch._gain import allows_tf32
 from tenon.torch._groups import Grouping
 from tenon.torch._program import ELEMENT_TYPES, UnsupportedError, shape_of, type_name
 from tenon.torch._regions import Partition, Region
@@ -27,12 +24,6 @@ _PRODUCT_NAME = re.compile(
     r"(^|_)(add|badd|s|h)?(b?mm|mv)(_|$)|matmul|gemm|linear(_|$)|attention|conv(olution|\dd)"
 )
 """PyTorch has no tag for products, and libraries add their own."""
-
-
-def precision() -> Precision:
-    if config.emulate_precision_casts:
-        return "exact"
-    return "tf32" if allows_tf32() else "default"
 
 
 def _name(node: Node) -> str:
@@ -64,7 +55,7 @@ class Plan:
 
     def __init__(self, grouping: Grouping) -> None:
         self._grouping = grouping
-        self._replacer = Replacer(grouping.graph, grouping, precision())
+        self._replacer = Replacer(grouping.graph, grouping)
         self._partition = Partition(grouping)
         self._refusals: list[Decision] = []
         self.replacements: list[Replacement] = []

@@ -9,8 +9,9 @@ from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from tenon.torch._aten.table import aten, prims
-from tenon.torch._crossover import Product, Verdict
+from tenon.torch._crossover import Product
 from tenon.torch._duties import Duty, duty_of
+from tenon.torch._estimates import Verdict
 from tenon.torch._gain import (
     bytes_of,
     judge_product,
@@ -102,7 +103,8 @@ class Partition:
                 epilogue = reader
         verdict = self._obstacle(product) or (_FORCED if self._grouping.force else None)
         if not verdict:
-            verdict, self._doubts[product] = judge_product(node, epilogue)
+            verdict, doubt = judge_product(self._grouping, node, epilogue)
+            self._doubts[product] = doubt
         self.verdicts[product] = verdict
         if not verdict.taken:
             return
@@ -131,7 +133,8 @@ class Partition:
             self.verdicts[cluster] = (
                 obstacle
                 or (_FORCED if self._grouping.force else None)
-                or (_BOUND if is_bound else judge_reductions(cluster, beside))
+                or (_BOUND if is_bound else None)
+                or judge_reductions(self._grouping, cluster, beside)
             )
             if not self.verdicts[cluster].taken:
                 return

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import sympy
@@ -10,26 +10,23 @@ import torch
 from torch._inductor.pattern_matcher import stable_topological_sort
 from torch.utils._sympy import functions
 
-from tenon._function import Precision
 from tenon.torch import _op
 from tenon.torch._aten import Kind
 from tenon.torch._aten.table import aten
 from tenon.torch._crossover import Product
 from tenon.torch._duties import traced_operands
-from tenon.torch._gain import typical
 from tenon.torch._groups import Grouping
-from tenon.torch._program import Program, Size, UnsupportedError, as_size, type_name
+from tenon.torch._program import Size, UnsupportedError, as_size, type_name
 from tenon.torch._regions import Region
 from tenon.torch._translate import (
     Node,
     add_call,
-    escaping,
     fake,
     is_tensor,
     kind_of,
     tensor_inputs,
-    translate,
 )
+from tenon.torch._writing import ancestors, borrowed, memory_order, precision, write
 
 _OPERATORS = {
     sympy.Add: operator.add,
@@ -69,16 +66,6 @@ class _Sizes(list[Size]):
         return ~self.index(size)
 
 
-def _memory_order(node: Node) -> list[int]:
-    """Its axes from the outermost in. Those of size 1 stay where they are."""
-    tensor = fake(node)
-    strides = typical(tensor.stride())
-    moving = [axis for axis, size in enumerate(tensor.shape) if as_size(size) != 1]
-    ordered = sorted(moving, key=lambda axis: -strides[axis])
-    places = dict(zip(moving, ordered, strict=True))
-    return [places.get(axis, axis) for axis in range(tensor.dim())]
-
-
 def _formula(size: Size, sources: Sequence[Node]) -> Formula:
     if isinstance(size := as_size(size), int):
         return size
@@ -95,46 +82,25 @@ def _formula(size: Size, sources: Sequence[Node]) -> Formula:
     return functools.reduce(lambda a, b: (_OPERATORS[size.func], a, b), terms)
 
 
-def _ancestors(nodes: Iterable[Node], admits: Callable[[Node], bool]) -> set[Node]:
-    """What the nodes read, directly or not, as far as `admits` goes."""
-    found, pending = set(), list(nodes)
-    while pending:
-        for node in pending.pop().all_input_nodes:
-            if node not in found and admits(node):
-                found.add(node)
-                pending.append(node)
-    return found
-
-
 class Replacer:
     """Leaves the graph out of order, and the replaced nodes in it but dead."""
 
-    def __init__(self, graph: Any, grouping: Grouping, precision: Precision) -> None:
+    def __init__(self, graph: Any, grouping: Grouping) -> None:
         self._graph = graph
         self._grouping = grouping
-        self._precision = precision
         self._inputs = graph.find_nodes(op="placeholder")
 
     def prepare(self, region: Region) -> Replacement:
         """Changes nothing. Raises `UnsupportedError` if Tenon refuses."""
-        nodes = sorted(region.own | self._borrowed(region))
-        inputs = tensor_inputs(nodes)
-        if not inputs:
-            raise UnsupportedError("it reads no tensor")
-        needed = escaping(nodes, region.own)
-        outputs = [node for node in nodes if node in region.own and node in needed]
-
-        program = Program(exact=self._precision == "exact")
-        values = translate(program, nodes, needed)
-        results = [
-            program.permute(program.narrow(values[node]), _memory_order(node))
-            for node in outputs
-        ]
-        sizes = _Sizes(program.size_arguments)
+        own, copies = region.own, region.copies
+        # The other graph of a repeated product may have been given the views.
+        others = set() if region.is_repeated else borrowed(self._grouping, own, copies)
+        text, nodes, inputs, arguments, outputs, results = write(own, others)
+        sizes = _Sizes(arguments)
         encoded = _op.Call(
-            program.builder.finish(*(result.value for result in results)),
-            self._precision,
-            len(program.size_arguments),
+            text,
+            precision(),
+            len(arguments),
             # Tenon's integer results are signed.
             [
                 (
@@ -164,13 +130,6 @@ class Replacer:
         stable_topological_sort(self._graph)
         self._graph.eliminate_dead_code()
 
-    def _borrowed(self, region: Region) -> set[Node]:
-        if region.is_repeated:  # The other graph may have been given the views.
-            return set()
-        return _ancestors(
-            region.own, lambda x: x in region.copies or self._grouping.is_view(x)
-        )
-
     def _insert(self, replacement: Replacement) -> dict[Node, Node]:
         region, encoded, inputs, formulas, outputs = replacement
         last = max(region.own)
@@ -191,7 +150,7 @@ class Replacer:
                 args = (encoded, [traced[x] for x in inputs], [*map(fake, sizes)])
                 call.meta["eager_input_vals"] = args, {}
             for index, node in enumerate(outputs):
-                result, order = add(operator.getitem, call, index), _memory_order(node)
+                result, order = add(operator.getitem, call, index), memory_order(node)
                 if fake(result).dtype != fake(node).dtype:
                     result = add(aten.view.dtype, result, fake(node).dtype)
                 if order != sorted(order):
@@ -218,7 +177,7 @@ class Replacer:
         for node in nodes:
             copies[node] = graph.node_copy(node, copies.__getitem__)
         results = [
-            graph.call_function(aten.permute.default, (copies[x], _memory_order(x)))
+            graph.call_function(aten.permute.default, (copies[x], memory_order(x)))
             for x in outputs
         ]
         for index, node in enumerate(outputs):
@@ -229,8 +188,8 @@ class Replacer:
 
         products = [node for node in nodes if kind_of(node) is Kind.PRODUCT]
         others = {x for x in nodes if kind_of(x) not in (Kind.PRODUCT, Kind.VIEW)}
-        before = others & _ancestors(products, inside.__contains__)
-        replacer = Replacer(graph, self._grouping, self._precision)
+        before = others & ancestors(products, inside.__contains__)
+        replacer = Replacer(graph, self._grouping)
         parts = [{copies[x] for x in part} for part in (before, others - before)]
         replacer.apply([replacer.prepare(Region(part)) for part in parts if part])
         return _op.Apart(

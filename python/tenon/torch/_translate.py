@@ -10,7 +10,7 @@ import torch
 from torch._inductor import config
 from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols
 
-from tenon._devices import CUDA, HIP, device_at
+from tenon._devices import CUDA, HIP, HOST, device_at
 from tenon.torch._aten import LOWERINGS, Kind
 from tenon.torch._duties import duty_of, must_be_rounded
 from tenon.torch._program import (
@@ -119,10 +119,16 @@ def refusing_on_faults() -> Iterator[None]:
         raise UnsupportedError(reason) from fault
 
 
+def chip_of(device: Any) -> str:
+    """For a CPU, the one that is simulated."""
+    gpu = HIP if torch.version.hip else CUDA, device.index or 0
+    return device_at(HOST if device.type == "cpu" else gpu).arch
+
+
 def why_closed(gpu: Any) -> str | None:
     """The chip may be one that Tenon does not know, or be out of memory for now."""
     try:
-        device_at((HIP if torch.version.hip else CUDA, gpu.index or 0))
+        chip_of(gpu)
     except RuntimeError as error:
         return str(error)
     return None
