@@ -21,6 +21,7 @@ tenon_add_mlir_library(TenonCodegen
   Emit/PeeledRow.cpp
   Emit/Power.cpp
   Emit/Reducer.cpp
+  Emit/Splits.cpp
   Fusion/Analyze.cpp
   Fusion/FormKernels.cpp
   Fusion/Fusion.cpp

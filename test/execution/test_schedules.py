@@ -16,6 +16,7 @@ TEAM_FIELDS = {
     "columns": [1, 2, 3],
     "peel": ["false", "true"],
     "splits": [1, 1, 2, 3, 17],
+    "blocks": [0, 0, 40],
     "combine": ["fenced", "fenced", "tagged", "vote"],
 }
 FIELDS = {

@@ -101,6 +101,8 @@ def Tenon_RowScheduleAttr : Tenon_Schedule<"Row", "row"> {
     - `splits`, `combine`: at most this many blocks share a row, and how.
     - `early_exit`: an `or` or `and` of booleans stops once it is decided.
     - `occupancy`: blocks that should fit on a unit, which caps the registers.
+    - `blocks`: if not 0, a launch takes only as many splits as keep its grid
+      within this many blocks, but at least two.
 
     Chained reductions keep the row in registers if it fits one round of
     `splits * lanes * unroll` vectors, and otherwise read it again.
@@ -110,7 +112,7 @@ def Tenon_RowScheduleAttr : Tenon_Schedule<"Row", "row"> {
                         Flag<>:$peel,
                         Count<>:$splits, CombineParameter:$combine,
                         Flag<>:$early_exit,
-                        Count<>:$occupancy);
+                        Count<>:$occupancy, Count<"0">:$blocks);
 }
 
 def Tenon_ColumnScheduleAttr : Tenon_Schedule<"Column", "column"> {
@@ -125,10 +127,12 @@ def Tenon_ColumnScheduleAttr : Tenon_Schedule<"Column", "column"> {
     - `peel`: rows may start anywhere; vectors are aligned, and hang over their
       ends. The first and last row are read as scalars.
     - `splits`, `combine`: at most this many blocks share an output, and how.
+    - `blocks`: as in `#tenon.row`.
   }];
   let parameters = (ins "int":$threads, "int":$lanes, Count<>:$vector,
                         Count<>:$unroll, Count<>:$columns, Flag<>:$peel,
-                        Count<>:$splits, CombineParameter:$combine);
+                        Count<>:$splits, CombineParameter:$combine,
+                        Count<"0">:$blocks);
 }
 
 include "tenon/Dialect/Schedules/Tile.td"

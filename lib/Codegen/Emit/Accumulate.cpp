@@ -8,19 +8,24 @@ using namespace mlir;
 using namespace tenon;
 
 Sweep::Sweep(KernelBuilder &k, const Size &length, int width, int members,
-             int unroll, int maxSplits, bool isCluster)
-    : k(k), members(members), unroll(unroll) {
+             int unroll, Splits splits, bool isCluster)
+    : k(k), members(members), unroll(unroll), splits(splits),
+      isCluster(isCluster) {
   int64_t chunk = int64_t{members} * unroll;
   AffineExpr steps = k.host(length).floorDiv(width);
-  AffineExpr chunks = steps.ceilDiv(chunk);
-  isOneRound = length.max() / width <= chunk * maxSplits;
-  if (maxSplits == 1 || isCluster)
-    numSplits = k.host(maxSplits);
-  else
-    numSplits = isOneRound ? chunks : chunks.ceilDiv(chunks.ceilDiv(maxSplits));
+  chunks = steps.ceilDiv(chunk);
+  isOneRound = length.max() / width <= chunk * splits.getFewest();
   numSteps = k.param(steps);
   areAllWhole =
-      numSteps.getDivisor() % (isCluster ? chunk * maxSplits : chunk) == 0;
+      numSteps.getDivisor() % (isCluster ? chunk * splits.most : chunk) == 0;
+}
+
+AffineExpr Sweep::split(AffineExpr tiles) {
+  if (splits.most == 1 || isCluster)
+    return numSplits = k.host(splits.most);
+  if (isOneRound)
+    return numSplits = chunks;
+  return numSplits = chunks.ceilDiv(chunks.ceilDiv(splits.allow(tiles)));
 }
 
 Values Sweep::run(Int member, Values values, Body body,

@@ -4,6 +4,7 @@
 #define TENON_CODEGEN_EMIT_ACCUMULATE_H
 
 #include "Emit/Reducer.h"
+#include "Emit/Splits.h"
 
 namespace tenon {
 
@@ -17,11 +18,13 @@ struct Step {
 /// time. Such chunks go round the blocks that split the reduction.
 class Sweep {
 public:
-  /// There are `length / width` steps. A cluster has all of its `maxSplits`.
+  /// There are `length / width` steps. A cluster has all of its `splits`.
   Sweep(KernelBuilder &k, const Size &length, int width, int members,
-        int unroll, int maxSplits, bool isCluster = false);
+        int unroll, Splits splits, bool isCluster = false);
 
-  /// Otherwise as few as keep the number of rounds.
+  /// Settles how many blocks share each of `tiles`, and returns that: as few as
+  /// keep the number of rounds. It comes before any `run`.
+  mlir::AffineExpr split(mlir::AffineExpr tiles);
   mlir::AffineExpr getNumSplits() const { return numSplits; }
   /// For a row that has fewer steps than that, by an amount known to the
   /// thread.
@@ -52,10 +55,12 @@ public:
 private:
   KernelBuilder &k;
   int members, unroll;
+  Splits splits;
+  bool isCluster;
   bool isOneRound;  ///< No block has more than one chunk.
   bool areAllWhole; ///< No chunk sticks out.
   bool repeatsOwn = false;
-  mlir::AffineExpr numSplits;
+  mlir::AffineExpr chunks, numSplits;
   Int numSteps;
 };
 

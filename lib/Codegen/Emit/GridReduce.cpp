@@ -33,19 +33,44 @@ static void emitEpilogue(Evaluator &values, const ReductionGrid &grid,
   }
 }
 
+Collection::Collection(const Stage &stage, const Target &target,
+                       Combine combine, const Teams &block, int outputs,
+                       int splits) {
+  constexpr int loadsInFlight = 16;
+  bool isTagged = combine == Combine::Tagged;
+  auto countTaggable = [&](int threads) {
+    return model::maxTaggedWords * threads /
+           (outputs * stage.countPartialWords());
+  };
+  // One subgroup collects tags where it can, since that takes no barrier.
+  int subgroup = target.subgroupSize;
+  bool holdsAllTotals =
+      outputs <= subgroup && block.members * block.memberStride > subgroup;
+  int threads = isTagged && holdsAllTotals && splits <= countTaggable(subgroup)
+                    ? subgroup
+                    : block.getNumThreads();
+
+  teams = Teams::interleaved(threads, model::roundUp(outputs, 1, threads));
+  slots = llvm::divideCeil(outputs, teams.count);
+  rounds = llvm::divideCeil(splits, teams.members);
+  unroll = isTagged ? rounds : std::clamp(loadsInFlight / slots, 1, rounds);
+  room = isTagged ? countTaggable(threads) : model::maxSplits;
+  if (unroll == rounds && combine != Combine::Vote)
+    room = std::min(room, rounds * teams.members);
+}
+
 namespace {
 
-/// The first `threads` of each block. Those of the last block to arrive share
-/// out the outputs of all splits, and combine them.
-class Collectors {
+/// The threads that combine the outputs of all splits, if their block is the
+/// last to arrive.
+class Collectors : public Collection {
 public:
-  Collectors(Evaluator &values, const ReductionGrid &grid, int threads)
-      : k(values.getBuilder()), values(values), grid(grid),
-        outputs(countOutputs(grid)), splits(k.param(grid.splits)),
-        teams(Teams::interleaved(
-            threads, std::min<int>(llvm::PowerOf2Ceil(outputs), threads))),
-        slots(llvm::divideCeil(outputs, teams.count)),
-        rounds(llvm::divideCeil(grid.maxSplits, teams.members)) {}
+  Collectors(Evaluator &values, const ReductionGrid &grid)
+      : Collection(values.getFusion().stages.back(),
+                   values.getBuilder().getTarget(), grid.combine, grid.teams,
+                   countOutputs(grid), grid.limits.most),
+        k(values.getBuilder()), values(values), grid(grid),
+        outputs(countOutputs(grid)), splits(k.param(grid.splits)) {}
 
   /// A place holds one output of one block.
   AffineExpr countPlaces() const { return grid.blocks * grid.splits * outputs; }
@@ -68,8 +93,6 @@ public:
   bool areOneSubgroup() const {
     return teams.getNumThreads() == k.getTarget().subgroupSize;
   }
-  int getNumSlots() const { return slots; }
-  int getNumRounds() const { return rounds; }
   Int getRealRounds() const {
     return k.param(grid.splits.ceilDiv(teams.members));
   }
@@ -85,8 +108,6 @@ private:
   const ReductionGrid &grid;
   int outputs;
   Int splits;
-  Teams teams;
-  int slots, rounds;
 };
 
 } // namespace
@@ -138,11 +159,9 @@ void Collectors::finish(Partials sums) {
 
 static Partials collectScratch(Evaluator &values, const Collectors &collectors,
                                const PartialArray &scratch) {
-  constexpr int loadsInFlight = 16;
   KernelBuilder &k = values.getBuilder();
   Reducer reducer(values);
-  int slots = collectors.getNumSlots(), rounds = collectors.getNumRounds();
-  int unroll = std::clamp(loadsInFlight / slots, 1, rounds);
+  int slots = collectors.slots, unroll = collectors.unroll;
 
   auto addRounds = [&](Int first, ValueRange carried) {
     Partials sums = reducer.unflatten(carried);
@@ -156,7 +175,7 @@ static Partials collectScratch(Evaluator &values, const Collectors &collectors,
   };
   Int zero = k.constant(0);
   Values sums = Reducer::flatten(Partials(slots, reducer.getIdentity()));
-  return reducer.unflatten(unroll == rounds
+  return reducer.unflatten(unroll == collectors.rounds
                                ? addRounds(zero, sums)
                                : k.loop(zero, collectors.getRealRounds(),
                                         k.constant(unroll), sums, addRounds));
@@ -166,7 +185,7 @@ static void combineFenced(Evaluator &values, const ReductionGrid &grid,
                           ArrayRef<BlockTotal> totals) {
   KernelBuilder &k = values.getBuilder();
   const Stage &stage = values.getFusion().stages.back();
-  Collectors collectors(values, grid, grid.teams.getNumThreads());
+  Collectors collectors(values, grid);
   AffineExpr places = collectors.countPlaces();
   Value memory = k.allocateScratch(places * stage.countPartialBytes());
   Value counters = k.allocateMailbox(grid.blocks * 4);
@@ -251,8 +270,8 @@ Values TaggedMailbox::peek() {
 }
 
 void TaggedMailbox::startCollecting() {
-  for (int slot : llvm::seq(collectors.getNumSlots()))
-    for (int round : llvm::seq(collectors.getNumRounds())) {
+  for (int slot : llvm::seq(collectors.slots))
+    for (int round : llvm::seq(collectors.rounds)) {
       auto [place, isReal] = collectors.locate(slot, k.constant(round));
       for (int word : llvm::seq(words)) {
         addresses.push_back(getAddress(place, word));
@@ -300,23 +319,10 @@ Partials TaggedMailbox::finishCollecting() {
   for (size_t first = 0; first < tagged.size(); first += words) {
     parts.push_back(reducer.select(
         areReal[first], decode(tagged.slice(first, words)), identity));
-    if (std::ssize(parts) == collectors.getNumRounds())
+    if (std::ssize(parts) == collectors.rounds)
       sums.push_back(reducer.combine(std::exchange(parts, {})));
   }
   return sums;
-}
-
-/// One subgroup collects where it can, since that takes no barrier.
-static int countTaggedCollectors(Evaluator &values, const ReductionGrid &grid) {
-  int subgroup = values.getBuilder().getTarget().subgroupSize;
-  int outputs = countOutputs(grid);
-  int words = outputs * grid.maxSplits *
-              values.getFusion().stages.back().countPartialWords();
-  bool holdsAllTotals = outputs <= subgroup &&
-                        grid.teams.members * grid.teams.memberStride > subgroup;
-  return holdsAllTotals && words <= model::maxTaggedWords * subgroup
-             ? subgroup
-             : grid.teams.getNumThreads();
 }
 
 /// A block that peeks before it knows that it is the last saves a little time
@@ -325,14 +331,16 @@ static bool peekEarly(const Fusion &fusion, const ReductionGrid &grid) {
   constexpr int maxPeeks = 8192;
   int64_t tiles =
       llvm::divideCeilSigned(fusion.countOutputs().max(), countOutputs(grid));
-  return tiles <= maxPeeks / grid.maxSplits / grid.maxSplits;
+  int splits = grid.limits.allow(tiles);
+  return tiles <= maxPeeks / splits / splits &&
+         grid.limits.blocks <= maxPeeks / grid.limits.most;
 }
 
 static void combineTagged(Evaluator &values, const ReductionGrid &grid,
                           ArrayRef<BlockTotal> totals) {
   KernelBuilder &k = values.getBuilder();
-  int threads = countTaggedCollectors(values, grid);
-  Collectors collectors(values, grid, threads);
+  Collectors collectors(values, grid);
+  int threads = collectors.teams.getNumThreads();
   TaggedMailbox mailbox(values, grid, collectors);
 
   Value isCollector;

@@ -16,20 +16,21 @@
 #ifndef TENON_CODEGEN_EMIT_GRIDREDUCE_H
 #define TENON_CODEGEN_EMIT_GRIDREDUCE_H
 
+#include "Emit/Accumulate.h"
 #include "Emit/BlockReduce.h"
 #include "Emit/OutputTiling.h"
 
 namespace tenon {
 
 /// The blocks of a Row or Column kernel: `blocks` of them for different tiles,
-/// times `splits`, at most `maxSplits`, for different parts of the reduction.
+/// times `splits`, within `limits`, for different parts of the reduction.
 struct ReductionGrid {
   /// Gives each team a tile, and sets the kernel's grid.
   template <typename Schedule>
   ReductionGrid(KernelBuilder &k, Schedule schedule, Teams teams,
-                OutputTiling &tiling, mlir::AffineExpr splits)
+                OutputTiling &tiling, Sweep &sweep)
       : teams(teams), tiling(tiling), blocks(tiling.distribute(teams.count)),
-        splits(splits), maxSplits(schedule.getSplits()),
+        splits(sweep.split(blocks)), limits(Splits::of(schedule)),
         combine(schedule.getCombine()) {
     k.setGrid(teams.getNumThreads(), blocks, splits);
   }
@@ -42,8 +43,21 @@ struct ReductionGrid {
   Teams teams;
   const OutputTiling &tiling;
   mlir::AffineExpr blocks, splits;
-  int maxSplits;
+  Splits limits;
   Combine combine;
+};
+
+/// How the last block shares out the `outputs` of each of so many `splits`.
+struct Collection {
+  Collection(const Stage &stage, const Target &target, Combine combine,
+             const Teams &block, int outputs, int splits);
+
+  /// Of the block's first threads. A team has `slots` of the outputs, and each
+  /// member one of the splits in each of `rounds`.
+  Teams teams;
+  int slots, rounds;
+  int unroll; ///< The rounds whose loads are in flight together.
+  int room;   ///< The most splits that the same code could collect.
 };
 
 /// Combines each thread's `partials` with those of its team and of the other

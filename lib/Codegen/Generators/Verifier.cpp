@@ -2,11 +2,19 @@
 
 #include "Generators/Verifier.h"
 
+#include "Cost/Model.h"
+
 using namespace mlir;
 using namespace tenon;
 
 /// This bound on what a thread unrolls keeps compile times sane.
 constexpr int maxVector = 16;
+
+bool Verifier::areSplits(Splits splits) {
+  return isInRange("splits", splits.most, model::maxSplits) &&
+         require(splits.blocks >= 0,
+                 "blocks = " + Twine(splits.blocks) + " must not be negative");
+}
 
 bool Verifier::isVector(int vector, const Stream &stream, AxisId axis,
                         bool peel) {

@@ -3,6 +3,7 @@
 #ifndef TENON_CODEGEN_GENERATORS_VERIFIER_H
 #define TENON_CODEGEN_GENERATORS_VERIFIER_H
 
+#include "Emit/Splits.h"
 #include "Fusion/Geometry.h"
 
 #include "tenon/Plan/MatrixInstruction.h"
@@ -49,6 +50,8 @@ public:
                        " bytes of shared memory, but " + target.arch + " has " +
                        llvm::Twine(target.sharedBytes));
   }
+
+  bool areSplits(Splits splits);
 
   /// Whether vectors divide `axis` or, with `peel`, fit into the lead's rows.
   bool isVector(int vector, const Stream &stream, AxisId axis, bool peel);

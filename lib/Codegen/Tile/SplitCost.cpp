@@ -9,9 +9,11 @@
 using namespace tenon;
 using namespace tenon::model;
 
+constexpr int loadsInFlight = 8;
+
 Combining tenon::chooseCombining(const Fusion &fusion, const Target &target,
                                  int splits) {
-  constexpr int loadsInFlight = 8, minThreads = 128, maxThreads = 256;
+  constexpr int minThreads = 128, maxThreads = 256;
   Size row = fusion.space.getSize(Stream::ofStores(fusion).parallel.back());
   int bytes = fusion.stages.back().countPartialBytes();
   int width = static_cast<int>(
@@ -28,6 +30,14 @@ Combining tenon::chooseCombining(const Fusion &fusion, const Target &target,
   int loads = roundUp(ceilDiv(splits, members), loadsInFlight / 2, maxSplits);
   return {std::clamp(4 * members, minThreads, maxThreads), members, width,
           loads};
+}
+
+Splits tenon::fitProductSplits(int count, int64_t blocks, int64_t fewestTiles,
+                               int64_t mostTiles, int64_t granules) {
+  // What one thread can combine must not come to need a barrier.
+  int room = count <= loadsInFlight ? loadsInFlight : maxSplits;
+  return Splits::fit(count, blocks, fewestTiles, mostTiles,
+                     atMost(granules, room));
 }
 
 void tenon::countSplits(Resources &resources, const Fusion &fusion,

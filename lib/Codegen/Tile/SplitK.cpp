@@ -54,12 +54,17 @@ static void emitEpilogue(Evaluator &values, const Point &first,
 // The main launch
 //===----------------------------------------------------------------------===//
 
-ProductSink::ProductSink(Evaluator &values, int maxSplits, int granule,
+ProductSink::ProductSink(Evaluator &values, Splits limits, int granule,
                          Value buffer)
-    : values(values), maxSplits(maxSplits), granule(granule), buffer(buffer),
-      splits(maxSplits == 1 ? values.getBuilder().host(1)
-                            : countGranules().ceilDiv(
-                                  countGranules().ceilDiv(maxSplits))) {}
+    : values(values), limits(limits), granule(granule), buffer(buffer) {
+  split(/*tiles=*/values.getBuilder().host(1));
+}
+
+AffineExpr ProductSink::split(AffineExpr tiles) {
+  granulesEach = countGranules().ceilDiv(limits.allow(tiles));
+  return splits = isSplit() ? countGranules().ceilDiv(granulesEach)
+                            : values.getBuilder().host(1);
+}
 
 AffineExpr ProductSink::countGranules() const {
   Size length = values.getFusion().getReducedSize();
@@ -74,9 +79,9 @@ Int ProductSink::passSplits() const {
 std::pair<Int, Int> ProductSink::getGranules(Int split) const {
   KernelBuilder &k = values.getBuilder();
   Int all = k.param(countGranules());
-  if (maxSplits == 1)
+  if (!isSplit())
     return {k.constant(0), all};
-  Int each = passToKernel(values, countGranules().ceilDiv(maxSplits));
+  Int each = passToKernel(values, granulesEach);
   return {split * each, k.min(split * each + each, all)};
 }
 
@@ -185,23 +190,23 @@ static void emitCombining(Evaluator &values, Value buffer, AffineExpr splits,
 }
 
 void tenon::emitSplitProduct(
-    Launches &launches, int maxSplits, int granule,
+    Launches &launches, Splits limits, int granule,
     function_ref<void(Evaluator &, ProductSink &)> multiply) {
-  if (maxSplits == 1)
+  if (limits.most == 1)
     return launches.storeResults("", [&](Evaluator &values) {
-      ProductSink sink(values, maxSplits, granule, /*buffer=*/nullptr);
+      ProductSink sink(values, limits, granule, /*buffer=*/nullptr);
       multiply(values, sink);
     });
 
   AffineExpr splits;
   Value sums = launches.fillBuffer("", [&](Evaluator &values, Value buffer) {
-    ProductSink sink(values, maxSplits, granule, buffer);
+    ProductSink sink(values, limits, granule, buffer);
     multiply(values, sink);
     splits = sink.countSplits();
     return countSums(values, splits) *
            values.getFusion().stages.back().countPartialBytes();
   });
   launches.storeResults("combine", [&](Evaluator &values) {
-    emitCombining(values, sums, splits, maxSplits);
+    emitCombining(values, sums, splits, limits.most);
   });
 }

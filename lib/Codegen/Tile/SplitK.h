@@ -11,16 +11,20 @@
 #define TENON_CODEGEN_TILE_SPLITK_H
 
 #include "Emit/Launches.h"
+#include "Emit/Splits.h"
 
 namespace tenon {
 
 class ProductSink {
 public:
   /// `buffer` is null if the reduced axes are whole.
-  ProductSink(Evaluator &values, int maxSplits, int granule,
+  ProductSink(Evaluator &values, Splits limits, int granule,
               mlir::Value buffer);
 
   bool isSplit() const { return buffer != nullptr; }
+  /// Settles how many splits each of `tiles` has, and returns that. Without
+  /// this, they are as many as `limits` ever allow.
+  mlir::AffineExpr split(mlir::AffineExpr tiles);
   /// How many splits there are; none is empty.
   mlir::AffineExpr countSplits() const { return splits; }
   /// The same for the kernel's threads.
@@ -46,15 +50,16 @@ private:
   mlir::AffineExpr countGranules() const;
 
   Evaluator &values;
-  int maxSplits, granule;
+  Splits limits;
+  int granule;
   mlir::Value buffer;
-  mlir::AffineExpr splits;
+  mlir::AffineExpr splits, granulesEach;
 };
 
-/// Emits the launch that `multiply` writes, and if `maxSplits` exceeds 1 the
+/// Emits the launch that `multiply` writes, and if `limits` allow splits the
 /// one that combines its sums. Splits begin at multiples of `granule` steps.
 void emitSplitProduct(
-    Launches &launches, int maxSplits, int granule,
+    Launches &launches, Splits limits, int granule,
     llvm::function_ref<void(Evaluator &, ProductSink &)> multiply);
 
 } // namespace tenon

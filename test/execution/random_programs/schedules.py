@@ -6,6 +6,7 @@ _FLAG = ["false", "true"]
 _SLABS = {
     "stages": [2, 2, 3, 4],
     "splits": [1, 1, 2, 5],
+    "blocks": [0, 0, 12],
     "occupancy": [1, 2],
     "band": [1, 2, 3],
 }
@@ -33,6 +34,7 @@ PRODUCT_FIELDS = {
         "vector": [1, 1, 2, 4, 8, 16],
         "unroll": [1, 2, 4, 8, 16],
         "splits": [1, 2, 3, 4],
+        "blocks": [0, 0, 12],
         "fold": [1, 1, 1, 2, 4],
         "peel": ["false", *_FLAG],
         "stream": _FLAG,

@@ -15,5 +15,5 @@ def Tenon_MmaScheduleAttr : Tenon_Schedule<"Mma", "mma"> {
   let parameters = (ins "int":$m, "int":$n, "int":$k, "int":$subgroup_m,
                         "int":$subgroup_n, Count<>:$slices, Count<"2">:$stages,
                         Count<>:$splits, Count<>:$occupancy, Count<>:$band,
-                        Flag<>:$realign);
+                        Flag<>:$realign, Count<"0">:$blocks);
 }

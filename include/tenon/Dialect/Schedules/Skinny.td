@@ -19,9 +19,11 @@ def Tenon_SkinnyScheduleAttr : Tenon_Schedule<"Skinny", "skinny"> {
     - `splits`: at most this many blocks share an output, and a second launch
       combines them.
     - `occupancy`: blocks that should fit on a unit, which caps the registers.
+    - `blocks`: as in `#tenon.row`.
   }];
   let parameters = (ins "int":$threads, "int":$slices, "int":$rows,
                         "int":$columns, "int":$vector, Count<>:$unroll,
                         Count<>:$fold, Flag<>:$peel, Flag<>:$stream,
-                        Count<>:$splits, Count<>:$occupancy);
+                        Count<>:$splits, Count<>:$occupancy,
+                        Count<"0">:$blocks);
 }

@@ -16,9 +16,11 @@ def Tenon_TileScheduleAttr : Tenon_Schedule<"Tile", "tile"> {
       their operands in L2.
     - `fringe_m`, `fringe_n`: if whole tiles leave no more of this side than one
       row or column for each thread, thin tiles take it, after all the others.
+    - `blocks`: as in `#tenon.row`.
   }];
   let parameters = (ins "int":$m, "int":$n, "int":$k, "int":$thread_m,
                         "int":$thread_n, Count<>:$slices, Count<"2">:$stages,
                         Count<>:$splits, Count<>:$occupancy, Count<>:$band,
-                        Flag<>:$fringe_m, Flag<>:$fringe_n);
+                        Flag<>:$fringe_m, Flag<>:$fringe_n,
+                        Count<"0">:$blocks);
 }

@@ -2,6 +2,8 @@
 
 #include "Generators/Column/Column.h"
 
+#include "Emit/BlockReduce.h"
+
 using namespace mlir;
 using namespace tenon;
 using namespace tenon::model;
@@ -43,18 +45,18 @@ Walk ColumnGenerator::chooseColumnWalk(int vector, int columns) const {
                        target.subgroupSize);
   walk.lanes = std::min(
       roundDown(tiles / wanted, narrowest, target.subgroupSize), widest);
-  int64_t splits = 1;
+  int64_t grid = 0; // The blocks that splits should make.
   int maxThreads = target.maxBlockThreads;
   if (isNarrow && isLong && tiles > target.subgroupSize) {
     // Every unit gets two blocks, wherever in its range a size lies.
     walk.lanes = widest;
-    splits = std::max<int64_t>(4 * half / ceilDiv(tiles, walk.lanes), 1);
-    maxThreads = splits > 1 ? 512 : maxThreads;
+    grid = 4 * half;
+    maxThreads = grid / ceilDiv(tiles, walk.lanes) > 1 ? 512 : maxThreads;
   } else if (isNarrow && !isLong) {
     // With few outputs to a block, tags can combine its splits.
     if (int64_t blocks = ceilDiv(tiles, walk.lanes); 2 * blocks < wanted) {
       walk.lanes = std::clamp(widest / 4, 1, walk.lanes);
-      splits = std::max<int64_t>(2 * wanted / ceilDiv(tiles, walk.lanes), 1);
+      grid = 2 * wanted;
     }
   } else if (2 * ceilDiv(tiles, walk.lanes) < wanted) {
     // A small split is all latency, and least so with few outputs to combine.
@@ -62,14 +64,14 @@ Walk ColumnGenerator::chooseColumnWalk(int vector, int columns) const {
     bool isSmall = wanted < half && tiles < wanted;
     walk.lanes = isSmall ? 1 : std::min(line, widest);
     walk.unroll = isSmall ? 4 : walk.unroll;
-    splits = std::max<int64_t>(
-        (isSmall ? 3 : 2) * wanted / ceilDiv(tiles, walk.lanes), 1);
+    grid = (isSmall ? 3 : 2) * wanted;
   }
 
   // The rest of a block shares the reduced axis, as far as that reaches.
   int most = std::min(countColumnThreads(slots), maxThreads);
   int fewest = std::min(256, most);
-  int64_t blocks = ceilDiv(tiles, walk.lanes) * splits;
+  int64_t unsplit = ceilDiv(tiles, walk.lanes);
+  int64_t blocks = unsplit * std::max<int64_t>(grid / unsplit, 1);
   int threads = roundDown(
       std::min(busyThreads * 64 / (walk.unroll * vectorBytes), bytes / 64) /
           blocks,
@@ -78,8 +80,19 @@ Walk ColumnGenerator::chooseColumnWalk(int vector, int columns) const {
   walk.threads = std::max(walk.lanes * members, fewest);
   walk.lanes = walk.threads / members;
   walk.unroll = atMost(walk.unroll, ceilDiv(length, members));
-  walk.splits = atMost(splits, ceilDiv(length, int64_t{members} * walk.unroll));
-  return walk;
+  return walk.fill(grid, unsplit,
+                   ceilDiv(length, int64_t{members} * walk.unroll));
+}
+
+ColumnScheduleAttr ColumnGenerator::spell(const Walk &walk, Width width,
+                                          int columns) const {
+  int slots = width.vector * columns;
+  Combine combine = chooseCombine(walk, walk.lanes * slots);
+  Splits splits = fitSplits(
+      walk, combine, Teams::interleaved(walk.threads, walk.lanes), slots);
+  return ColumnScheduleAttr::get(context, walk.threads, walk.lanes,
+                                 width.vector, walk.unroll, columns, width.peel,
+                                 splits.most, combine, splits.blocks);
 }
 
 ColumnScheduleAttr ColumnGenerator::followRules() const {
@@ -88,11 +101,8 @@ ColumnScheduleAttr ColumnGenerator::followRules() const {
       fusion, *stream.lead, stream.parallel.back(),
       std::min(target.vectorBytes / stream.lead->getElementBytes(),
                columns > 1 ? 4 : 8));
-  Walk walk = chooseColumnWalk(vector, columns);
-  return ColumnScheduleAttr::get(
-      context, walk.threads, walk.lanes, vector, walk.unroll, columns,
-      /*peel=*/false, walk.splits,
-      chooseCombine(walk, walk.lanes * vector * columns));
+  return spell(chooseColumnWalk(vector, columns), {vector, /*peel=*/false},
+               columns);
 }
 
 void ColumnGenerator::listWalks(Search &search, Width width, int threads,
@@ -110,9 +120,7 @@ void ColumnGenerator::listWalks(Search &search, Width width, int threads,
       for (Walk walk : listSplits({threads, lanes, unroll},
                                   ceilDiv(tiles - helpers, lanes - helpers),
                                   ceilDiv(length, chunk)))
-        search.offer(ColumnScheduleAttr::get(
-            context, threads, lanes, vector, unroll, columns, peel, walk.splits,
-            chooseCombine(walk, lanes * slots)));
+        search.offer(spell(walk, width, columns));
     }
 }
 

@@ -33,7 +33,8 @@ bool ColumnGenerator::canPeel(Verifier &check, Schedule s) const {
 }
 
 bool ColumnGenerator::verify(Verifier &check, Schedule s) const {
-  Walk walk = {s.getThreads(), s.getLanes(), s.getUnroll(), s.getSplits()};
+  Walk walk = {s.getThreads(), s.getLanes(), s.getUnroll(), s.getSplits(),
+               s.getBlocks()};
   if (!check.hasReduction("column"))
     return false;
   return hasTeams(check, walk, s.getColumns()) &&
@@ -87,5 +88,6 @@ uint64_t ColumnGenerator::getLargestIndex(Schedule s) const {
 
 Neighbours ColumnGenerator::listNeighbours(Schedule s) const {
   return varyEach(s, s.getThreads(), s.getLanes(), s.getVector(), s.getUnroll(),
-                  s.getColumns(), s.getPeel(), s.getSplits(), s.getCombine());
+                  s.getColumns(), s.getPeel(), s.getSplits(), s.getCombine(),
+                  s.getBlocks());
 }

@@ -25,6 +25,7 @@ private:
 
   Shares deal(Schedule s, Pick pick) const;
   bool canPeel(Verifier &check, Schedule s) const;
+  Schedule spell(const Walk &walk, Width width, int columns) const;
   Schedule followRules() const;
   /// The most that a block can have, if each has `slots` outputs.
   int countColumnThreads(int slots) const;

@@ -174,8 +174,8 @@ static void emitKernel(Evaluator &values, ColumnScheduleAttr schedule) {
     tiling.addHelpers();
 
   Sweep sweep(k, fusion.getReducedSize(), /*width=*/1, teams.members,
-              schedule.getUnroll(), schedule.getSplits());
-  ReductionGrid grid(k, schedule, teams, tiling, sweep.getNumSplits());
+              schedule.getUnroll(), Splits::of(schedule));
+  ReductionGrid grid(k, schedule, teams, tiling, sweep);
   ColumnWalk walk(values, stream, grid, vector);
   finishReduction(values, grid,
                   schedule.getPeel() ? walk.reducePeeled(sweep)

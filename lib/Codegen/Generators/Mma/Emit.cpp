@@ -100,7 +100,7 @@ Values Mma::read(const Factor &factor, SharedMatrix &slab,
 
 void MmaGenerator::emit(Launches &launches, Schedule s) const {
   const TiledProduct &product = getProduct(s);
-  emitSplitProduct(launches, s.getSplits(), s.getK(),
+  emitSplitProduct(launches, Splits::of(s), s.getK(),
                    [&](Evaluator &values, ProductSink &sink) {
                      Mma mma(values.getBuilder(), product.instruction);
                      emitTiles(values, sink, product, Tiling::of(s), mma);

@@ -32,7 +32,7 @@ void MmaGenerator::listCandidates(Search &search) const {
                   return Schedule::get(context, t.extent[0], t.extent[1],
                                        t.depth, t.part[0], t.part[1], t.slices,
                                        t.stages, t.splits, t.occupancy, t.band,
-                                       product.hasSkewedFactor());
+                                       product.hasSkewedFactor(), t.blocks);
                 });
   };
   if (plain)
@@ -66,5 +66,5 @@ uint64_t MmaGenerator::getLargestIndex(Schedule s) const {
 Neighbours MmaGenerator::listNeighbours(Schedule s) const {
   return varyEach(s, s.getM(), s.getN(), s.getK(), s.getSubgroupM(),
                   s.getSubgroupN(), s.getSlices(), s.getStages(), s.getSplits(),
-                  s.getOccupancy(), s.getBand(), s.getRealign());
+                  s.getOccupancy(), s.getBand(), s.getRealign(), s.getBlocks());
 }

@@ -2,6 +2,8 @@
 
 #include "Generators/Row/Row.h"
 
+#include "Emit/BlockReduce.h"
+
 using namespace mlir;
 using namespace tenon;
 using namespace tenon::model;
@@ -36,8 +38,8 @@ Walk RowGenerator::splitRows(int64_t steps, int64_t tiles) const {
           splits <= most)
         return {lanes, lanes, unroll, static_cast<int>(splits)};
   if (votes)
-    return {256, 256, 4,
-            atMost(ceilDiv(steps, 1024), busyThreads / 256 / tiles)};
+    return Walk{256, 256, 4}.fill(busyThreads / 256, tiles,
+                                  ceilDiv(steps, 1024));
 
   for (int lanes : {256, 512})
     if (int64_t splits = ceilDiv(steps, int64_t{lanes} * 4);
@@ -48,13 +50,12 @@ Walk RowGenerator::splitRows(int64_t steps, int64_t tiles) const {
   // long kernel gains more from small blocks that end together.
   int64_t bytes = getBytesPerElement();
   int unroll = bytes > stream.lead->getElementBytes() ? 4 : 8;
-  int64_t splits = std::min<int64_t>(2 * int64_t{target.computeUnits} / tiles,
-                                     maxTaggedSplits);
-  if (length > longKernelBytes / bytes / tiles)
-    splits =
-        std::min<int64_t>(32 * int64_t{target.computeUnits} / tiles, maxSplits);
-  return {512, 512, unroll,
-          atMost(ceilDiv(steps, int64_t{512} * unroll), splits)};
+  bool isLong = length > longKernelBytes / bytes / tiles;
+  Walk walk = {512, 512, unroll};
+  walk.fill(int64_t{isLong ? 32 : 2} * target.computeUnits, tiles,
+            ceilDiv(steps, int64_t{512} * unroll));
+  walk.splits = std::min(walk.splits, isLong ? maxSplits : maxTaggedSplits);
+  return walk;
 }
 
 Walk RowGenerator::chooseRowWalk(int vector, bool peel, int rows,
@@ -88,8 +89,8 @@ Walk RowGenerator::chooseRowWalk(int vector, bool peel, int rows,
   if (isLong && rows * columns == 1 && tiles <= target.computeUnits)
     walk = splitRows(steps, tiles);
   else if (isLong && columns > 1 && blocks < 2 * int64_t{target.computeUnits})
-    walk.splits = atMost(ceilDiv(steps, int64_t{walk.lanes} * walk.unroll),
-                         busyThreads / (blocks * walk.threads));
+    walk.fill(busyThreads / walk.threads, blocks,
+              ceilDiv(steps, int64_t{walk.lanes} * walk.unroll));
   else if (columns == 1 && blocks < 2 * int64_t{target.computeUnits})
     walk.unroll = 8; // Too few blocks overlap each other's rounds.
   walk.unroll = atMost(walk.unroll, ceilDiv(steps, walk.lanes));
@@ -107,6 +108,17 @@ int RowGenerator::gatherShortRows(const Walk &walk, int vector) const {
   return roundDown(
       spare, 1,
       std::min({wantedBytes / bytes, maxLoads / walk.unroll, maxRows}));
+}
+
+RowScheduleAttr RowGenerator::spell(const Walk &walk, Width width, int rows,
+                                    int columns, bool earlyExit) const {
+  Teams teams = Teams::ofNeighbours(walk.threads, walk.lanes);
+  Combine combine = chooseCombine(walk, teams.count * rows * columns);
+  Splits splits = fitSplits(walk, combine, teams, rows * columns);
+  return RowScheduleAttr::get(context, walk.threads, walk.lanes, width.vector,
+                              walk.unroll, rows, columns, width.peel,
+                              splits.most, combine, earlyExit, /*occupancy=*/1,
+                              splits.blocks);
 }
 
 RowScheduleAttr RowGenerator::followRules() const {
@@ -140,10 +152,7 @@ RowScheduleAttr RowGenerator::followRules() const {
   int64_t round = int64_t{walk.splits} * walk.lanes * walk.unroll * vector;
   bool earlyExit =
       fusion.stages.front().isVote() && blockOutputs == 1 && length / 2 > round;
-  return RowScheduleAttr::get(context, walk.threads, walk.lanes, vector,
-                              walk.unroll, rows, columns, peel, walk.splits,
-                              chooseCombine(walk, blockOutputs), earlyExit,
-                              /*occupancy=*/1);
+  return spell(walk, {vector, peel}, rows, columns, earlyExit);
 }
 
 /// The row stays in the registers of as few threads as can hold it, of a
@@ -177,12 +186,12 @@ RowScheduleAttr RowGenerator::chooseChained() const {
                               /*rows=*/1,
                               /*columns=*/1, peel, splits,
                               splits > 1 ? Combine::Cluster : Combine::Fenced,
-                              /*early_exit=*/false, occupancy);
+                              /*early_exit=*/false, occupancy, /*blocks=*/0);
 }
 
 void RowGenerator::listWalks(Search &search, Width width, int rows, int columns,
                              bool earlyExit) const {
-  auto [vector, peel] = width;
+  int vector = width.vector;
   for (int unroll : {1, 2, 4, 8})
     for (int lanes = 512; lanes >= 1; lanes /= 2) {
       int64_t chunk = int64_t{lanes} * unroll;
@@ -202,10 +211,7 @@ void RowGenerator::listWalks(Search &search, Width width, int rows, int columns,
       int totals = threads / lanes * rows * columns;
       for (Walk walk : listSplits({threads, lanes, unroll},
                                   ceilDiv(outputs, totals), chunks))
-        search.offer(RowScheduleAttr::get(
-            context, threads, lanes, vector, unroll, rows, columns, peel,
-            walk.splits, chooseCombine(walk, totals), earlyExit,
-            /*occupancy=*/1));
+        search.offer(spell(walk, width, rows, columns, earlyExit));
     }
 }
 

@@ -195,8 +195,8 @@ static void emitKernel(Evaluator &values, RowScheduleAttr schedule) {
 
   OutputTiling tiling = tileRows(values, stream, schedule);
   Sweep sweep(k, fusion.getReducedSize(), vector.width, teams.members,
-              schedule.getUnroll(), schedule.getSplits(), isCluster);
-  ReductionGrid grid(k, schedule, teams, tiling, sweep.getNumSplits());
+              schedule.getUnroll(), Splits::of(schedule), isCluster);
+  ReductionGrid grid(k, schedule, teams, tiling, sweep);
   k.setOccupancy(schedule.getOccupancy());
   if (isCluster)
     k.setCluster(schedule.getSplits());

@@ -10,7 +10,8 @@ using namespace tenon;
 using namespace tenon::model;
 
 bool RowGenerator::verify(Verifier &check, Schedule s) const {
-  Walk walk = {s.getThreads(), s.getLanes(), s.getUnroll(), s.getSplits()};
+  Walk walk = {s.getThreads(), s.getLanes(), s.getUnroll(), s.getSplits(),
+               s.getBlocks()};
   if (!check.hasReduction("row"))
     return false;
   if (!hasTeams(check, walk, s.getColumns()))
@@ -77,5 +78,6 @@ Neighbours RowGenerator::listNeighbours(Schedule s) const {
     return {};
   return varyEach(s, s.getThreads(), s.getLanes(), s.getVector(), s.getUnroll(),
                   s.getRows(), s.getColumns(), s.getPeel(), s.getSplits(),
-                  s.getCombine(), s.getEarlyExit(), s.getOccupancy());
+                  s.getCombine(), s.getEarlyExit(), s.getOccupancy(),
+                  s.getBlocks());
 }

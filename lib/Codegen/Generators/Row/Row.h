@@ -23,6 +23,8 @@ private:
   Neighbours listNeighbours(Schedule s) const override;
 
   Shares deal(Schedule s, Pick pick) const;
+  Schedule spell(const Walk &walk, Width width, int rows, int columns,
+                 bool earlyExit) const;
   Schedule followRules() const;
   Schedule chooseChained() const;
   Walk chooseRowWalk(int vector, bool peel, int rows, int columns) const;

@@ -1,6 +1,7 @@
 //===- Candidates.cpp - Schedules for Skinny ------------------------------===//
 
 #include "Generators/Skinny/Skinny.h"
+#include "Tile/SplitCost.h"
 
 #include <cmath>
 
@@ -10,8 +11,9 @@ using namespace tenon::model;
 
 constexpr int maxRegisters = 168;
 
-void SkinnyGenerator::listSplits(function_ref<void(Schedule)> offer,
-                                 function_ref<Schedule(int)> withSplits) const {
+void SkinnyGenerator::listSplits(
+    function_ref<void(Schedule)> offer,
+    function_ref<Schedule(Splits)> withSplits) const {
   const SkinnyProduct &product = getProduct();
   Schedule whole = withSplits(1);
   Verifier check(fusion, target);
@@ -31,10 +33,14 @@ void SkinnyGenerator::listSplits(function_ref<void(Schedule)> offer,
 
   // Splits fill at most one wave, which bounds their partial sums.
   int perUnit = std::min(countResident(whole, block), 4);
-  double most = std::min(perUnit * target.computeUnits / countTiles(block, top),
-                         std::ceil(top.length / block.steps));
-  for (int splits = 2; splits <= most && whole.getFold() == 1; splits *= 2)
-    offer(withSplits(splits));
+  double tiles = countTiles(block, top),
+         chunks = std::ceil(top.length / block.steps);
+  double most = std::min(perUnit * target.computeUnits / tiles, chunks);
+  for (int count = 2; count <= most && whole.getFold() == 1; count *= 2)
+    offer(withSplits(fitProductSplits(count, std::llround(count * tiles),
+                                      std::llround(countTiles(block, bottom)),
+                                      std::llround(tiles),
+                                      std::llround(chunks))));
 }
 
 void SkinnyGenerator::listBlocks(function_ref<void(Schedule)> offer, int vector,
@@ -66,11 +72,10 @@ void SkinnyGenerator::listBlocks(function_ref<void(Schedule)> offer, int vector,
       for (int rows : {1, 2, 4})
         for (int unroll : unrolls)
           for (int fold = 1; fold <= (canFold && rows == 1 ? 2 : 1); ++fold)
-            listSplits(offer, [&](int splits) {
+            listSplits(offer, [&](Splits splits) {
               return Schedule::get(context, threads, slices, rows, columns,
                                    vector, unroll * fold, fold, peel, stream,
-                                   splits,
-                                   /*occupancy=*/1);
+                                   splits.most, /*occupancy=*/1, splits.blocks);
             });
 }
 

@@ -142,11 +142,13 @@ Resources SkinnyGenerator::count(Schedule s, Pick pick) const {
   SkinnyBlock block(fusion, product, s);
   Loads large = getLoads(s, product.rows), small = getLoads(s, product.columns);
   double chunks = std::ceil(shape.length / block.steps);
-  double rounds = std::ceil(chunks / s.getSplits());
+  double tiles = countTiles(block, shape);
+  int splits = Splits::of(s).allow(std::llround(tiles));
+  double rounds = std::ceil(chunks / splits);
   double steps = std::min(rounds * block.steps, shape.length);
   // These are the busiest unit's.
-  double blocks = std::ceil(countTiles(block, shape) *
-                            std::ceil(chunks / rounds) / target.computeUnits);
+  double blocks =
+      std::ceil(tiles * std::ceil(chunks / rounds) / target.computeUnits);
   double waves = std::ceil(blocks / std::max(countResident(s, block), 1));
 
   double smallBytes = steps * block.realColumns * columnBytes;
@@ -185,7 +187,6 @@ Resources SkinnyGenerator::count(Schedule s, Pick pick) const {
         1.0 * outputs / s.getThreads());
   r.add(Limit::Serial, &Prices::skinnyLateRound, waves > 1 ? rounds : 0);
   r.add(Limit::Serial, &Prices::skinnySharedByte, waves * block.sharedBytes);
-  countSplits(r, fusion, target, s.getSplits(), pick,
-              &Prices::skinnySplitStart);
+  countSplits(r, fusion, target, splits, pick, &Prices::skinnySplitStart);
   return r;
 }

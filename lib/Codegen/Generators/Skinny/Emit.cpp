@@ -105,11 +105,12 @@ SkinnyKernel::SkinnyKernel(Evaluator &values, const SkinnyProduct &product,
       multiplier(k, *product.instruction), tiling(values, product.parallel),
       sweep(k, values.getFusion().getReducedSize(), schedule.getVector(),
             block.steps / schedule.getVector() / schedule.getUnroll(),
-            schedule.getUnroll(), schedule.getSplits()),
+            schedule.getUnroll(), Splits::of(schedule)),
       shared(k.allocateShared(block.sharedBytes)) {
   tiling.tile(product.rows.axis, block.realRows, block.spacing);
   tiling.tile(product.columns.axis, block.realColumns);
-  k.setGrid(schedule.getThreads(), tiling.distribute(1), sweep.getNumSplits());
+  AffineExpr tiles = tiling.distribute(1);
+  k.setGrid(schedule.getThreads(), tiles, sweep.split(tiles));
   k.setOccupancy(schedule.getOccupancy());
   origin = tiling.locate(k.block(), k.constant(0));
   rows = {product.rows.axis, origin[product.rows.axis], block.spacing};
@@ -323,7 +324,7 @@ void SkinnyKernel::emit(ProductSink &sink) {
 }
 
 void SkinnyGenerator::emit(Launches &launches, Schedule s) const {
-  emitSplitProduct(launches, s.getSplits(), /*granule=*/1,
+  emitSplitProduct(launches, Splits::of(s), /*granule=*/1,
                    [&](Evaluator &values, ProductSink &sink) {
                      SkinnyKernel(values, getProduct(), s).emit(sink);
                    });

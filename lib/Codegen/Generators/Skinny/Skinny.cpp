@@ -15,6 +15,7 @@ SkinnyGenerator::SkinnyGenerator(const Fusion &fusion, const Target &target)
   if (!matched)
     return;
   top = getShape(getLargest);
+  bottom = getShape(std::mem_fn(&Size::min));
   contractions = static_cast<int>(matched->rows.factors.size());
   rowBytes = countBytes(matched->rows);
   columnBytes = countBytes(matched->columns);
@@ -52,7 +53,7 @@ bool SkinnyGenerator::verify(Verifier &check, Schedule s) const {
                       "vector * unroll / fold must be a multiple of " +
                           Twine(each) + ", the steps that a lane has of " +
                           product.instruction->name) &&
-        check.isInRange("splits", s.getSplits(), maxSplits) &&
+        check.areSplits(Splits::of(s)) &&
         check.isInRange("occupancy", s.getOccupancy(),
                         target.threadsPerUnit / s.getThreads())))
     return false;
@@ -67,5 +68,6 @@ uint64_t SkinnyGenerator::getLargestIndex(Schedule s) const {
 Neighbours SkinnyGenerator::listNeighbours(Schedule s) const {
   return varyEach(s, s.getThreads(), s.getSlices(), s.getRows(), s.getColumns(),
                   s.getVector(), s.getUnroll(), s.getFold(), s.getPeel(),
-                  s.getStream(), s.getSplits(), s.getOccupancy());
+                  s.getStream(), s.getSplits(), s.getOccupancy(),
+                  s.getBlocks());
 }

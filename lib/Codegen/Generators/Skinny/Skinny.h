@@ -44,7 +44,7 @@ private:
   void listBlocks(llvm::function_ref<void(Schedule)> offer, int vector,
                   bool peel) const;
   void listSplits(llvm::function_ref<void(Schedule)> offer,
-                  llvm::function_ref<Schedule(int)> withSplits) const;
+                  llvm::function_ref<Schedule(Splits)> withSplits) const;
 
   Shape getShape(Pick pick) const;
   /// The bytes that the factors of `side` load for one row and one step.
@@ -59,7 +59,7 @@ private:
                    const Loads &large, const Shape &shape) const;
 
   std::optional<SkinnyProduct> matched;
-  Shape top = {};
+  Shape top = {}, bottom = {};
   int contractions = 0, rowBytes = 0, columnBytes = 0;
 };
 

@@ -358,10 +358,11 @@ Tally Counter::countSplits() const {
   if (shares.maxSplits == 1)
     return {};
   int outputs = shares.threads / shares.members * shares.slots;
-  double posted = 1.0 * outputs * shares.maxSplits * words;
+  double posted = 1.0 * outputs * shares.allowedSplits * words;
   // One subgroup collects a few tagged words, with no barrier.
   bool areFew = outputs <= target.subgroupSize &&
-                posted <= maxTaggedWords * target.subgroupSize;
+                outputs * shares.maxSplits * words <=
+                    maxTaggedWords * target.subgroupSize;
   // Beyond so many, only the last block peeks.
   constexpr double mostPeeks = 8000;
 

@@ -12,6 +12,7 @@
 #define TENON_CODEGEN_GENERATORS_STREAM_SHARES_H
 
 #include "Cost/Model.h"
+#include "Emit/Splits.h"
 #include "Fusion/Geometry.h"
 
 #include "tenon/Plan/Target.h"
@@ -46,7 +47,8 @@ struct Shares {
 
   /// So many threads, `spacing` apart, share `slots` outputs. Map has none.
   int members = 1, spacing = 1, slots = 0;
-  int splits = 1, maxSplits = 1;
+  /// Those that the launch has, that it may have, and that any launch may.
+  int splits = 1, allowedSplits = 1, maxSplits = 1;
   Combine combine = Combine::Fenced;
 };
 
@@ -77,14 +79,16 @@ struct Dealer : Shares {
     }
     int64_t chunks = std::max<int64_t>(
         model::ceilDiv(steps, int64_t{members} * s.getUnroll()), 1);
-    int64_t each = model::ceilDiv(chunks, s.getSplits());
+    int64_t unsplit = model::ceilDiv(tiles, teams);
+    allowedSplits = Splits::of(s).allow(unsplit);
+    int64_t each = model::ceilDiv(chunks, allowedSplits);
     rounds = static_cast<double>(each);
     loop = stream.reduced.back();
     divisions = s.getUnroll() * static_cast<int>(stream.reduced.size() - 1);
     splits = static_cast<int>(model::ceilDiv(chunks, each));
     maxSplits = s.getSplits();
     combine = s.getCombine();
-    blocks = static_cast<double>(model::ceilDiv(tiles, teams)) * splits;
+    blocks = static_cast<double>(unsplit) * splits;
   }
 
   const Fusion &fusion;

@@ -2,6 +2,7 @@
 
 #include "Generators/Stream/StreamGenerator.h"
 
+#include "Emit/GridReduce.h"
 #include "Generators/Stream/Count.h"
 
 #include "tenon/Plan/Recipe.h"
@@ -70,6 +71,18 @@ Combine StreamGenerator::chooseCombine(const Walk &walk,
   return fits ? Combine::Tagged : Combine::Fenced;
 }
 
+Splits StreamGenerator::fitSplits(const Walk &walk, Combine combine,
+                                  const Teams &teams, int slots) const {
+  if (walk.splits == 1 || walk.blocks == 0)
+    return walk.splits;
+  int blockOutputs = teams.count * slots;
+  Collection collection(fusion.stages.back(), target, combine, teams,
+                        blockOutputs, walk.splits);
+  Size all = fusion.countOutputs();
+  return Splits::fit(walk.splits, walk.blocks, ceilDiv(all.min(), blockOutputs),
+                     ceilDiv(all.max(), blockOutputs), collection.room);
+}
+
 int64_t StreamGenerator::getBytesSharedAlong(AxisId axis) const {
   int64_t bytes = 0;
   for (NodeId id : fusion.getLoads(fusion.getReducedNodes()))
@@ -97,7 +110,7 @@ SmallVector<Walk> StreamGenerator::listSplits(Walk walk, int64_t blocks,
                                               int64_t chunks) const {
   SmallVector<Walk> walks = {walk};
   for (int64_t halves : {1, 2, 4, 8, 16}) {
-    walk.splits = atMost(halves * target.computeUnits / 2 / blocks, chunks);
+    walk.fill(halves * target.computeUnits / 2, blocks, chunks);
     if (walk.splits > walks.back().splits &&
         halves * walk.threads / 2 <= target.threadsPerUnit)
       walks.push_back(walk);
@@ -111,7 +124,7 @@ bool StreamGenerator::hasTeams(Verifier &check, const Walk &walk,
          check.isPowerOfTwo("lanes", walk.lanes, walk.threads) &&
          check.isInRange("unroll", walk.unroll, maxUnroll) &&
          check.isInRange("columns", columns, 16) &&
-         check.isInRange("splits", walk.splits, maxSplits);
+         check.areSplits({walk.splits, walk.blocks});
 }
 
 bool StreamGenerator::canCombine(Verifier &check, const Walk &walk,
@@ -141,7 +154,10 @@ bool StreamGenerator::canCombine(Verifier &check, const Walk &walk,
                          "output per block");
   case Combine::Cluster:
     return check.isPowerOfTwo("splits of a cluster", walk.splits,
-                              target.maxClusterBlocks);
+                              target.maxClusterBlocks) &&
+           check.require(
+               walk.blocks == 0,
+               "a cluster has all of its splits, whatever the blocks");
   }
   llvm_unreachable("unknown way to combine");
 }

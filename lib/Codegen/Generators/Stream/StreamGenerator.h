@@ -4,7 +4,8 @@
 // widest accesses that the layout allows; enough of them in flight to cover the
 // latency; and, where the outputs are too few for that, a split whose cost in
 // extra trips to L2 is less than it saves. The rules size the grid by the
-// middle of a `?`, and what a thread unrolls by its top.
+// middle of a `?`, and what a thread unrolls by its top. Other sizes get as
+// many splits as keep that grid.
 //
 // They are at their best on long, aligned rows, where they pick among schedules
 // that no estimate tells apart. Elsewhere some variant may be much faster, and
@@ -18,6 +19,8 @@
 #include "Generators/Generator.h"
 
 namespace tenon {
+
+struct Teams;
 
 namespace model {
 /// What a thread, and a block, keep of a row between chained reductions.
@@ -40,7 +43,15 @@ constexpr int minPeeledVectors = 16;
 
 /// How the threads of a Row or Column kernel share the reduced axes.
 struct Walk {
-  int threads = 0, lanes = 0, unroll = 0, splits = 1;
+  /// Splits each of `tiles`, as far as its `chunks` go, for a `grid` of blocks.
+  Walk &fill(int64_t grid, int64_t tiles, int64_t chunks) {
+    splits = model::atMost(std::max<int64_t>(grid / tiles, 1), chunks);
+    // With a block for each chunk, a kernel needs no loop.
+    blocks = splits < chunks ? static_cast<int>(grid) : 0;
+    return *this;
+  }
+
+  int threads = 0, lanes = 0, unroll = 0, splits = 1, blocks = 0;
 };
 
 /// Which of the three suits a kernel.
@@ -86,6 +97,9 @@ protected:
   Width chooseVector(AxisId axis) const;
   int chooseColumns() const;
   Combine chooseCombine(const Walk &walk, int blockOutputs) const;
+  /// Carries the grid of `walk` over to the other sizes of the class.
+  Splits fitSplits(const Walk &walk, Combine combine, const Teams &teams,
+                   int slots) const;
   /// The bytes of those loads of the reductions that are the same all along
   /// `axis`, for one element.
   int64_t getBytesSharedAlong(AxisId axis) const;

@@ -49,7 +49,7 @@ private:
 } // namespace
 
 void TileGenerator::emit(Launches &launches, Schedule s) const {
-  emitSplitProduct(launches, s.getSplits(), s.getK(),
+  emitSplitProduct(launches, Splits::of(s), s.getK(),
                    [&](Evaluator &values, ProductSink &sink) {
                      Fma fma(values);
                      emitTiles(values, sink, product.value(), Tiling::of(s),

@@ -33,12 +33,13 @@ void TileGenerator::listCandidates(Search &search) const {
     return;
   constexpr PerSide<int> parts[] = {{2, 4}, {4, 2}, {4, 4},
                                     {4, 8}, {8, 4}, {8, 8}};
-  listTilings(
-      search, *product, parts, /*rounds=*/{4, 8, 16}, [&](const Tiling &t) {
-        return Schedule::get(context, t.extent[0], t.extent[1], t.depth,
-                             t.part[0], t.part[1], t.slices, t.stages, t.splits,
-                             t.occupancy, t.band, t.fringe[0], t.fringe[1]);
-      });
+  listTilings(search, *product, parts, /*rounds=*/{4, 8, 16},
+              [&](const Tiling &t) {
+                return Schedule::get(context, t.extent[0], t.extent[1], t.depth,
+                                     t.part[0], t.part[1], t.slices, t.stages,
+                                     t.splits, t.occupancy, t.band, t.fringe[0],
+                                     t.fringe[1], t.blocks);
+              });
 }
 
 bool TileGenerator::verify(Verifier &check, Schedule s) const {
@@ -57,6 +58,6 @@ uint64_t TileGenerator::getLargestIndex(Schedule s) const {
 Neighbours TileGenerator::listNeighbours(Schedule s) const {
   return varyEach(s, s.getM(), s.getN(), s.getK(), s.getThreadM(),
                   s.getThreadN(), s.getSlices(), s.getStages(), s.getSplits(),
-                  s.getOccupancy(), s.getBand(), s.getFringeM(),
-                  s.getFringeN());
+                  s.getOccupancy(), s.getBand(), s.getFringeM(), s.getFringeN(),
+                  s.getBlocks());
 }

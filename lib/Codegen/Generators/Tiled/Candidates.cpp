@@ -1,6 +1,7 @@
 //===- Candidates.cpp - The tilings that are worth counting ---------------===//
 
 #include "Generators/Tiled/Count.h"
+#include "Tile/SplitCost.h"
 
 #include <cmath>
 
@@ -40,9 +41,8 @@ private:
 
 /// Splits fill at most one wave, which bounds their partial sums.
 double Lister::trySplits(Tiling tiling, int resident) {
-  int64_t units = product.target.computeUnits, tiles = largest.batch;
-  for (int side : {0, 1})
-    tiles *= ceilDiv(largest.sides[side], tiling.extent[side]);
+  int64_t units = product.target.computeUnits,
+          tiles = largest.countTiles(tiling);
   int64_t slabs = ceilDiv(largest.steps, tiling.depth);
   // Room for more subgroups would leave an epilogue too few registers.
   int room = 16 * product.target.subgroupSize / product.countThreads(tiling);
@@ -53,9 +53,12 @@ double Lister::trySplits(Tiling tiling, int resident) {
   for (int perUnit : {0, 1, 2, 4}) {
     if (perUnit > resident || (perUnit > 2 && perUnit > crowded))
       break;
-    tiling.splits =
-        atMost(std::max<int64_t>(perUnit * units / tiles, 1), slabs);
-    tiling.occupancy = tiles * tiling.splits > units ? crowded : 1;
+    int count = atMost(std::max<int64_t>(perUnit * units / tiles, 1), slabs);
+    Splits splits = fitProductSplits(count, perUnit * units,
+                                     smallest.countTiles(tiling), tiles, slabs);
+    tiling.splits = splits.most;
+    tiling.blocks = splits.blocks;
+    tiling.occupancy = tiles * count > units ? crowded : 1;
     if (perUnit == 0 || tiling.splits > 1)
       least = std::min(least, search.offer(spell(tiling), 1 + loads / 2));
   }

@@ -187,6 +187,11 @@ ProductSizes ProductSizes::of(const TiledProduct &product, Pick pick) {
           pick(fusion.space.getSize(product.axes.batch))};
 }
 
+int64_t ProductSizes::countTiles(const Tiling &tiling) const {
+  return batch * ceilDiv(sides[0], tiling.extent[0]) *
+         ceilDiv(sides[1], tiling.extent[1]);
+}
+
 namespace {
 class Counter {
 public:
@@ -258,8 +263,9 @@ static Tiling getThinTiling(const Tiling &tiling) {
 }
 
 void Counter::distribute() {
-  slabs = std::max<int64_t>(
-      ceilDiv(ceilDiv(sizes.steps, tiling.depth), tiling.splits), 1);
+  int splits = tiling.getSplits().allow(sizes.countTiles(tiling));
+  slabs =
+      std::max<int64_t>(ceilDiv(ceilDiv(sizes.steps, tiling.depth), splits), 1);
   tiles = sizes.batch * ceilDiv(sizes.steps, slabs * tiling.depth);
   int64_t all = tiles;
   for (int side : {0, 1}) {
@@ -403,6 +409,7 @@ Resources tenon::countTiling(const TiledProduct &product, const Tiling &tiling,
                              Pick pick) {
   ProductSizes sizes = ProductSizes::of(product, pick);
   Resources resources = Counter(product, tiling, sizes).count();
-  countSplits(resources, product.fusion, product.target, tiling.splits, pick);
+  countSplits(resources, product.fusion, product.target,
+              tiling.getSplits().allow(sizes.countTiles(tiling)), pick);
   return resources;
 }

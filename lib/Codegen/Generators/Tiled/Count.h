@@ -17,6 +17,8 @@ namespace tenon {
 
 /// The sizes of one launch.
 struct ProductSizes {
+  /// With the thin ones.
+  int64_t countTiles(const Tiling &tiling) const;
   static ProductSizes of(const TiledProduct &product, Pick pick);
 
   PerSide<int64_t> sides;

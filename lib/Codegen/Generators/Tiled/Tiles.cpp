@@ -457,7 +457,8 @@ void tenon::emitTiles(Evaluator &values, ProductSink &sink,
   SmallVector<AffineExpr> bounds = {k.host(0)};
   for (const Patch &patch : patches)
     bounds.push_back(bounds.back() + batches * patch.count[0] * patch.count[1]);
-  k.setGrid(product.countThreads(tiling), bounds.back(), sink.countSplits());
+  k.setGrid(product.countThreads(tiling), bounds.back(),
+            sink.split(bounds.back()));
   k.setOccupancy(tiling.occupancy);
 
   Kernel kernel = {values, sink, product, instruction,

@@ -24,7 +24,8 @@ static Tiling getTiling(Schedule s, PerSide<int> part, PerSide<bool> fringe) {
           .splits = s.getSplits(),
           .occupancy = s.getOccupancy(),
           .band = s.getBand(),
-          .fringe = fringe};
+          .fringe = fringe,
+          .blocks = s.getBlocks()};
 }
 
 Tiling Tiling::of(TileScheduleAttr s) {
@@ -212,7 +213,7 @@ bool TiledProduct::verify(Verifier &check, const Tiling &tiling) const {
              "copies per thread and slab",
              std::max(countCopies(tiling, 0), countCopies(tiling, 1)),
              maxCopies) &&
-         check.isInRange("splits", tiling.splits, model::maxSplits) &&
+         check.areSplits(tiling.getSplits()) &&
          check.isInRange("occupancy", tiling.occupancy,
                          target.threadsPerUnit /
                              std::max(threads, target.subgroupSize)) &&

@@ -31,12 +31,14 @@ struct Tiling {
 
   int countTeams(int side) const { return extent[side] / part[side]; }
   int countTeams() const { return countTeams(0) * countTeams(1) * slices; }
+  Splits getSplits() const { return {splits, blocks}; }
   /// That of the thin tiles along `side`.
   Tiling getFringe(int side) const;
 
   PerSide<int> extent, part;
   int depth, slices = 1, stages = 2, splits = 1, occupancy = 1, band = 1;
   PerSide<bool> fringe = {};
+  int blocks = 0;
 };
 
 /// How a factor gets to shared memory, and from there to a team.
@@ -95,7 +97,8 @@ struct TiledProduct {
   }
   /// Whether no block takes a second slab.
   bool hasOneSlab(const Tiling &tiling) const {
-    return maxSteps > 0 && maxSteps <= int64_t{tiling.depth} * tiling.splits;
+    return maxSteps > 0 &&
+           maxSteps <= int64_t{tiling.depth} * tiling.getSplits().getFewest();
   }
   /// What a thread does for each slab: the instructions that multiply, and the
   /// vectors that it copies.
