@@ -101,9 +101,15 @@ class Builder:
         self._arguments.append(Value(f"%arg{len(self._arguments)}", (), dtype, True))
         return self._arguments[-1]
 
-    def finish(self, *results: Value) -> str:
+    def finish(
+        self, *results: Value, in_place: Mapping[int, Value] | None = None
+    ) -> str:
+        """`in_place` has the argument that a result replaces, by its position."""
         arguments = ", ".join(f"{a.name}: {a.type}" for a in self._arguments)
-        header = f"func.func @main({arguments}) -> ({_types(results)}) {{"
+        types = [result.type for result in results]
+        for index, argument in (in_place or {}).items():
+            types[index] += f" {{tenon.in_place = {self._arguments.index(argument)}}}"
+        header = f"func.func @main({arguments}) -> ({', '.join(types)}) {{"
         body = [*self._lines, f"return {_names(results)} : {_types(results)}"]
         return "\n  ".join([header, *body]) + "\n}\n"
 
@@ -230,6 +236,21 @@ class Builder:
         text = f"tensor.extract_slice {x.name}{window} : {x.type} to {result.type}"
         return self._emit(result, text)
 
+    def insert(
+        self, x: Value, into: Value, offsets: Sequence[Index], strides: Sequence[Index]
+    ) -> Value:
+        window = " ".join(map(_listed, [offsets, self.sizes(x), strides]))
+        text = f"{x.name} into {into.name}{window} : {x.type} into {into.type}"
+        return self._emit(into, f"tensor.insert_slice {text}")
+
+    def concat(self, pieces: Sequence[Value], axis: int) -> Value:
+        columns = list(zip(*(piece.shape for piece in pieces), strict=True))
+        shape = [next((n for n in sizes if n is not None), None) for sizes in columns]
+        shape[axis] = None if None in columns[axis] else sum(columns[axis])
+        result = pieces[0]._replace(shape=(*shape,))
+        text = f"dim({axis}) {_names(pieces)} : ({_types(pieces)}) -> {result.type}"
+        return self._emit(result, f"tensor.concat {text}")
+
     # Tenon's ops
 
     def contract(self, name: str, a: Value, b: Value, dtype: str = "") -> Value:
@@ -271,6 +292,24 @@ class Builder:
         axes = [axis for axis in range(len(shape)) if axis not in new_sizes]
         sizes = f" sizes({_names(dynamic)})" if dynamic else ""
         return self._tenon(f"broadcast {x.name} {axes}{sizes}", [x], (*shape,), x.dtype)
+
+    def gather(self, x: Value, axes: Sequence[int], *indices: Value) -> Value:
+        shape = list(_without(x.shape, axes))
+        shape[axes[0] : axes[0]] = indices[0].shape
+        text = f"gather {x.name} {list(axes)} at {_names(indices)}"
+        return self._tenon(text, [x, *indices], (*shape,), x.dtype)
+
+    def scatter(
+        self, x: Value, into: Value, axes: Sequence[int], *indices: Value
+    ) -> Value:
+        text = f"scatter {x.name} into {into.name} {list(axes)} at {_names(indices)}"
+        return self._tenon(text, [x, into, *indices], into.shape, into.dtype)
+
+    def iota(self, sizes: Sequence[Index], axis: int, dtype: str) -> Value:
+        result = Value("", _declared(sizes), dtype)
+        dynamic = [size for size in sizes if isinstance(size, Value)]
+        operands = f" sizes({_names(dynamic)})" if dynamic else ""
+        return self._emit(result, f"tenon.iota [{axis}]{operands} : {result.type}")
 
     def device_call(
         self, name: str, source: str, *operands: Value, dtype: str = ""
