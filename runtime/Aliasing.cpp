@@ -43,7 +43,7 @@ static std::optional<std::string> findDifference(const PlannedOperand &output,
   return std::nullopt;
 }
 
-llvm::Expected<InPlace> tenon::readInPlace(tenon_in_place declared,
+static llvm::Expected<InPlace> readInPlace(tenon_in_place declared,
                                            const CheckedCall &call) {
   if (declared.output >= call.outputs.size() ||
       declared.input >= call.inputs.size())
@@ -59,6 +59,19 @@ llvm::Expected<InPlace> tenon::readInPlace(tenon_in_place declared,
   return pair;
 }
 
+llvm::Expected<std::vector<InPlace>>
+tenon::listInPlace(ArrayRef<tenon_in_place> declared, const CheckedCall &call) {
+  std::vector<tenon_in_place> all = declared;
+  for (auto [index, output] : llvm::enumerate(call.outputs))
+    if (output.inPlace)
+      all.push_back({index, *output.inPlace});
+  std::vector<InPlace> pairs;
+  for (tenon_in_place pair : all)
+    if (Error error = readInPlace(pair, call).moveInto(pairs.emplace_back()))
+      return error;
+  return pairs;
+}
+
 static bool takes(const KernelLaunch &launch, Kind kind, unsigned index) {
   return llvm::any_of(launch.arguments, [&](const KernelArgument &argument) {
     return argument.kind == kind && argument.index == index;
@@ -67,6 +80,9 @@ static bool takes(const KernelLaunch &launch, Kind kind, unsigned index) {
 
 Error tenon::checkInPlace(InPlace pair, const CheckedCall &call,
                           const Recipe &recipe) {
+  // The compiler has ordered the kernels for this.
+  if (call.outputs[pair.result].inPlace == pair.input)
+    return Error::success();
   std::optional<size_t> writer;
   for (auto [index, launch] : llvm::enumerate(recipe.launches)) {
     if (!writer && takes(launch, Kind::Output, pair.result))
@@ -130,6 +146,14 @@ Error tenon::checkOverlaps(const BoundOperands &inputs,
                            const BoundOperands &outputs,
                            const BoundOperands &workspace,
                            ArrayRef<InPlace> allowed) {
+  for (auto [result, input] : allowed)
+    if (const PlannedOperand &output = outputs.operands[result];
+        output.inPlace == input && !output.footprint.isEmpty() &&
+        outputs.addresses[result] != inputs.addresses[input])
+      return invalid("the program declares that {0} replaces {1} in place, so "
+                     "both must be the same memory",
+                     output.name, inputs.operands[input].name);
+
   llvm::SmallVector<Occupant, 32> occupants;
   auto add = [&](const BoundOperands &bound, Role role) {
     for (unsigned index = 0; index < bound.operands.size(); ++index) {

@@ -1,7 +1,8 @@
 //===- Aliasing.h - Which operands may share memory -------------*- C++ -*-===//
 //
 // Inputs may overlap each other. An output may lie exactly on an input that it
-// was declared to replace. Nothing else may overlap.
+// was declared to replace, and must if the program declares that. Nothing else
+// may overlap.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,9 +15,10 @@
 
 namespace tenon {
 
-/// Reads a caller's declaration, if the two tensors have one type and layout.
-llvm::Expected<InPlace> readInPlace(tenon_in_place declared,
-                                    const CheckedCall &call);
+/// The pairs that the program and the caller declare, if each has one type and
+/// layout.
+llvm::Expected<std::vector<InPlace>>
+listInPlace(llvm::ArrayRef<tenon_in_place> declared, const CheckedCall &call);
 
 /// Fails unless `recipe` is done with each element of the input by the time
 /// that it stores the result's.

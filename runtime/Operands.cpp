@@ -216,7 +216,8 @@ static PlannedOperand planOperand(const Operand &operand,
                         .alignment = layout.alignment,
                         .indexValue = operand.indexValue,
                         .footprint = std::move(footprint),
-                        .signedRead = parameter.signedRead};
+                        .signedRead = parameter.signedRead,
+                        .inPlace = parameter.inPlace};
 }
 
 static Error checkDistinctElements(const PlannedOperand &output) {
@@ -252,15 +253,26 @@ Expected<CheckedCall> tenon::checkCall(const Signature &signature,
                           .moveInto(outputs.emplace_back()))
       return error;
 
+  decltype(Classification::resultShapes) shapes;
   Expected<Classification> found = classify(signature, inputs, outputs);
   if (!found)
     return found.takeError();
-  if (outputs.empty())
-    for (auto [i, shape] : llvm::enumerate(found->resultShapes)) {
-      outputs.push_back({signature.results[i].type, shape});
+  if (outputs.empty()) {
+    // A result in place has the layout of its input, and any other is dense.
+    shapes = std::move(found->resultShapes);
+    bool areDense = true;
+    for (auto [i, result] : llvm::enumerate(signature.results)) {
+      areDense &= !result.inPlace;
+      outputs.push_back(result.inPlace ? inputs[*result.inPlace]
+                                       : Operand{result.type, shapes[i]});
       if (Error error = checkBytes(outputs.back(), describeOutput(i)))
         return error;
     }
+    if (!areDense)
+      found = classify(signature, inputs, outputs);
+    if (!found)
+      return found.takeError();
+  }
 
   CheckedCall call{.specialization = std::move(found->specialization),
                    .symbols = std::move(found->symbols)};

@@ -27,8 +27,9 @@ struct PlannedOperand {
   llvm::SmallVector<int64_t> sizes, strides;
   int64_t alignment;
   int64_t indexValue;
-  Footprint footprint;    ///< Empty for a scalar.
-  std::string signedRead; ///< As in its Signature::Parameter.
+  Footprint footprint;             ///< Empty for a scalar.
+  std::string signedRead;          ///< As in its Signature::Parameter.
+  std::optional<unsigned> inPlace; ///< Likewise.
 
   /// The address of the first element of `tensor`, if it is what was planned
   /// for a device at `location`.

@@ -135,10 +135,8 @@ Expected<Plan> Plan::create(std::shared_ptr<Device> device,
     return call.takeError();
 
   std::vector<InPlace> pairs;
-  for (tenon_in_place declared : inPlace)
-    if (Error error =
-            readInPlace(declared, *call).moveInto(pairs.emplace_back()))
-      return error;
+  if (Error error = listInPlace(inPlace, *call).moveInto(pairs))
+    return error;
   auto loaded = device->getRecipe(source, call->specialization);
   if (!loaded)
     return loaded.takeError();

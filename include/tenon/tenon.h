@@ -213,6 +213,11 @@ tenon_program_get_input(const tenon_program *program, size_t index);
 
 TENON_API size_t tenon_program_get_output_count(const tenon_program *program);
 
+/** The input that the program declares `output` to replace, or -1 if there is
+ * none. Each launch must give the two the very same memory. */
+TENON_API ptrdiff_t
+tenon_program_get_replaced_input(const tenon_program *program, size_t output);
+
 TENON_API void tenon_program_release(tenon_program *program);
 
 /*===-- Estimates ---------------------------------------------------------===*/

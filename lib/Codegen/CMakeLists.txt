@@ -30,6 +30,8 @@ tenon_add_mlir_library(TenonCodegen
   Fusion/IndexSpace.cpp
   Fusion/MergeKernels.cpp
   Fusion/Partition.cpp
+  Fusion/PlaceUpdates.cpp
+  Fusion/Puts.cpp
   Fusion/Shapes.cpp
   Fusion/Views.cpp
   Generators/Batch/Batch.cpp

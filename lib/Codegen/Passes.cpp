@@ -54,6 +54,7 @@ void tenon::addLaunchPasses(OpPassManager &passes,
   onFunction.addPass(createCSEPass());
   onFunction.addPass(createFormKernelsPass());
   onFunction.addPass(createMergeKernelsPass(target));
+  onFunction.addPass(createPlaceUpdatesPass());
   onFunction.addPass(createSchedulePass(target, {.forced = options.schedule}));
 }
 

@@ -6,12 +6,24 @@ using namespace mlir;
 using namespace tenon;
 using Kind = KernelArgument::Kind;
 
+/// The input in whose memory a launch makes `result`, or null.
+static Value getOverwritten(Value result) {
+  auto launch = result.getDefiningOp<LaunchOp>();
+  auto inputs =
+      launch ? launch->getAttrOfType<DenseI64ArrayAttr>(overwritesAttrName)
+             : nullptr;
+  int64_t input =
+      inputs ? inputs[cast<OpResult>(result).getResultNumber()] : -1;
+  return input < 0 ? Value() : launch.getInputs()[input];
+}
+
 RecipeWriter::RecipeWriter(func::FuncOp function) {
   for (BlockArgument argument : function.getArguments())
     places[argument] = {Kind::Input, argument.getArgNumber()};
   for (OpOperand &result : function.front().getTerminator()->getOpOperands())
-    places.try_emplace(result.get(),
-                       KernelArgument{Kind::Output, result.getOperandNumber()});
+    for (Value value = result.get(); value; value = getOverwritten(value))
+      places.try_emplace(
+          value, KernelArgument{Kind::Output, result.getOperandNumber()});
 }
 
 static ExprTable::Op getOp(AffineExprKind kind) {
@@ -72,8 +84,11 @@ void RecipeWriter::append(LaunchOp op, std::shared_ptr<const Binary> binary) {
   }
   for (auto [result, bytes] :
        llvm::zip_equal(op.getResults(), op.getResultBytes().getResults())) {
-    if (!places.contains(result))
-      places[result] = addBuffer(bytes);
+    if (!places.contains(result)) {
+      Value old = getOverwritten(result);
+      KernelArgument place = old ? places.at(old) : addBuffer(bytes);
+      places[result] = place;
+    }
     arguments.push_back(places.at(result));
   }
   if (AffineExpr bytes = op.getScratchBytes().getResult(0); bytes != 0)

@@ -41,6 +41,12 @@ LayoutAttr KernelOp::getResultLayout(unsigned index) {
   return cast<LayoutAttr>(getLayouts()[getInputs().size() + index]);
 }
 
+OpOperand *KernelOp::getOverwritten(unsigned result) {
+  auto put = getBody().front().back().getOperand(result).getDefiningOp<PutOp>();
+  auto dest = put ? dyn_cast<BlockArgument>(put.getDest()) : BlockArgument();
+  return dest ? &getInputsMutable()[dest.getArgNumber()] : nullptr;
+}
+
 LogicalResult KernelOp::verifyRegions() {
   Block &body = getBody().front();
   if (body.getArgumentTypes() != getInputs().getTypes())

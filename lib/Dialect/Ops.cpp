@@ -66,6 +66,10 @@ bool tenon::isView(Operation *op) {
              tensor::ExpandShapeOp, tensor::ExtractSliceOp, tensor::CastOp>(op);
 }
 
+bool tenon::isIndexing(Operation *op) {
+  return isa<GatherOp, ScatterOp, IotaOp, tensor::InsertSliceOp>(op);
+}
+
 bool tenon::isReduction(Operation *op) {
   return isa<ContractionOpInterface, ReduceOp, ArgReduceOp, AnyOp, AllOp>(op);
 }
@@ -87,14 +91,19 @@ static RankedTensorType getResultType(Operation *op) {
   return cast<RankedTensorType>(op->getResult(0).getType());
 }
 
-/// Checks that the result could be of type `expected` once every `?` is known.
-static LogicalResult verifyResultType(Operation *op,
-                                      RankedTensorType expected) {
-  RankedTensorType actual = getResultType(op);
+/// Checks that `actual` could be `expected` once every `?` is known.
+static LogicalResult verifyType(Operation *op, StringRef name,
+                                RankedTensorType actual,
+                                RankedTensorType expected) {
   if (actual.getElementType() == expected.getElementType() &&
       succeeded(verifyCompatibleShape(actual, expected)))
     return success();
-  return op->emitOpError("result must be ") << expected << ", not " << actual;
+  return op->emitOpError(name) << " must be " << expected << ", not " << actual;
+}
+
+static LogicalResult verifyResultType(Operation *op,
+                                      RankedTensorType expected) {
+  return verifyType(op, "result", getResultType(op), expected);
 }
 
 static LogicalResult verifyAxes(Operation *op, ArrayRef<int64_t> axes,
@@ -251,6 +260,56 @@ LogicalResult BroadcastOp::verify() {
   for (auto [axis, size] : llvm::zip_equal(axes, input.getShape()))
     shape[axis] = size;
   return verifyResultType(*this, input.clone(shape));
+}
+
+//===----------------------------------------------------------------------===//
+// Indexing
+//===----------------------------------------------------------------------===//
+
+/// Checks that `slices` is what a gather from `whole` gives.
+template <typename Op>
+static LogicalResult verifySlices(Op op, RankedTensorType whole, StringRef name,
+                                  RankedTensorType slices) {
+  ArrayRef<int64_t> axes = op.getAxes();
+  auto indices = llvm::to_vector(op.getIndices().getTypes());
+  if (axes.empty() || axes.size() != indices.size())
+    return op.emitOpError("needs a tensor of indices for each of one or more "
+                          "axes, but has ")
+           << indices.size() << " for " << axes.size();
+  if (failed(verifyAxes(op, axes, whole)))
+    return failure();
+  for (Type type : indices)
+    if (Type element = getElementTypeOrSelf(type);
+        !element.isInteger(32) && !element.isInteger(64))
+      return op.emitOpError("indices must be i32 or i64, not ") << element;
+  if (failed(verifyCompatibleShapes(indices)))
+    return op.emitOpError("indices must have one shape, but are ") << indices;
+  ArrayRef<int64_t> shape = cast<ShapedType>(indices.front()).getShape();
+  return verifyType(op, name, slices,
+                    whole.clone(getSlicesShape(whole.getShape(), axes, shape)));
+}
+
+LogicalResult GatherOp::verify() {
+  return verifySlices(*this, getInput().getType(), "result", getType());
+}
+
+LogicalResult ScatterOp::verify() {
+  RankedTensorType dest = getDest().getType();
+  if (failed(verifySlices(*this, dest, "updates", getUpdates().getType())))
+    return failure();
+  return verifyResultType(*this, dest);
+}
+
+LogicalResult IotaOp::verify() {
+  Type element = getType().getElementType();
+  if (!element.isInteger() || element.isInteger(1))
+    return emitOpError("elements must be integers wider than i1, not ")
+           << element;
+  if (getSizes().size() != getType().getNumDynamicDims())
+    return emitOpError("needs a size for each '?' axis: expected ")
+           << getType().getNumDynamicDims() << ", but has "
+           << getSizes().size();
+  return verifyAxes(*this, getAxis(), getType());
 }
 
 //===----------------------------------------------------------------------===//

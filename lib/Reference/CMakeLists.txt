@@ -6,6 +6,7 @@ tenon_add_mlir_library(TenonReference
   Errors.cpp
   Evaluator.cpp
   FloatSum.cpp
+  Indexing.cpp
   Reductions.cpp
   Shaping.cpp
   Tensor.cpp

@@ -118,6 +118,8 @@ private:
                               "not run CUDA or HIP source";
     if (isReduction(op))
       return evaluateReduction(call);
+    if (isIndexing(op))
+      return evaluateIndexing(call);
     if (isView(op) || isa<tensor::SplatOp, tensor::DimOp>(op))
       return evaluateShaping(call);
     return evaluateElementwise(call);

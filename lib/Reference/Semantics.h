@@ -22,6 +22,28 @@ struct Call {
   mlir::InFlightDiagnostic refuse() const { return op->emitOpError(); }
 };
 
+/// Hands out the index operands that follow an op's first `skipped` operands.
+class Indices {
+public:
+  explicit Indices(const Call &call, size_t skipped = 1)
+      : rest(llvm::ArrayRef(call.operands).drop_front(skipped)) {}
+
+  int64_t next() { return Reader(rest.consume_front()).next().integer; }
+
+  /// `declared`, with the next operand in the place of each `?`.
+  Shape fill(llvm::ArrayRef<int64_t> declared);
+
+private:
+  llvm::ArrayRef<Tensor> rest;
+};
+
+llvm::LogicalResult checkSizes(const Call &call, llvm::ArrayRef<int64_t> sizes);
+
+/// The part of `whole` that an op with offsets, sizes and strides refers to.
+/// They follow its first `skipped` operands.
+llvm::FailureOr<Tensor> getWindow(const Call &call, Tensor whole,
+                                  size_t skipped);
+
 /// An `arith` or `math` op other than a constant, on scalars or tensors.
 llvm::FailureOr<Tensor> evaluateElementwise(const Call &call);
 
@@ -30,6 +52,9 @@ llvm::FailureOr<Tensor> evaluateReduction(const Call &call);
 
 /// A view, `tensor.splat` or `tensor.dim`.
 llvm::FailureOr<Tensor> evaluateShaping(const Call &call);
+
+/// `gather`, `scatter`, `iota` or `tensor.insert_slice`.
+llvm::FailureOr<Tensor> evaluateIndexing(const Call &call);
 
 /// The larger and the smaller float; NaN if either is, and -0 is below +0.
 double maximum(double a, double b);

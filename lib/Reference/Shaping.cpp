@@ -11,31 +11,14 @@ using namespace mlir;
 
 namespace tenon::reference {
 
-namespace {
+Shape Indices::fill(ArrayRef<int64_t> declared) {
+  Shape values;
+  for (int64_t value : declared)
+    values.push_back(ShapedType::isDynamic(value) ? next() : value);
+  return values;
+}
 
-/// Hands out the index operands that follow an op's source, in their order.
-class Indices {
-public:
-  explicit Indices(const Call &call)
-      : rest(ArrayRef(call.operands).drop_front()) {}
-
-  int64_t next() { return Reader(rest.consume_front()).next().integer; }
-
-  /// `declared`, with the next operand in the place of each `?`.
-  Shape fill(ArrayRef<int64_t> declared) {
-    Shape values;
-    for (int64_t value : declared)
-      values.push_back(ShapedType::isDynamic(value) ? next() : value);
-    return values;
-  }
-
-private:
-  ArrayRef<Tensor> rest;
-};
-
-} // namespace
-
-static LogicalResult checkSizes(const Call &call, ArrayRef<int64_t> sizes) {
+LogicalResult checkSizes(const Call &call, ArrayRef<int64_t> sizes) {
   if (llvm::any_of(sizes, [](int64_t size) { return size < 0; }))
     return call.refuse() << "has a negative size in [" << sizes << "]";
   return success();
@@ -73,30 +56,35 @@ static FailureOr<Tensor> collapse(const Call &call,
   return reshape(call, sizes);
 }
 
-static FailureOr<Tensor> slice(const Call &call, tensor::ExtractSliceOp op) {
-  Indices indices(call);
+FailureOr<Tensor> getWindow(const Call &call, Tensor whole, size_t skipped) {
+  auto op = cast<OffsetSizeAndStrideOpInterface>(call.op);
+  Indices indices(call, skipped);
   Shape offsets = indices.fill(op.getStaticOffsets());
   Shape sizes = indices.fill(op.getStaticSizes());
   Shape steps = indices.fill(op.getStaticStrides());
   if (failed(checkSizes(call, sizes)))
     return failure();
 
-  Tensor view = call.operands.front();
-  llvm::SmallBitVector dropped = op.getDroppedDims();
-  Shape kept;
   for (auto [axis, first, size, step] :
        llvm::enumerate(offsets, sizes, steps)) {
-    int64_t limit = view.getSizes()[axis];
+    int64_t limit = whole.getSizes()[axis];
     int64_t last = llvm::checkedMulAdd(size - 1, step, first).value_or(-1);
     if (size > 0 &&
         (std::min(first, last) < 0 || std::max(first, last) >= limit))
       return call.refuse() << "runs past the " << limit << " elements of axis "
                            << axis;
-    view = view.slice(axis, first, size, step);
-    if (!dropped[axis])
-      kept.push_back(size);
+    whole = whole.slice(axis, first, size, step);
   }
-  return dropped.none() ? view : view.reshape(kept);
+  return whole;
+}
+
+static FailureOr<Tensor> slice(const Call &call, tensor::ExtractSliceOp op) {
+  FailureOr<Tensor> view = getWindow(call, call.operands.front(), 1);
+  llvm::SmallBitVector dropped = op.getDroppedDims();
+  if (failed(view) || dropped.none())
+    return view;
+  return view->reshape(dropAxes(
+      view->getSizes(), llvm::to_vector_of<int64_t>(dropped.set_bits())));
 }
 
 static FailureOr<Tensor> measure(const Call &call) {

@@ -14,6 +14,7 @@ tenon_add_mlir_library(TenonTransforms
   MatmulToMatvec.cpp
   Passes.cpp
   Prepare.cpp
+  Restate.cpp
   Rewriting.cpp
   SignedReads.cpp
   Simplify.cpp

@@ -142,6 +142,20 @@ static Factor stepBack(tensor::ExtractSliceOp op, int64_t index) {
   return OpFoldResult(op.getSizes()[op.getType().getDynamicDimIndex(index)]);
 }
 
+static Factor stepBack(GatherOp op, int64_t index) {
+  auto listAxes = [](Value tensor) {
+    return llvm::map_to_vector(
+        llvm::seq(cast<ShapedType>(tensor.getType()).getRank()),
+        [&](int64_t axis) { return Axis{tensor, axis}; });
+  };
+  return getSlicesShape<Axis>(listAxes(op.getInput()), op.getAxes(),
+                              listAxes(op.getIndices().front()))[index];
+}
+
+static Factor stepBack(IotaOp op, int64_t index) {
+  return OpFoldResult(op.getSizes()[op.getType().getDynamicDimIndex(index)]);
+}
+
 /// The factors of a dynamic axis in terms of its producer's operands; none if
 /// that is not an op of the dialect.
 static Factors stepBack(Axis axis) {
@@ -156,8 +170,11 @@ static Factors stepBack(Axis axis) {
     return {Axis{source, index}};
   }
   return TypeSwitch<Operation *, Factors>(producer)
-      .Case<ContractionOpInterface, BroadcastOp, tensor::ExtractSliceOp>(
+      .Case<ContractionOpInterface, BroadcastOp, GatherOp, IotaOp,
+            tensor::ExtractSliceOp>(
           [&](auto op) -> Factors { return {stepBack(op, index)}; })
+      .Case<ScatterOp, PutOp, tensor::InsertSliceOp>(
+          [&](auto op) -> Factors { return {Axis{op.getDest(), index}}; })
       .Case<ReduceOp, ArgReduceOp, AnyOp, AllOp>([&](auto op) -> Factors {
         return {Axis{op.getInput(), findKeptAxis(getReducedAxes(op), index)}};
       })

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Restate.h"
 #include "Supported.h"
 #include "tenon/Transforms/Passes.h"
 #include "tenon/Transforms/SizeAnalysis.h"
@@ -68,7 +69,12 @@ static void clean(ModuleOp module, func::FuncOp function) {
     op->setDiscardableAttrs(DictionaryAttr::get(op->getContext()));
   });
   function.removeArgAttrsAttr();
-  function.removeResAttrsAttr();
+  for (unsigned result : llvm::seq(function.getNumResults())) {
+    Attribute input = function.getResultAttr(result, inPlaceAttrName);
+    function.setResultAttrs(result, ArrayRef<NamedAttribute>());
+    if (input)
+      function.setResultAttr(result, inPlaceAttrName, input);
+  }
 }
 
 /// torch-mlir declares a seed for random numbers whether or not it draws any.
@@ -87,6 +93,9 @@ struct PreparePass : tenon::impl::PreparePassBase<PreparePass> {
       return signalPassFailure();
     auto function = cast<func::FuncOp>(getOperation().getBody()->front());
     function.walk(splitSincos);
+    if (function.getBody().hasOneBlock() &&
+        failed(restateOps(function.front())))
+      return signalPassFailure();
     if (failed(checkSupported(function)) || failed(analyzeSizes(function)))
       return signalPassFailure();
     clean(getOperation(), function);

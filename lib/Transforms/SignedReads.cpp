@@ -107,6 +107,9 @@ static bool passesOn(OpOperand &use, const Ranges &ranges) {
     return false;
   if (isa<ShLIOp, ShRUIOp, ShRSIOp>(op) && use.getOperandNumber() == 1)
     return false;
+  // An index that is in range is the same under either reading.
+  if (isa<GatherOp, ScatterOp>(op))
+    return use.getOperandNumber() < (isa<GatherOp>(op) ? 1 : 2);
 
   // These ask for a signed value: x ^ 128 or x - 128, and a field that is
   // shifted to the top and back.

@@ -65,13 +65,18 @@ private:
   Terms inferBroadcast(BroadcastOp op);
   Terms inferCollapse(tensor::CollapseShapeOp op);
   Terms inferExpand(tensor::ExpandShapeOp op);
+  Terms inferWindow(OffsetSizeAndStrideOpInterface op, Value whole);
   Terms inferSlice(tensor::ExtractSliceOp op);
+  Terms inferInsertion(tensor::InsertSliceOp op);
+  Terms inferSlices(Value whole, ArrayRef<int64_t> axes, ValueRange indices);
+  Terms inferScatter(ScatterOp op);
 
   Term getIndex(OpFoldResult index);
   Term getSize(OpFoldResult size);
   Terms getSizes(ArrayRef<int64_t> shape, ValueRange dynamicSizes);
   Term merge(ArrayRef<Term> factors);
   void requireUnits(ArrayRef<Term> shape);
+  void requireShape(ArrayRef<Term> shape, Value tensor);
   void requireAddressable(ArrayRef<Term> shape, SizeConstraints::Piece owner);
   void requireInBounds(Term offset, Term size, Term stride, Term extent);
   void assignIds(SizeIds &ids);
@@ -180,16 +185,19 @@ void SizeAnalyzer::visitGuard(cf::AssertOp guard) {
 // Shapes
 //===----------------------------------------------------------------------===//
 
+void SizeAnalyzer::requireShape(ArrayRef<Term> shape, Value tensor) {
+  for (auto [expected, actual] : llvm::zip_equal(shape, termsOf.lookup(tensor)))
+    constraints.requireEqual(expected, actual);
+}
+
 Terms SizeAnalyzer::inferElementwise(Operation *op) {
   std::optional<Terms> shape;
   for (Value operand : op->getOperands()) {
     if (!isa<TensorType>(operand.getType()))
       continue;
-    Terms sizes = termsOf.lookup(operand);
     if (!shape)
-      shape = sizes;
-    for (auto [expected, actual] : llvm::zip_equal(*shape, sizes))
-      constraints.requireEqual(expected, actual);
+      shape = termsOf.lookup(operand);
+    requireShape(*shape, operand);
   }
   // Only a constant has no tensor operand.
   return shape ? *shape
@@ -291,26 +299,73 @@ void SizeAnalyzer::requireInBounds(Term offset, Term size, Term stride,
   Term hasAny = c.compute(Min, size, one);
   Term begin = c.compute(Mul, c.compute(Min, offset, last), hasAny);
   Term end = c.compute(Add, c.compute(Max, offset, last), one);
+  std::string verb = isa<tensor::InsertSliceOp>(current) ? " writes" : " reads";
   SizeConstraints::Message message =
-      c.describe(extent, {", but ", current, " reads from position ", offset,
+      c.describe(extent, {", but ", current, verb + " from position ", offset,
                           " to ", last});
   c.requireAtMost(zero, begin, message);
   c.requireAtMost(c.compute(Mul, end, hasAny), extent, message);
 }
 
-Terms SizeAnalyzer::inferSlice(tensor::ExtractSliceOp op) {
-  llvm::SmallBitVector dropped = op.getDroppedDims();
+Terms SizeAnalyzer::inferWindow(OffsetSizeAndStrideOpInterface op,
+                                Value whole) {
   Terms shape;
-  for (auto [axis, extent, offset, size, stride] :
-       llvm::enumerate(termsOf.lookup(op.getSource()), op.getMixedOffsets(),
+  for (auto [extent, offset, size, stride] :
+       llvm::zip_equal(termsOf.lookup(whole), op.getMixedOffsets(),
                        op.getMixedSizes(), op.getMixedStrides())) {
     Term first = getIndex(offset);
-    Term count = getSize(size);
-    requireInBounds(first, count, getIndex(stride), extent);
-    if (!dropped[axis])
-      shape.push_back(count);
+    shape.push_back(getSize(size));
+    requireInBounds(first, shape.back(), getIndex(stride), extent);
   }
   return shape;
+}
+
+Terms SizeAnalyzer::inferSlice(tensor::ExtractSliceOp op) {
+  Terms window = inferWindow(op, op.getSource());
+  llvm::SmallBitVector kept = op.getDroppedDims().flip();
+  return llvm::map_to_vector(kept.set_bits(),
+                             [&](unsigned axis) { return window[axis]; });
+}
+
+Terms SizeAnalyzer::inferInsertion(tensor::InsertSliceOp op) {
+  using enum ExprTable::Op;
+  SizeConstraints &c = constraints;
+  Terms window = inferWindow(op, op.getDest());
+  requireShape(window, op.getSource());
+  for (auto [size, given] : llvm::zip_equal(window, op.getMixedStrides())) {
+    Term stride = getIndex(given);
+    if (c.getStaticValue(stride).value_or(0) != 0)
+      continue;
+    Term sign =
+        c.compute(Max, c.compute(Min, stride, c.constant(1)), c.constant(-1));
+    c.requireAtMost(
+        c.compute(Sub, c.compute(Min, size, c.constant(2)), c.constant(1)),
+        c.compute(Mul, sign, sign),
+        {current, " has the stride 0, so its elements overlap"});
+  }
+  return termsOf.lookup(op.getDest());
+}
+
+Terms SizeAnalyzer::inferSlices(Value whole, ArrayRef<int64_t> axes,
+                                ValueRange indices) {
+  SizeConstraints &c = constraints;
+  Terms sizes = termsOf.lookup(whole), shape = termsOf.lookup(indices.front());
+  Term hasAny = c.constant(1);
+  for (Term size : shape)
+    hasAny = c.compute(Arithmetic::Min, hasAny, size);
+  for (auto [axis, tensor] : llvm::zip_equal(axes, indices)) {
+    requireShape(shape, tensor);
+    c.requireAtMost(hasAny, sizes[axis],
+                    c.describe(sizes[axis], {", so no index of ", current,
+                                             " can be in range"}));
+  }
+  return getSlicesShape<Term>(sizes, axes, shape);
+}
+
+Terms SizeAnalyzer::inferScatter(ScatterOp op) {
+  requireShape(inferSlices(op.getDest(), op.getAxes(), op.getIndices()),
+               op.getUpdates());
+  return termsOf.lookup(op.getDest());
 }
 
 Terms SizeAnalyzer::infer(Operation *op) {
@@ -335,6 +390,14 @@ Terms SizeAnalyzer::infer(Operation *op) {
       .Case([&](tensor::CollapseShapeOp op) { return inferCollapse(op); })
       .Case([&](tensor::ExpandShapeOp op) { return inferExpand(op); })
       .Case([&](tensor::ExtractSliceOp op) { return inferSlice(op); })
+      .Case([&](tensor::InsertSliceOp op) { return inferInsertion(op); })
+      .Case([&](GatherOp op) {
+        return inferSlices(op.getInput(), op.getAxes(), op.getIndices());
+      })
+      .Case([&](ScatterOp op) { return inferScatter(op); })
+      .Case([&](IotaOp op) {
+        return getSizes(op.getType().getShape(), op.getSizes());
+      })
       .Case([&](tensor::SplatOp op) {
         return getSizes(op.getType().getShape(), op.getDynamicSizes());
       })
@@ -420,6 +483,11 @@ FailureOr<Signature> SizeAnalyzer::run(SizeIds &ids) {
     else if (op.getResult(0).getType().isIndex())
       visitIndexOp(&op);
   }
+  constraints.enter(current = function.front().getTerminator());
+  for (auto [index, result] : llvm::enumerate(current->getOperands()))
+    if (Value replaced = getReplacedArgument(function, index);
+        replaced && !constraints.hasFailed())
+      requireShape(termsOf.lookup(result), replaced);
   if (constraints.hasFailed())
     return failure();
 
@@ -433,9 +501,11 @@ FailureOr<Signature> SizeAnalyzer::run(SizeIds &ids) {
       signature.matrices.push_back(
           {sizes.end()[-2], sizes.back(), ids.at(contraction.getLhs()).back(),
            sizes.size() > 2 ? std::optional(sizes.front()) : std::nullopt});
-  for (Value result : function.front().getTerminator()->getOperands()) {
+  for (auto [index, result] : llvm::enumerate(current->getOperands())) {
     signature.results.push_back(getParameter(result.getType()));
     signature.results.back().sizes = ids.at(result);
+    if (BlockArgument replaced = getReplacedArgument(function, index))
+      signature.results.back().inPlace = replaced.getArgNumber();
   }
   return std::move(signature);
 }
@@ -443,6 +513,15 @@ FailureOr<Signature> SizeAnalyzer::run(SizeIds &ids) {
 FailureOr<Signature> tenon::analyzeSizes(func::FuncOp function, SizeIds *ids) {
   SizeIds unwanted;
   return SizeAnalyzer(function).run(ids ? *ids : unwanted);
+}
+
+BlockArgument tenon::getReplacedArgument(func::FuncOp function,
+                                         unsigned result) {
+  auto number =
+      function.getResultAttrOfType<IntegerAttr>(result, inPlaceAttrName);
+  if (!number || number.getValue().uge(function.getNumArguments()))
+    return {};
+  return function.getArgument(number.getValue().getZExtValue());
 }
 
 void tenon::nameArguments(func::FuncOp function, llvm::SourceMgr &source) {

@@ -117,7 +117,7 @@ void SizeConstraints::reject(const Message &message) {
     else if (const auto *term = std::get_if<Term>(&piece))
       error << getStaticValue(*term).value_or(0);
     else
-      error << std::get<Operation *>(piece)->getName();
+      error << getWrittenName(std::get<Operation *>(piece));
   }
 }
 

@@ -52,6 +52,11 @@ private:
 
   void specializeOp(Operation *op);
   void specializeBroadcast(BroadcastOp op);
+  bool isEmpty(Value tensor) const {
+    return llvm::is_contained(getSizes(tensor), Size(0));
+  }
+  template <typename Op>
+  void specializeWindow(Op op);
   void specializeSlice(tensor::ExtractSliceOp op);
   void specializeArgument(BlockArgument argument);
   void specializeResults();
@@ -97,18 +102,21 @@ void Specializer::specializeBroadcast(BroadcastOp op) {
 }
 
 void Specializer::specializeSlice(tensor::ExtractSliceOp op) {
+  // The verifier wants even an empty slice to start at an element.
+  if (!isEmpty(op))
+    return specializeWindow(op);
+  Value zero = arith::ConstantOp::create(
+      builder, builder.getZeroAttr(op.getType().getElementType()));
+  replaced.emplace_back(
+      op, tensor::SplatOp::create(builder, zero, op.getType(),
+                                  materializeDynamic(getSizes(op))));
+}
+
+template <typename Op>
+void Specializer::specializeWindow(Op op) {
   SmallVector<Size> offsets = getIndices(op.getMixedOffsets()),
                     sizes = getIndices(op.getMixedSizes()),
                     strides = getIndices(op.getMixedStrides());
-  // The verifier wants even an empty slice to start at an element.
-  if (llvm::is_contained(sizes, Size(0))) {
-    Value zero = arith::ConstantOp::create(
-        builder, builder.getZeroAttr(op.getType().getElementType()));
-    replaced.emplace_back(op,
-                          tensor::SplatOp::create(builder, zero, op.getType(),
-                                                  materializeDynamic(sizes)));
-    return;
-  }
   // A stride that is never taken may be anything, and overflow.
   for (auto [size, stride] : llvm::zip_equal(sizes, strides))
     if (size == 1)
@@ -128,6 +136,19 @@ void Specializer::specializeOp(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case([&](BroadcastOp op) { specializeBroadcast(op); })
       .Case([&](tensor::ExtractSliceOp op) { specializeSlice(op); })
+      .Case([&](tensor::InsertSliceOp op) {
+        if (isEmpty(op.getSource()))
+          replaced.emplace_back(op, op.getDest());
+        else
+          specializeWindow(op);
+      })
+      .Case([&](ScatterOp op) {
+        if (isEmpty(op.getUpdates()))
+          replaced.emplace_back(op, op.getDest());
+      })
+      .Case([&](IotaOp op) {
+        op.getSizesMutable().assign(materializeDynamic(getSizes(op)));
+      })
       .Case([&](tensor::ExpandShapeOp op) {
         op.setStaticOutputShapeAttr(
             assign(op.getOutputShapeMutable(), getSizes(op)));
@@ -148,12 +169,11 @@ void Specializer::specializeOp(Operation *op) {
 void Specializer::specializeArgument(BlockArgument argument) {
   SmallVector<Size> shape = getSizes(argument);
   const auto &layout = specialization.inputs[argument.getArgNumber()];
-  bool isEmpty = llvm::is_contained(shape, Size(0));
 
   SmallVector<Size> sizes, strides, repeats;
   SmallVector<int64_t> axes;
   for (auto [axis, size, stride] : llvm::enumerate(shape, layout.strides)) {
-    if (stride == 0 && !isEmpty) {
+    if (stride == 0 && !isEmpty(argument)) {
       repeats.push_back(size);
       continue;
     }
@@ -194,7 +214,8 @@ void Specializer::run() {
     specializeOp(&op);
   specializeResults();
 
-  for (auto [op, value] : replaced)
+  // Backwards, since one may replace another.
+  for (auto [op, value] : llvm::reverse(replaced))
     op->replaceAllUsesWith(ValueRange(value));
   for (auto cast : body.getOps<tensor::CastOp>())
     cast.replaceAllUsesWith(cast.getSource());

@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace tenon;
@@ -45,7 +46,9 @@ static bool isSupported(Operation *op) {
   if (isa_and_present<arith::ArithDialect, math::MathDialect>(op->getDialect()))
     return op->getNumResults() == 1 &&
            !isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op);
-  return isReduction(op) ||
+  if (auto insertion = dyn_cast<tensor::InsertSliceOp>(op))
+    return insertion.getSourceType().getRank() == insertion.getType().getRank();
+  return isReduction(op) || isIndexing(op) ||
          isa<BroadcastOp, DeviceCallOp, TransposeOp, tensor::CastOp,
              tensor::CollapseShapeOp, tensor::DimOp, tensor::ExpandShapeOp,
              tensor::ExtractSliceOp, tensor::SplatOp, cf::AssertOp,
@@ -80,6 +83,29 @@ static LogicalResult checkOp(Operation *op) {
   return checkTypes(op->getResults());
 }
 
+static LogicalResult checkInPlace(func::FuncOp function) {
+  DenseSet<Value> replaced;
+  for (auto [index, type] : llvm::enumerate(function.getResultTypes())) {
+    Attribute declared = function.getResultAttr(index, inPlaceAttrName);
+    if (!declared)
+      continue;
+    InFlightDiagnostic error = function.emitError();
+    error << "result " << index << " cannot have " << inPlaceAttrName << " = "
+          << declared << ": ";
+    BlockArgument argument = getReplacedArgument(function, index);
+    if (!argument)
+      return error << "that is not the number of an argument";
+    if (getElementTypeOrSelf(argument) != getElementTypeOrSelf(type) ||
+        failed(verifyCompatibleShape(argument.getType(), type)))
+      return error << "it is " << type << ", but the argument is "
+                   << argument.getType();
+    if (!replaced.insert(argument).second)
+      return error << "an earlier result replaces that argument";
+    error.abandon();
+  }
+  return success();
+}
+
 LogicalResult tenon::checkSupported(func::FuncOp function) {
   if (!function.getBody().hasOneBlock())
     return function.emitError("the function needs a body of one block");
@@ -94,7 +120,8 @@ LogicalResult tenon::checkSupported(func::FuncOp function) {
     if (!isa<TensorType>(type))
       return function.emitError()
              << "result " << index << " must be a tensor, but is " << type;
-  if (failed(checkTypes(function.getArguments())))
+  if (failed(checkTypes(function.getArguments())) ||
+      failed(checkInPlace(function)))
     return failure();
   return success(llvm::all_of(function.getOps(), [](Operation &op) {
     return succeeded(checkOp(&op));

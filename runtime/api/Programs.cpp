@@ -104,4 +104,12 @@ size_t tenon_program_get_output_count(const tenon_program *program) {
   return program->source.program.signature.results.size();
 }
 
+ptrdiff_t tenon_program_get_replaced_input(const tenon_program *program,
+                                           size_t output) {
+  const auto &results = program->source.program.signature.results;
+  std::optional<ptrdiff_t> input =
+      output < results.size() ? results[output].inPlace : std::nullopt;
+  return input.value_or(-1);
+}
+
 void tenon_program_release(tenon_program *program) { delete program; }

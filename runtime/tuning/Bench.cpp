@@ -102,10 +102,13 @@ Expected<std::vector<Bytes>> Bench::run(const Plan &plan) {
   if (Error error = reserve(workspace, plan.getWorkspaceSize()))
     return error;
   // An element that the plan fails to write is left as a NaN, or as -1.
+  // A result in place has memory of its own here, so that runs repeat, and
+  // starts as zeros, since kernels may read what they have not replaced.
   std::vector<Bytes> results;
   for (const Place &output : outputs) {
-    Bytes &bytes =
-        results.emplace_back(output.end - output.begin, std::byte{0xFF});
+    Bytes &bytes = results.emplace_back(
+        output.end - output.begin,
+        output.operand->inPlace ? std::byte{0} : std::byte{0xFF});
     if (Error error = driver.copy(sets.data.get() + output.begin, bytes.data(),
                                   bytes.size()))
       return error;

@@ -73,6 +73,24 @@ void Array::setElement(int64_t position, uint64_t bits) const {
               getElementBytes());
 }
 
+llvm::Error Array::makeRowMajor() {
+  Array copy = llvm::cantFail(describe(dtype, shape));
+  if (copy.strides == strides)
+    return llvm::Error::success();
+  if (llvm::Error error = copy.allocate())
+    return error;
+  size_t bytes = getElementBytes();
+  for (int64_t to = 0; to < getElementCount(); ++to) {
+    int64_t from = 0;
+    for (size_t axis = 0; axis < shape.size(); ++axis)
+      from += to / copy.strides[axis] % shape[axis] * strides[axis];
+    llvm::copy(getBytes().slice(from * bytes, bytes),
+               &copy.getBytes()[to * bytes]);
+  }
+  *this = std::move(copy);
+  return llvm::Error::success();
+}
+
 tenon_tensor Array::getView() const {
   return {.data = buffer ? buffer->getBufferStart() : nullptr,
           .location = {TENON_LOCATION_HOST, 0},

@@ -57,6 +57,9 @@ public:
   /// Stores the low bytes of `bits` at `position` in memory.
   void setElement(int64_t position, uint64_t bits) const;
 
+  /// Puts the elements of an allocated array in row-major order.
+  llvm::Error makeRowMajor();
+
   /// A view for the C API, with null data until the array is allocated.
   tenon_tensor getView() const;
 

@@ -43,8 +43,11 @@ llvm::Expected<DeviceCall> DeviceCall::upload(const Job &job) {
                                                   array.getByteCount())))
       return error;
   }
-  for (auto [view, array] : llvm::zip_equal(call.outputs, job.outputs))
-    if (Error error = call.relocate(view, array))
+  for (auto [index, view, array] : llvm::enumerate(call.outputs, job.outputs))
+    if (ptrdiff_t input = tenon_program_get_replaced_input(job.program, index);
+        input >= 0)
+      view = call.inputs[input];
+    else if (Error error = call.relocate(view, array))
       return error;
   if (Error error = call.allocate(tenon_plan_get_workspace_size(job.plan))
                         .moveInto(call.workspace))

@@ -156,6 +156,12 @@ run::readInputs(const tenon_program *program,
                   llvm::toString(array.takeError()));
     arrays.push_back(std::move(*array));
   }
+  // A result is written in row-major order, and has its input's if in place.
+  for (size_t i = 0; i < tenon_program_get_output_count(program); ++i)
+    if (ptrdiff_t input = tenon_program_get_replaced_input(program, i);
+        input >= 0)
+      if (llvm::Error error = arrays[input].makeRowMajor())
+        return error;
   return arrays;
 }
 

@@ -34,6 +34,16 @@ def MergeKernelsPass
   }];
 }
 
+def PlaceUpdatesPass : Pass<"tenon-place-updates", "::mlir::func::FuncOp"> {
+  let summary = "Orders kernels so that results can overwrite other values";
+  let description = [{
+    A `tenon.put` writes over its destination, and a result that is declared in
+    place over its argument. The kernels that read the old value move before
+    that. Where they cannot, or the value is not the kernel's to overwrite, a
+    kernel copies it, and a remark says so.
+  }];
+}
+
 def SchedulePass : Tenon_TargetPass<"tenon-schedule", "::mlir::func::FuncOp", [
   Option<"forced", "force", "std::string", "",
          "A schedule for every kernel that has none">

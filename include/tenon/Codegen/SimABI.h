@@ -33,6 +33,7 @@ enum class Stop : uint8_t {
   // These need no other thread.
   Fault, ///< `mayAccess` said no.
   Poll,  ///< It is about to look for another block's word.
+  BadIndex,
   Copy,
   Commit,
   Wait,
@@ -54,6 +55,11 @@ inline bool needsNoOther(Stop stop) { return stop >= Stop::Fault; }
 /// A thread offers `word`, and wants that of lane `own ^ laneMask`.
 struct Shuffle {
   uint32_t word, laneMask;
+};
+
+struct BadIndex {
+  int64_t index, size;
+  uint32_t isScatter;
 };
 
 // These hold the operands of the ops in MatrixOps.td.
@@ -132,6 +138,7 @@ struct Thread {
   /// What the stop asks for: the arguments of its call, one after another.
   union {
     Shuffle shuffle;
+    BadIndex badIndex;
     Multiply multiply;
     LoadMatrices loadMatrices;
     Copy copy;

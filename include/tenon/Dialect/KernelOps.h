@@ -23,6 +23,9 @@
 namespace tenon {
 /// On an emitted function: the blocks that should fit on a compute unit.
 constexpr llvm::StringLiteral occupancyAttrName = "tenon.occupancy";
+/// See tenon.launch.
+constexpr llvm::StringLiteral overwritesAttrName = "overwrites";
+
 } // namespace tenon
 
 #endif // TENON_DIALECT_KERNELOPS_H

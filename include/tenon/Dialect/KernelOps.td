@@ -49,6 +49,31 @@ def Tenon_KernelOp : Tenon_Op<"kernel", [Pure, IsolatedFromAbove]> {
   let extraClassDeclaration = [{
     LayoutAttr getInputLayout(unsigned index);
     LayoutAttr getResultLayout(unsigned index);
+    /// The operand in whose memory a result is made, if that is a `put`.
+    ::mlir::OpOperand *getOverwritten(unsigned result);
+  }];
+}
+
+def Tenon_PutOp : Tenon_Op<"put", [Pure, AttrSizedOperandSegments]> {
+  let summary = "a scatter or insert_slice that writes over its destination";
+  let description = [{
+    Only `updates` are stored, so `dest` is an operand of the kernel, which
+    yields the result and does not read it. They go where `scatter` puts them,
+    or with `offsets` and `strides` where `tensor.insert_slice` does. `mask` has
+    the indices' shape, and is true for just one of any that are equal. With
+    `max` they may repeat, and the largest of the old and new elements stays.
+  }];
+  let arguments = (ins AnyRankedTensor:$updates, AnyRankedTensor:$dest,
+                       DenseI64ArrayAttr:$axes,
+                       Variadic<AnyRankedTensor>:$indices,
+                       Optional<AnyRankedTensor>:$mask,
+                       Variadic<Index>:$offsets, Variadic<Index>:$strides,
+                       UnitAttr:$max);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    (`max` $max^)? $updates `into` $dest $axes (`at` $indices^)? (`if` $mask^)?
+    (`from` $offsets^ `by` $strides)? attr-dict `:`
+    functional-type(operands, results)
   }];
 }
 
@@ -69,6 +94,8 @@ def Tenon_LaunchOp : Tenon_Op<"launch", [Pure]> {
     the mailbox unless they are empty, `sizes` and `tensor_maps`. The affine
     maps are over the specialisation's symbols; `result_bytes` has an entry for
     each result. A launch that only helps the schedule's main one has a `role`.
+    If results are made in the memory of inputs, the attribute `overwrites` has
+    that input, or -1, for each result.
   }];
   let arguments = (ins Variadic<AnyType>:$inputs, SymbolRefAttr:$kernel,
                        Tenon_AnySchedule:$schedule, AffineMapAttr:$grid,
@@ -141,6 +168,16 @@ def Tenon_ClusterAddressOp : Tenon_Op<"cluster_address", [Pure]> {
   let arguments = (ins Tenon_Pointer<3>:$address, I32:$rank);
   let results = (outs Tenon_Pointer<7>:$result);
   let assemblyFormat = "$address `,` $rank attr-dict";
+}
+
+def Tenon_BadIndexOp : Tenon_Op<"bad_index"> {
+  let summary = "ends the launch because an index is out of range";
+  let description = [{
+    It is alone in an `scf.if`. A GPU may put that off until the end of the
+    enclosing block, so what follows must be safe without it.
+  }];
+  let arguments = (ins I64:$index, I64:$size, UnitAttr:$scatter);
+  let assemblyFormat = "(`scatter` $scatter^)? $index `,` $size attr-dict";
 }
 
 def Tenon_WaitPreviousOp : Tenon_Op<"wait_previous"> {

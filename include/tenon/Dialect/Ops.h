@@ -46,12 +46,28 @@ bool isElementwise(mlir::Operation *op);
 /// Whether `op` only rearranges the elements of its operand 0.
 bool isView(mlir::Operation *op);
 
+/// Whether `op` is `gather`, `scatter`, `iota` or `tensor.insert_slice`.
+bool isIndexing(mlir::Operation *op);
+
 /// Whether `op` is a contraction, `reduce`, `arg_reduce`, `any` or `all`.
 bool isReduction(mlir::Operation *op);
 
 /// The entries of `shape` at the positions that are not in `axes`.
 llvm::SmallVector<int64_t> dropAxes(llvm::ArrayRef<int64_t> shape,
                                     llvm::ArrayRef<int64_t> axes);
+
+/// The shape of the slices at `indices` along `axes` of `whole`, or whatever
+/// else there is one of for each axis.
+template <typename T>
+llvm::SmallVector<T> getSlicesShape(llvm::ArrayRef<T> whole,
+                                    llvm::ArrayRef<int64_t> axes,
+                                    llvm::ArrayRef<T> indices) {
+  llvm::SmallVector<T> shape(whole);
+  for (int64_t axis : llvm::reverse(axes))
+    shape.erase(shape.begin() + axis);
+  shape.insert(shape.begin() + axes.front(), indices.begin(), indices.end());
+  return shape;
+}
 
 } // namespace tenon
 

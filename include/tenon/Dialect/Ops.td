@@ -256,6 +256,71 @@ def Tenon_BroadcastOp : Tenon_TensorOp<"broadcast"> {
 }
 
 //===----------------------------------------------------------------------===//
+// Indexing
+//===----------------------------------------------------------------------===//
+
+def Tenon_GatherOp : Tenon_TensorOp<"gather"> {
+  let summary = "reads slices at indices from tensors";
+  let description = [{
+    The result has the input's axes without the listed ones, and the indices'
+    axes where the first of those was. With the axes `[1]`, `result[a, i, b]` is
+    `input[a, indices[i], b]`. With `[0, 2]`, `result[i, a]` is
+    `input[first[i], a, second[i]]`.
+
+    The axes strictly increase. There is at least one, and a tensor of i32 or
+    i64 for each. These tensors have one shape, of any rank. An index that is
+    negative, or not below the size of its axis, is an error.
+
+    ```mlir
+    %e = tenon.gather %table [0] at %ids
+        : (tensor<100x64xf32>, tensor<2x?xi64>) -> tensor<2x?x64xf32>
+    ```
+  }];
+  let arguments = (ins Tenon_Tensor:$input, DenseI64ArrayAttr:$axes,
+                       Variadic<Tenon_Tensor>:$indices);
+  let assemblyFormat = "$input $axes `at` $indices" # signature;
+}
+
+def Tenon_ScatterOp : Tenon_TensorOp<"scatter"> {
+  let summary = "replaces slices at indices from tensors";
+  let description = [{
+    The result is `dest` with `updates` in the places that `gather` would read.
+    Among equal indices, the last in row-major order wins.
+
+    The axes and indices are as for `gather`, and `updates` has the type of that
+    gather's result.
+
+    ```mlir
+    %c = tenon.scatter %new into %cache [1] at %positions
+        : (tensor<8x?x64xf16>, tensor<8x512x64xf16>, tensor<?xi64>)
+        -> tensor<8x512x64xf16>
+    ```
+  }];
+  let arguments = (ins Tenon_Tensor:$updates, Tenon_Tensor:$dest,
+                       DenseI64ArrayAttr:$axes,
+                       Variadic<Tenon_Tensor>:$indices);
+  let assemblyFormat = "$updates `into` $dest $axes `at` $indices" # signature;
+}
+
+def Tenon_IotaOp : Tenon_TensorOp<"iota"> {
+  let summary = "the index along one axis";
+  let description = [{
+    Each element is its own index along the axis, wrapped to the element type.
+
+    The elements are integers, but not i1. `sizes` has a value for each axis
+    whose size is `?`.
+
+    ```mlir
+    %columns = tenon.iota [1] sizes(%m) : tensor<?x5xi32>
+    ```
+  }];
+  let arguments = (ins Tenon_AxisAttr:$axis, Variadic<Index>:$sizes);
+  let assemblyFormat = [{
+    ` ` `[` $axis `]` (`sizes` `(` $sizes^ `)`)? attr-dict `:` type($result)
+  }];
+}
+
+//===----------------------------------------------------------------------===//
 // Device functions
 //===----------------------------------------------------------------------===//
 

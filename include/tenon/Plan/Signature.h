@@ -30,6 +30,8 @@ struct Signature {
     llvm::SmallVector<SizeId> sizes; ///< One for each axis.
     /// What reads an input as signed, if anything does: "arith.extsi at f:3:8".
     std::string signedRead;
+    /// The input whose memory a result is declared to take.
+    std::optional<unsigned> inPlace;
   };
 
   /// Sizes, slice operands and other index values that are equal in every

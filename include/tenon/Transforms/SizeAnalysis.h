@@ -25,6 +25,13 @@ using SizeIds = llvm::DenseMap<mlir::Value, llvm::SmallVector<SizeId>>;
 mlir::FailureOr<Signature> analyzeSizes(mlir::func::FuncOp function,
                                         SizeIds *ids = nullptr);
 
+/// On a result of a function: the number of the argument that it replaces.
+constexpr llvm::StringLiteral inPlaceAttrName = "tenon.in_place";
+
+/// The argument that `result` is declared to replace, or null.
+mlir::BlockArgument getReplacedArgument(mlir::func::FuncOp function,
+                                        unsigned result);
+
 /// Gives each argument that was parsed from the text in `source` a NameLoc
 /// with its spelling there.
 void nameArguments(mlir::func::FuncOp function, llvm::SourceMgr &source);

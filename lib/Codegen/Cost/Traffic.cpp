@@ -19,8 +19,10 @@ int tenon::weighCompute(const Node &node) {
 
 SmallVector<Size> tenon::getTraffic(const Fusion &fusion) {
   llvm::MapVector<Value, Size> footprints;
+  DenseMap<Value, int> uses;
   for (const Access *access : fusion.getAccesses()) {
-    Size bytes = fusion.getFootprint(*access);
+    Size bytes = fusion.getFootprint(*access) *
+                 std::min(++uses[access->tensor], fusion.parts);
     if (Size &largest = footprints[access->tensor]; bytes.max() > largest.max())
       largest = bytes;
   }

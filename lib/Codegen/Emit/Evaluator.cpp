@@ -41,6 +41,20 @@ Point Evaluator::locateClamped(Point point, ArrayRef<AxisId> group,
   return locate(std::move(point), group, k.min(position / width, last), width);
 }
 
+Value Evaluator::emitDigit(const Digit &digit, const Point &point) {
+  if (digit.kind == Digit::Kind::Loaded)
+    return k.emit(k.toInt(at(digit.node, point)));
+  // Emitted first, lest simplification divide a negative part of it.
+  Value value = k.emit(evaluate(digit.dividend, point));
+  if (digit.kind == Digit::Kind::Clamped)
+    value = arith::MaxSIOp::create(k, value, k.zero(value.getType()));
+  Int dividend = k.toInt(value), divisor = k.param(digit.divisor);
+  if (digit.kind == Digit::Kind::Clamped)
+    return k.emit(k.min(dividend, divisor - 1));
+  return k.emit(digit.kind == Digit::Kind::Remainder ? dividend % divisor
+                                                     : dividend / divisor);
+}
+
 Int Evaluator::getVariable(const Term &term, const Point &point) {
   if (term.kind == Term::Kind::Constant)
     return k.constant(1);
@@ -52,16 +66,11 @@ Int Evaluator::getVariable(const Term &term, const Point &point) {
   auto getDigitKey = [&](unsigned id) {
     return getKey(fusion.nodes.size() + id, point);
   };
-  ArrayRef<Digit> digits = fusion.space.getDigits().take_front(term.id + 1);
   if (!k.canUse(known.lookup(getDigitKey(term.id))))
-    for (auto [id, digit] : llvm::enumerate(digits)) {
+    for (unsigned id : fusion.space.listDigits({{term}})) {
       if (k.canUse(known.lookup(getDigitKey(id))))
         continue;
-      // Emitted first, lest simplification divide a negative part of it.
-      Int dividend = k.toInt(k.emit(evaluate(digit.dividend, point)));
-      Int divisor = k.param(digit.divisor);
-      Value value =
-          k.emit(digit.isRemainder ? dividend % divisor : dividend / divisor);
+      Value value = emitDigit(fusion.space.getDigits()[id], point);
       known[getDigitKey(id)] = value;
     }
   return k.toInt(known.lookup(getDigitKey(term.id)));
@@ -231,6 +240,31 @@ Value Evaluator::emitCompute(const Node &node, const Point &point) {
   return emitElementwise(k, node.value.getDefiningOp(), operands);
 }
 
+Value Evaluator::emitChoice(const Node &node, const Point &point) {
+  Value inside = recall(node.operands[0], point);
+  Value outside = recall(node.operands[1], point);
+  if (inside == outside)
+    return inside;
+  Value index = k.emit(evaluate(node.access.offset, point));
+  Value limit = k.emit(k.param(node.limit));
+  return k.select(
+      arith::CmpIOp::create(k, arith::CmpIPredicate::ult, index, limit), inside,
+      outside);
+}
+
+/// A bad index counts as 0 until the launch has ended.
+Value Evaluator::emitChecked(const Node &node, const Point &point) {
+  Type i64 = k.getI64Type();
+  Value index = k.convert(recall(node.operands.front(), point), i64);
+  Value limit = k.convert(k.emit(k.param(node.limit)), i64);
+  Value isBad =
+      arith::CmpIOp::create(k, arith::CmpIPredicate::uge, index, limit);
+  k.when(isBad, [&] {
+    BadIndexOp::create(k, index, limit, isa<PutOp>(node.value.getDefiningOp()));
+  });
+  return k.select(isBad, k.zero(i64), index);
+}
+
 Value Evaluator::emitNode(const Node &node, const Point &point) {
   switch (node.kind) {
   case Node::Kind::Load:
@@ -239,6 +273,13 @@ Value Evaluator::emitNode(const Node &node, const Point &point) {
     return emitUniform(node.value);
   case Node::Kind::Compute:
     return emitCompute(node, point);
+  case Node::Kind::Index:
+    return k.convert(k.emit(evaluate(node.access.offset, point)),
+                     getElementTypeOrSelf(node.value));
+  case Node::Kind::Choice:
+    return emitChoice(node, point);
+  case Node::Kind::Checked:
+    return emitChecked(node, point);
   case Node::Kind::Total:
     break;
   }
@@ -294,8 +335,12 @@ Writes Evaluator::computeWrites(const Point &first, const Vector &vector,
     if (store.per != per)
       continue;
     Values lanes;
-    for (int lane : llvm::seq(vector.width))
-      lanes.push_back(at(store.value, vector.getLane(first, lane)));
+    for (int lane : llvm::seq(vector.width)) {
+      Point point = vector.getLane(first, lane);
+      lanes.push_back(at(store.value, point));
+      for (NodeId operand : store.operands)
+        at(operand, point);
+    }
     writes.push_back({&store.access, first, vector, lanes});
   }
   return writes;
@@ -303,13 +348,23 @@ Writes Evaluator::computeWrites(const Point &first, const Vector &vector,
 
 void Evaluator::write(ArrayRef<Write> writes) {
   for (const auto &[access, first, vector, lanes] : writes) {
-    Vector piece =
-        isContiguous(fusion, *access, vector.axis) ? vector : Vector();
+    std::optional<NodeId> mask = access->mask;
+    bool isWhole = isContiguous(fusion, *access, vector.axis) &&
+                   !access->keepsMax &&
+                   !(mask && fusion.nodes[*mask].axes[vector.axis]);
+    Vector piece = isWhole ? vector : Vector();
     for (int lane = 0; lane < vector.width; lane += piece.width) {
       Point point = vector.getLane(first, lane);
-      k.storeLanes(ArrayRef(lanes).slice(lane, piece.width),
-                   getAddress(*access, point),
-                   getAlignment(*access, point, piece));
+      Value address = getAddress(*access, point);
+      k.when(mask ? at(*mask, point) : Value(), [&] {
+        if (access->keepsMax)
+          LLVM::AtomicRMWOp::create(k, LLVM::AtomicBinOp::max, address,
+                                    lanes[lane],
+                                    LLVM::AtomicOrdering::monotonic);
+        else
+          k.storeLanes(ArrayRef(lanes).slice(lane, piece.width), address,
+                       getAlignment(*access, point, piece));
+      });
     }
   }
 }

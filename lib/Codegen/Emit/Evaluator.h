@@ -93,10 +93,13 @@ private:
 
   Key getKey(NodeId id, const Point &point) const;
   mlir::Value recall(NodeId id, const Point &point);
+  mlir::Value emitDigit(const Digit &digit, const Point &point);
   Int getVariable(const Term &term, const Point &point);
   Values load(const Access &access, const Point &first, const Vector &vector);
   mlir::Value emitUniform(mlir::Value value);
   mlir::Value emitCompute(const Node &node, const Point &point);
+  mlir::Value emitChoice(const Node &node, const Point &point);
+  mlir::Value emitChecked(const Node &node, const Point &point);
   mlir::Value emitNode(const Node &node, const Point &point);
 
   KernelBuilder &k;

@@ -37,6 +37,9 @@ static std::string describe(const Fusion &fusion, const Reduction &reduction) {
 static std::set<StringRef> describeElementwise(const Fusion &fusion) {
   std::set<StringRef> functions, arithmetic;
   for (const Node &node : fusion.nodes) {
+    if (node.kind == Node::Kind::Checked)
+      functions.insert(node.value.getDefiningOp<PutOp>() ? "scatter"
+                                                         : "gather");
     Operation *op =
         node.kind == Node::Kind::Compute ? node.value.getDefiningOp() : nullptr;
     if (!op || isa<CastOpInterface>(op))

@@ -5,6 +5,8 @@
 #include "Cost/Traffic.h"
 #include "Emit/KernelName.h"
 
+#include "mlir/IR/TypeUtilities.h"
+
 using namespace mlir;
 using namespace tenon;
 
@@ -75,10 +77,20 @@ Value Launches::fillBuffer(StringRef role,
 
 void Launches::storeResults(StringRef role,
                             function_ref<void(Evaluator &)> body) {
-  add(role, kernel.getResults(), [&](Evaluator &values) {
+  auto results = llvm::seq(kernel.getNumResults());
+  LaunchOp launch = add(role, kernel.getResults(), [&](Evaluator &values) {
     body(values);
-    return llvm::map_to_vector(fusion.stores, [&](const Store &store) {
-      return values.getBuilder().host(fusion.getFootprint(store.access));
+    return llvm::map_to_vector(results, [&](unsigned result) {
+      return values.getBuilder().host(
+          product(kernel.getResultLayout(result).getSizes()) *
+          getByteSize(getElementTypeOrSelf(kernel.getResult(result))));
     });
   });
+  auto overwrites = llvm::map_to_vector(results, [&](unsigned result) {
+    OpOperand *dest = kernel.getOverwritten(result);
+    return dest ? int64_t{dest->getOperandNumber()} : -1;
+  });
+  if (*llvm::max_element(overwrites) >= 0)
+    launch->setAttr(overwritesAttrName,
+                    Builder(launch).getDenseI64ArrayAttr(overwrites));
 }

@@ -8,6 +8,10 @@
 // depend on, if they have the reduced sizes, *are* the reduced axes: that is
 // how a softmax comes to have one space.
 //
+// A rotation, cat(-y[32:], y[:32]) + y, needs the product y at three indices.
+// But the concatenation has split off an axis of size 2, and if a point takes
+// both of its values there are two products, side by side, and no choice left.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Fusion/Fusion.h"
@@ -19,6 +23,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SmallBitVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -36,7 +41,27 @@ using RequestId = std::pair<Value, unsigned>;
 struct Request {
   Coordinates at;
   SmallVector<RequestId, 2> operands;
-  NodeId node = 0;
+  /// Of an insert_slice: when it is its first operand, and not its second.
+  SmallVector<Condition, 0> conditions;
+  /// Of a gather: its indices.
+  SmallVector<LinearIndex, 0> indices;
+  std::optional<NodeId> node;
+};
+
+/// What a loaded digit stands for.
+struct Lookup {
+  Operation *op;
+  RequestId index;
+  Size limit;
+  std::optional<NodeId> node;
+};
+
+/// One part of a result.
+struct Output {
+  unsigned result;
+  RequestId value;
+  Coordinates target;
+  std::optional<RequestId> mask;
 };
 
 class Analysis {
@@ -53,22 +78,46 @@ private:
   Coordinates intoReduction(Operation *op, unsigned operand,
                             const Coordinates &at) const;
 
+  std::optional<LinearIndex> findIota(Value indices, Coordinates at,
+                                      const Size &limit);
+  LinearIndex lookUp(Operation *op, Value indices, const Coordinates &at,
+                     const Size &limit);
+  template <typename Op>
+  Coordinates followIndices(Op op, Value whole, const Coordinates &at);
+  Coordinates pin(Coordinates at, int64_t part) const;
+
   RequestId request(Value value, Coordinates at);
-  void requestOperands(Operation *op);
+  void requestOperands(Operation *op, Request &r);
+  void requestOutput(unsigned result, const Coordinates &at);
   void sweepBackward();
 
+  PutOp getPut(unsigned result) const {
+    return body.back().getOperand(result).getDefiningOp<PutOp>();
+  }
+  Shape getStoredShape(unsigned result) const;
   void createAxes(const llvm::SmallBitVector &isReduced);
   std::optional<Coordinates> placeResult(unsigned index) const;
   AxisSet getRequestedAxes(Operation *reduction);
   llvm::SmallBitVector findReducedResultAxes();
+  void chooseParts();
   llvm::Error checkRequests();
 
-  NodeId getNode(RequestId id) { return requests[id.first][id.second].node; }
+  bool isAnswered(RequestId id) {
+    return requests[id.first][id.second].node.has_value();
+  }
+  NodeId getNode(RequestId id) {
+    return requests[id.first][id.second].node.value_or(0);
+  }
+  SmallVector<Lookup *> getLookups(const LinearIndex &index);
+  bool isReady(const Request &request);
+  SmallVector<NodeId, 0> addChecks(const LinearIndex &index);
   NodeId addNode(Node node);
   NodeId addLoad(Value tensor, const Request &request, ArrayRef<Size> strides,
                  int64_t alignment);
   NodeId addReduction(Operation *op, ArrayRef<NodeId> inputs);
+  NodeId addGather(Value value, const Request &request, NodeId element);
   NodeId makeNode(Value value, const Request &request);
+  void addStore(const Output &output);
   void sweepForward();
   void simplifySpace();
 
@@ -80,9 +129,14 @@ private:
   /// Without unit sizes: the largest result's shape, and what is reduced.
   Shape largest, reducedSizes;
   Axes ofLargest, parallel, reduced;
+  /// Those of which a point takes every value, one for each part of the
+  /// results.
+  Axes pinned;
   /// For each node, how many stages must have run before it is known.
   SmallVector<size_t> stagesBefore;
   DenseMap<Value, SmallVector<Request, 1>> requests;
+  llvm::MapVector<unsigned, Lookup> lookups; ///< By digit.
+  SmallVector<Output, 1> outputs;
 };
 
 } // namespace
@@ -119,6 +173,82 @@ Coordinates Analysis::intoReduction(Operation *op, unsigned operand,
   return source;
 }
 
+/// The element `at` of `indices`, if that is an iota which stays below `limit`.
+std::optional<LinearIndex> Analysis::findIota(Value indices, Coordinates at,
+                                              const Size &limit) {
+  SmallVector<Operation *> views;
+  for (Operation *op; (op = indices.getDefiningOp()) && isView(op);)
+    indices = views.emplace_back(op)->getOperand(0);
+  auto iota = indices.getDefiningOp<IotaOp>();
+  if (!iota)
+    return std::nullopt;
+  Size size = shapes.of(iota)[iota.getAxis()];
+  if ((size != limit && size.max() > limit.min()) ||
+      !llvm::isIntN(iota.getType().getElementTypeBitWidth(), size.max()))
+    return std::nullopt;
+  for (Operation *view : views)
+    at = lookThroughView(view, at, shapes, fusion.space);
+  return at[iota.getAxis()];
+}
+
+LinearIndex Analysis::lookUp(Operation *op, Value indices,
+                             const Coordinates &at, const Size &limit) {
+  RequestId index = request(indices, at);
+  auto *known = llvm::find_if(lookups, [&](const auto &entry) {
+    return entry.second.index == index && entry.second.limit == limit;
+  });
+  if (known == lookups.end()) {
+    AxisSet axes;
+    for (const LinearIndex &coordinate : at)
+      axes |= fusion.space.getAxes(coordinate);
+    unsigned digit = fusion.space.addLoadedDigit(limit, axes);
+    known = lookups.insert({digit, {op, index, limit}}).first;
+  }
+  return {{Term{Term::Kind::Digit, known->first, 1}}};
+}
+
+/// The coordinates of the indices that the element `at` of some slices has.
+template <typename Op>
+static Coordinates intoIndices(Op op, const Coordinates &at) {
+  auto type = cast<ShapedType>(op.getIndices().front().getType());
+  return Coordinates(ArrayRef(at).slice(op.getAxes().front(), type.getRank()));
+}
+
+/// Where in `whole` the element `at` of the slices of a gather or put lies.
+template <typename Op>
+Coordinates Analysis::followIndices(Op op, Value whole, const Coordinates &at) {
+  Coordinates which = intoIndices(op, at), found = at;
+  auto *first = found.begin() + op.getAxes().front();
+  found.erase(first, first + which.size());
+  // A generator that stores by itself must find a digit where there is a mask.
+  auto put = dyn_cast<PutOp>(*op);
+  bool needsDigit = put && put.getMask();
+  Shape sizes = shapes.of(whole);
+  for (auto [axis, indices] : llvm::zip_equal(op.getAxes(), op.getIndices())) {
+    std::optional<LinearIndex> linear;
+    if (!std::exchange(needsDigit, false))
+      linear = findIota(indices, which, sizes[axis]);
+    found.insert(found.begin() + axis,
+                 linear ? *linear : lookUp(op, indices, which, sizes[axis]));
+  }
+  return found;
+}
+
+/// Gives the pinned axes the values that they have in `part`.
+Coordinates Analysis::pin(Coordinates at, int64_t part) const {
+  for (AxisId axis : pinned) {
+    int64_t size = fusion.space.getSize(axis).max();
+    for (LinearIndex &index : at)
+      for (const Term &term : std::exchange(index.terms, {}))
+        if (term.is(Term::Kind::Axis, axis))
+          index.add(term.scale * (part % size));
+        else
+          index.add(term);
+    part /= size;
+  }
+  return at;
+}
+
 //===----------------------------------------------------------------------===//
 // The backward sweep
 //===----------------------------------------------------------------------===//
@@ -135,32 +265,64 @@ RequestId Analysis::request(Value value, Coordinates at) {
   return {value, index};
 }
 
-void Analysis::requestOperands(Operation *op) {
-  // Moved out, since requesting operands grows the map.
-  SmallVector<Request, 1> own = std::move(requests[op->getResult(0)]);
-  for (Request &r : own) {
-    if (isView(op))
-      r.operands = {request(op->getOperand(0),
-                            lookThroughView(op, r.at, shapes, fusion.space))};
-    else if (auto splat = dyn_cast<tensor::SplatOp>(op))
-      r.operands = {request(splat.getInput(), {})};
-    else if (!isa<tensor::EmptyOp>(op))
-      for (auto [index, operand] : llvm::enumerate(op->getOperands()))
-        r.operands.push_back(request(
-            operand, isReduction(op) ? intoReduction(op, index, r.at) : r.at));
+void Analysis::requestOperands(Operation *op, Request &r) {
+  if (isView(op)) {
+    r.operands = {request(op->getOperand(0),
+                          lookThroughView(op, r.at, shapes, fusion.space))};
+  } else if (auto splat = dyn_cast<tensor::SplatOp>(op)) {
+    r.operands = {request(splat.getInput(), {})};
+  } else if (auto gather = dyn_cast<GatherOp>(op)) {
+    Coordinates source = followIndices(gather, gather.getInput(), r.at);
+    for (int64_t axis : gather.getAxes())
+      r.indices.push_back(source[axis]);
+    r.operands = {request(gather.getInput(), source)};
+  } else if (auto insert = dyn_cast<tensor::InsertSliceOp>(op)) {
+    if (auto inside = lookIntoInsertion(insert, r.at, shapes, fusion.space)) {
+      r.operands = {request(insert.getSource(), inside->at)};
+      r.conditions = inside->conditions;
+    }
+    if (r.operands.empty() || !r.conditions.empty())
+      r.operands.push_back(request(insert.getDest(), r.at));
+  } else if (!isa<tensor::EmptyOp, IotaOp, PutOp>(op)) {
+    for (auto [index, operand] : llvm::enumerate(op->getOperands()))
+      r.operands.push_back(request(
+          operand, isReduction(op) ? intoReduction(op, index, r.at) : r.at));
   }
-  requests[op->getResult(0)] = std::move(own);
+}
+
+void Analysis::requestOutput(unsigned result, const Coordinates &at) {
+  PutOp put = getPut(result);
+  Value stored = put ? put.getUpdates() : body.back().getOperand(result);
+  Output output{result, request(stored, at), at};
+  if (put && !put.getIndices().empty())
+    output.target = followIndices(put, put.getDest(), at);
+  if (put && put.getMask())
+    output.mask = request(put.getMask(), intoIndices(put, at));
+  if (put)
+    for (auto [index, offset, stride] :
+         llvm::zip(output.target, put.getOffsets(), put.getStrides())) {
+      index.add(std::exchange(index, {}), shapes.getIndex(stride));
+      index.add(shapes.getIndex(offset));
+    }
+  outputs.push_back(std::move(output));
 }
 
 void Analysis::sweepBackward() {
   do {
     requests.clear();
-    for (OpOperand &result : body.getTerminator()->getOpOperands())
-      if (std::optional<Coordinates> at =
-              placeResult(result.getOperandNumber()))
-        request(result.get(), std::move(*at));
-    for (Operation &op : llvm::reverse(body.without_terminator()))
-      requestOperands(&op);
+    lookups.clear();
+    outputs.clear();
+    for (unsigned result : llvm::seq(kernel.getNumResults()))
+      if (std::optional<Coordinates> at = placeResult(result))
+        for (int part : llvm::seq(fusion.parts))
+          requestOutput(result, pin(*at, part));
+    for (Operation &op : llvm::reverse(body.without_terminator())) {
+      // Moved out, since requesting operands grows the map.
+      SmallVector<Request, 1> own = std::move(requests[op.getResult(0)]);
+      for (Request &r : own)
+        requestOperands(&op, r);
+      requests[op.getResult(0)] = std::move(own);
+    }
   } while (fusion.space.takeSplit());
 }
 
@@ -187,8 +349,14 @@ void Analysis::createAxes(const llvm::SmallBitVector &isReduced) {
       });
 }
 
+Shape Analysis::getStoredShape(unsigned result) const {
+  if (PutOp put = getPut(result))
+    return shapes.of(put.getUpdates());
+  return KernelOp(kernel).getResultLayout(result).getSizes();
+}
+
 std::optional<Coordinates> Analysis::placeResult(unsigned index) const {
-  Shape shape = KernelOp(kernel).getResultLayout(index).getSizes();
+  Shape shape = getStoredShape(index);
   auto getSize = [&](AxisId axis) { return fusion.space.getSize(axis); };
   for (ArrayRef<AxisId> axes : {ArrayRef(ofLargest), ArrayRef(parallel)})
     if (llvm::equal(dropUnits(shape), llvm::map_range(axes, getSize)))
@@ -233,6 +401,30 @@ llvm::SmallBitVector Analysis::findReducedResultAxes() {
   return found;
 }
 
+/// Pins the short axes along which a concatenation chooses between totals.
+void Analysis::chooseParts() {
+  constexpr int maxParts = 4;
+  AxisSet choosing;
+  for (auto insert : body.getOps<tensor::InsertSliceOp>())
+    for (const Request &request : requests[insert])
+      for (const Condition &condition : request.conditions)
+        choosing |= fusion.space.getAxes(condition.index);
+  // One that is read once along an axis would only be cut up by pinning it.
+  if (llvm::all_of(reductions, [&](Operation *op) {
+        return requests[op->getResult(0)].size() == 1;
+      }))
+    for (Operation *op : reductions)
+      choosing &= ~getRequestedAxes(op);
+
+  for (AxisId axis : llvm::seq(fusion.space.getNumAxisIds()))
+    if (Size size = fusion.space.getSize(axis);
+        choosing[axis] && !fusion.space.isReduced(axis) && size.isConstant() &&
+        size.max() <= maxParts / fusion.parts) {
+      pinned.push_back(axis);
+      fusion.parts *= static_cast<int>(size.max());
+    }
+}
+
 static llvm::Error doesNotFit(const Twine &reason) {
   return makeError(ErrorKind::Unsupported, reason);
 }
@@ -244,8 +436,13 @@ llvm::Error Analysis::checkRequests() {
   AxisSet summed;
   for (AxisId axis : reduced)
     summed |= fusion.space.getAxes(fusion.space.getCoordinate(axis));
+  for (PutOp put : body.getOps<PutOp>())
+    if (!isa<BlockArgument>(put.getDest()) || !requests[put].empty())
+      return doesNotFit("an update would run beside another use of its tensor");
+  bool hasPieces = !body.getOps<tensor::InsertSliceOp>().empty();
   for (Operation *op : reductions) {
-    if (requests[op->getResult(0)].size() != 1)
+    if (size_t reads = requests[op->getResult(0)].size();
+        reads == 0 || (reads > 1 && !hasPieces))
       return doesNotFit("a reduction is not read at exactly one index");
     if ((getRequestedAxes(op) & summed).any())
       return doesNotFit("one reduction runs across the results of another");
@@ -257,7 +454,38 @@ llvm::Error Analysis::checkRequests() {
 // The forward sweep
 //===----------------------------------------------------------------------===//
 
+SmallVector<Lookup *> Analysis::getLookups(const LinearIndex &index) {
+  SmallVector<Lookup *> found;
+  if (!lookups.empty())
+    for (unsigned digit : fusion.space.listDigits(index))
+      if (auto *entry = lookups.find(digit); entry != lookups.end())
+        found.push_back(&entry->second);
+  return found;
+}
+
+bool Analysis::isReady(const Request &request) {
+  for (const LinearIndex &index : request.at)
+    for (Lookup *lookup : getLookups(index))
+      if (!isAnswered(lookup->index))
+        return false;
+  return llvm::all_of(request.operands,
+                      [&](RequestId id) { return isAnswered(id); });
+}
+
+/// The nodes of the digits that `index` loads.
+SmallVector<NodeId, 0> Analysis::addChecks(const LinearIndex &index) {
+  return llvm::map_to_vector<0>(getLookups(index), [&](Lookup *lookup) {
+    if (!lookup->node)
+      lookup->node = addNode({.kind = Node::Kind::Checked,
+                              .value = lookup->op->getResult(0),
+                              .operands = {getNode(lookup->index)},
+                              .limit = lookup->limit});
+    return *lookup->node;
+  });
+}
+
 NodeId Analysis::addNode(Node node) {
+  node.operands.append(addChecks(node.access.offset));
   size_t &stages = stagesBefore.emplace_back();
   for (NodeId operand : node.operands)
     stages = std::max(stages, stagesBefore[operand]);
@@ -321,14 +549,18 @@ NodeId Analysis::addReduction(Operation *op, ArrayRef<NodeId> inputs) {
   if (isa<ArgReduceOp>(op))
     reduction.position = place(shapes.getReducedSizes(op), reduced).front();
   AxisSet used = getRequestedAxes(op);
+  for (AxisId axis : pinned)
+    used.set(axis);
   auto isUnused = [&](AxisId axis) {
     return (fusion.space.getAxes(fusion.space.getCoordinate(axis)) & ~used)
         .any();
   };
   // After a reshape that divides, a broadcast result depends on every axis.
-  reduction.isRepeated = llvm::any_of(parallel, isUnused) ||
-                         fusion.space.getSize(parallel).max() >
-                             shapes.countElements(op->getResult(0)).max();
+  Size reads =
+      fusion.space.getSize(parallel) * std::ssize(requests[op->getResult(0)]);
+  reduction.isRepeated =
+      llvm::any_of(parallel, isUnused) ||
+      reads.max() / fusion.parts > shapes.countElements(op->getResult(0)).max();
 
   size_t stage = 0;
   for (NodeId input : inputs)
@@ -337,6 +569,20 @@ NodeId Analysis::addReduction(Operation *op, ArrayRef<NodeId> inputs) {
   if (stage == fusion.stages.size())
     fusion.stages.emplace_back();
   return fusion.stages[stage].reductions.emplace_back(reduction).total;
+}
+
+/// Indices are checked even if `element` is the same for all of them.
+NodeId Analysis::addGather(Value value, const Request &request,
+                           NodeId element) {
+  Node choice{.kind = Node::Kind::Choice,
+              .value = value,
+              .operands = {element, element},
+              .limit = 1};
+  for (const LinearIndex &index : request.indices)
+    for (NodeId check : addChecks(index))
+      if (!llvm::is_contained(fusion.nodes[element].operands, check))
+        choice.operands.push_back(check);
+  return choice.operands.size() == 2 ? element : addNode(choice);
 }
 
 NodeId Analysis::makeNode(Value value, const Request &request) {
@@ -349,39 +595,64 @@ NodeId Analysis::makeNode(Value value, const Request &request) {
       matchPattern(value, m_Constant(&data)) && !data.isSplat())
     return addLoad(value, request, denseStrides(shapes.of(value)),
                    getByteSize(data.getElementType()));
+  if (auto iota = value.getDefiningOp<IotaOp>())
+    return addNode({.kind = Node::Kind::Index,
+                    .value = value,
+                    .access = {.offset = request.at[iota.getAxis()]}});
   if (request.operands.empty())
     return addNode({Node::Kind::Uniform, value});
 
   Operation *op = value.getDefiningOp();
   auto operands = llvm::map_to_vector<2>(
       request.operands, [&](RequestId id) { return getNode(id); });
-  if (isView(op) || isa<tensor::SplatOp>(op))
+  for (const auto &[index, limit] : request.conditions)
+    operands.front() = addNode({.kind = Node::Kind::Choice,
+                                .value = value,
+                                .operands = operands,
+                                .access = {.offset = index},
+                                .limit = limit});
+  if (isView(op) || isa<tensor::SplatOp, tensor::InsertSliceOp>(op))
     return operands.front();
+  if (isa<GatherOp>(op))
+    return addGather(value, request, operands.front());
   if (isReduction(op))
     return addReduction(op, operands);
   return addNode({Node::Kind::Compute, value, operands});
 }
 
-void Analysis::sweepForward() {
-  auto answer = [&](Value value) {
-    for (Request &request : requests[value])
-      request.node = makeNode(value, request);
-  };
-  llvm::for_each(body.getArguments(), answer);
-  for (Operation &op : body.without_terminator())
-    answer(op.getResult(0));
+void Analysis::addStore(const Output &output) {
+  LayoutAttr layout = kernel.getResultLayout(output.result);
+  bool isPerOutput =
+      dropUnits(getStoredShape(output.result)).size() == parallel.size();
+  Store store{getNode(output.value),
+              {kernel.getResult(output.result),
+               fusion.space.linearize(output.target, layout.getStrides()),
+               layout.getAlignment()},
+              isPerOutput ? Per::Output : Per::Element};
+  store.operands = addChecks(store.access.offset);
+  if (output.mask)
+    store.access.mask = store.operands.emplace_back(getNode(*output.mask));
+  if (PutOp put = getPut(output.result))
+    store.access.keepsMax = put.getMax();
+  fusion.stores.push_back(std::move(store));
+}
 
-  for (auto [index, value] :
-       llvm::enumerate(body.getTerminator()->getOperands())) {
-    Coordinates at = placeResult(index).value_or(Coordinates());
-    LayoutAttr layout = kernel.getResultLayout(index);
-    Access access{kernel.getResult(index),
-                  fusion.space.linearize(at, layout.getStrides()),
-                  layout.getAlignment()};
-    bool isPerOutput = dropUnits(layout.getSizes()).size() == parallel.size();
-    fusion.stores.push_back({getNode(request(value, at)), access,
-                             isPerOutput ? Per::Output : Per::Element});
+/// What a gather reads must wait for its indices, and so for another round.
+void Analysis::sweepForward() {
+  for (bool waits = true; std::exchange(waits, false);) {
+    auto answer = [&](Value value) {
+      for (Request &request : requests[value])
+        if (!request.node && isReady(request))
+          request.node = makeNode(value, request);
+        else if (!request.node)
+          waits = true;
+    };
+    llvm::for_each(body.getArguments(), answer);
+    for (Operation &op : body.without_terminator())
+      answer(op.getResult(0));
   }
+  for (const Output &output : outputs)
+    addStore(output);
 }
 
 void Analysis::simplifySpace() {
@@ -394,21 +665,27 @@ void Analysis::simplifySpace() {
     for (Reduction &reduction : stage.reductions)
       if (reduction.position)
         indices.push_back(&*reduction.position);
+  for (AxisId axis : pinned)
+    fusion.space.resize(axis, 1);
   fusion.space.simplify(indices);
 
-  for (Node &node : fusion.nodes) {
+  for (auto [id, node] : llvm::enumerate(fusion.nodes)) {
     node.axes = fusion.space.getAxes(node.access.offset);
     for (NodeId operand : node.operands)
       node.axes |= fusion.nodes[operand].axes;
     if (node.kind == Node::Kind::Total)
       for (AxisId axis : fusion.space.getParallelAxes())
         node.axes.set(axis);
+    if (node.kind == Node::Kind::Checked)
+      for (const auto &[digit, lookup] : lookups)
+        if (lookup.node == id)
+          fusion.space.bind(digit, id, node.axes);
   }
 }
 
 llvm::Expected<Fusion> Analysis::run() {
   for (unsigned index : llvm::seq(kernel.getNumResults())) {
-    Shape shape = dropUnits(kernel.getResultLayout(index).getSizes());
+    Shape shape = dropUnits(getStoredShape(index));
     if (product(shape) == 0)
       return doesNotFit("a result is empty");
     if (shape.size() > largest.size())
@@ -425,15 +702,23 @@ llvm::Expected<Fusion> Analysis::run() {
 
   createAxes(llvm::SmallBitVector(largest.size()));
   sweepBackward();
-  if (!reductions.empty())
+  if (!reductions.empty()) {
     if (llvm::SmallBitVector isReduced = findReducedResultAxes();
         isReduced.any()) {
       createAxes(isReduced);
       sweepBackward();
     }
+    chooseParts();
+    if (fusion.parts > 1)
+      sweepBackward();
+  }
   if (llvm::Error error = checkRequests())
     return error;
   sweepForward();
+  // Generators load an epilogue's tensors before they have the totals.
+  for (auto [node, stages] : llvm::zip_equal(fusion.nodes, stagesBefore))
+    if (node.kind == Node::Kind::Checked && stages != 0)
+      return doesNotFit("an index comes from a reduction");
   simplifySpace();
   return std::move(fusion);
 }

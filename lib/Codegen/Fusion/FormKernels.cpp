@@ -1,8 +1,10 @@
 //===- FormKernels.cpp - Moves a function's ops into kernels --------------===//
 
 #include "Fusion/Partition.h"
+#include "Fusion/Puts.h"
 
 #include "tenon/Codegen/Passes.h"
+#include "tenon/Transforms/SizeAnalysis.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -16,9 +18,6 @@ namespace tenon {
 
 using namespace mlir;
 using namespace tenon;
-
-/// The runtime aligns each workspace buffer so.
-constexpr int64_t workspaceAlignment = 16;
 
 static void eraseDeadOps(Block &block) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
@@ -62,18 +61,20 @@ public:
         shapes(shapes), written(ret->getNumOperands()) {
     for (auto [argument, layout] :
          llvm::zip(func.getArguments(), argumentLayouts))
-      inMemory[argument] = {argument, layout ? layout : getDenseLayout({})};
+      inMemory[argument] = {
+          argument, layout ? layout : getDenseLayout(func.getContext(), {})};
   }
 
   /// Stores `values`: where the function returns them, or else to workspace.
   void storeAll(ArrayRef<Value> values) {
+    if (auto put = values.front().getDefiningOp<PutOp>())
+      storeOperands(put);
     SmallVector<Destination> destinations;
     for (Value value : values) {
-      auto operands = ret->getOperands();
-      unsigned index = llvm::find(operands, value) - operands.begin();
-      destinations.push_back({value, index < operands.size()
-                                         ? std::optional(index)
-                                         : std::nullopt});
+      std::optional<unsigned> &result = destinations.emplace_back(value).result;
+      for (auto [index, returned] : llvm::enumerate(ret->getOperands()))
+        if (returned == value && (!result || getReplacedArgument(func, index)))
+          result = index;
     }
     createKernel(destinations);
   }
@@ -81,7 +82,9 @@ public:
   /// Writes the results that no kernel has yet, one kernel for each shape.
   void writeRemainingResults() {
     auto isMissing = [&](unsigned index) {
-      return !written[index] && product(getResultLayout(index).getSizes()) != 0;
+      return !written[index] &&
+             product(getResultLayout(index).getSizes()) != 0 &&
+             ret->getOperand(index) != getReplacedArgument(func, index);
     };
     for (unsigned first : llvm::seq<unsigned>(written.size())) {
       if (!isMissing(first))
@@ -114,9 +117,14 @@ private:
     return func.getResultAttrOfType<LayoutAttr>(index, LayoutAttr::key);
   }
 
-  LayoutAttr getDenseLayout(const Shape &shape) {
-    return LayoutAttr::get(func.getContext(), shape, denseStrides(shape),
-                           workspaceAlignment);
+  /// A put needs its destination in memory, and must not read what it writes.
+  void storeOperands(PutOp put) {
+    Value dest = put.getDest();
+    if (!inMemory.contains(dest))
+      storeAll(dest);
+    for (Value operand : put->getOperands())
+      if (operand != dest && llvm::is_contained(getSlice(operand).second, dest))
+        storeAll(operand);
   }
 
   /// The ops that compute `roots` from values in memory, and those values.
@@ -155,7 +163,7 @@ private:
     for (const Destination &destination : destinations) {
       LayoutAttr layout = destination.result
                               ? getResultLayout(*destination.result)
-                              : getDenseLayout(shape);
+                              : getDenseLayout(func.getContext(), shape);
       layouts.push_back(LayoutAttr::get(func.getContext(), shape,
                                         layout.getStrides(),
                                         layout.getAlignment()));
@@ -220,6 +228,8 @@ struct FormKernelsPass : tenon::impl::FormKernelsPassBase<FormKernelsPass> {
       return failure();
     detachSizesAndEmptyTensors(block, *shapes);
     shapes = Shapes::infer(block, layouts);
+    if (succeeded(shapes) && createPuts(func, *shapes))
+      shapes = Shapes::infer(block, layouts);
     if (failed(shapes))
       return failure();
 

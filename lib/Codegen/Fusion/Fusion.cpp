@@ -47,14 +47,18 @@ bool Stage::isVote() const {
          reductions.front().kind != ReductionKind::Xor;
 }
 
-SmallVector<NodeId> Fusion::getLoads(ArrayRef<NodeId> roots) const {
+SmallVector<NodeId> Fusion::getNeeded(ArrayRef<NodeId> roots) const {
   llvm::BitVector needed(nodes.size());
   for (NodeId root : roots)
     needed.set(root);
   for (int id = needed.find_last(); id >= 0; id = needed.find_prev(id))
     for (NodeId operand : nodes[id].operands)
       needed.set(operand);
-  return llvm::filter_to_vector(needed.set_bits(), [&](NodeId id) {
+  return llvm::to_vector(needed.set_bits());
+}
+
+SmallVector<NodeId> Fusion::getLoads(ArrayRef<NodeId> roots) const {
+  return llvm::filter_to_vector(getNeeded(roots), [&](NodeId id) {
     return nodes[id].kind == Node::Kind::Load;
   });
 }
@@ -62,8 +66,10 @@ SmallVector<NodeId> Fusion::getLoads(ArrayRef<NodeId> roots) const {
 SmallVector<NodeId> Fusion::getStoredNodes(Per per) const {
   SmallVector<NodeId> stored;
   for (const Store &store : stores)
-    if (store.per == per)
+    if (store.per == per) {
       stored.push_back(store.value);
+      stored.append(store.operands);
+    }
   return stored;
 }
 

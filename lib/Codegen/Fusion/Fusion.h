@@ -40,6 +40,11 @@ struct Access {
   int64_t alignment = 1; ///< Of offset 0, in bytes.
   /// Aligned pieces of this many bytes are wholly inside or outside the tensor.
   int64_t grain = 1;
+  /// Of a store: the node that says whether it is made. If there is one,
+  /// `offset` has a digit.
+  std::optional<NodeId> mask;
+  /// Of a store: it only raises the element, and may meet others there.
+  bool keepsMax = false;
 
   mlir::Type getElementType() const;
   int getElementBytes() const { return getByteSize(getElementType()); }
@@ -52,13 +57,18 @@ struct Node {
     Uniform, ///< `value` is a scalar argument, a size or a splat constant.
     Compute, ///< The elementwise op that defines `value`, on `operands`.
     Total,   ///< A reduction's result.
+    Index,   ///< The value of `access.offset`.
+    Choice,  ///< Operand 0 where 0 <= `access.offset` < `limit`, else 1.
+    Checked, ///< Operand 0 as an i64, which must be in [0, `limit`).
   };
 
   Kind kind;
   mlir::Value value;
-  llvm::SmallVector<NodeId, 2> operands; ///< All precede this node.
+  /// All precede this node. The last are the digits that `access.offset` loads.
+  llvm::SmallVector<NodeId, 2> operands;
   Access access;
   AxisSet axes; ///< Those that it depends on.
+  Size limit;
 };
 
 struct Reduction {
@@ -102,6 +112,8 @@ struct Store {
   NodeId value;
   Access access;
   Per per;
+  /// The nodes that `access` needs.
+  llvm::SmallVector<NodeId, 0> operands;
 };
 
 struct Fusion {
@@ -110,8 +122,11 @@ struct Fusion {
   /// Reports that error.
   static mlir::FailureOr<Fusion> analyze(KernelOp kernel);
 
-  /// The loads that `roots` depend on, other than through a reduction.
+  /// What `roots` depend on, other than through a reduction, and themselves.
+  llvm::SmallVector<NodeId> getNeeded(llvm::ArrayRef<NodeId> roots) const;
+  /// The loads among those.
   llvm::SmallVector<NodeId> getLoads(llvm::ArrayRef<NodeId> roots) const;
+  /// The values of the stores, and their operands.
   llvm::SmallVector<NodeId> getStoredNodes(Per per) const;
   llvm::SmallVector<NodeId> getReducedNodes() const;
   llvm::SmallVector<const Reduction *> getReductions() const;
@@ -130,7 +145,10 @@ struct Fusion {
   IndexSpace space;
   llvm::SmallVector<Node, 0> nodes;
   llvm::SmallVector<Stage, 0> stages;
-  llvm::SmallVector<Store, 1> stores; ///< One for each result of the kernel.
+  /// The results are cut into so many parts, and a point has an element of
+  /// each: in a rotation, one of either half.
+  int parts = 1;
+  llvm::SmallVector<Store, 1> stores; ///< One for each part of each result.
 };
 
 } // namespace tenon

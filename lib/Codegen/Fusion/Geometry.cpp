@@ -24,10 +24,17 @@ const Access *tenon::findLargestLoad(const Fusion &fusion,
 int64_t tenon::getDistance(const Fusion &fusion, const Access &access,
                            AxisId axis) {
   std::optional<Size> stride = fusion.space.getStride(access.offset, axis);
-  // An index that is divided mostly steps through the innermost axis.
-  if (!stride)
-    return 2;
-  return *stride == 0 ? farthest : stride->max();
+  if (stride)
+    return *stride == 0 ? farthest : stride->max();
+  // An index that is divided mostly steps through the innermost axis. One that
+  // is clamped or loaded steps through its own.
+  int64_t distance = 2;
+  for (const Term &term : access.offset.terms)
+    if (term.kind == Term::Kind::Digit)
+      if (const Digit &digit = fusion.space.getDigits()[term.id];
+          digit.axes[axis] && digit.kind >= Digit::Kind::Clamped)
+        distance = std::max(distance, term.scale.max());
+  return distance;
 }
 
 bool tenon::isContiguous(const Fusion &fusion, const Access &access,
@@ -67,12 +74,13 @@ bool tenon::canOverhang(const Fusion &fusion, const Stream &stream, int width) {
   std::optional<Size> pitch =
       fusion.space.getStride(stream.lead->offset, stream.reduced.back());
   auto ignoresAxis = [&](NodeId id) {
-    return &fusion.nodes[id].access == stream.lead ||
-           !fusion.nodes[id].axes[axis];
+    const Node &node = fusion.nodes[id];
+    return &node.access == stream.lead || !node.axes[axis] ||
+           node.kind == Node::Kind::Compute || node.kind == Node::Kind::Total;
   };
   return stream.reduced.size() == 1 && pitch && pitch->min() >= width &&
          isContiguous(fusion, *stream.lead, axis) &&
-         llvm::all_of(fusion.getLoads(fusion.getReducedNodes()), ignoresAxis);
+         llvm::all_of(fusion.getNeeded(fusion.getReducedNodes()), ignoresAxis);
 }
 
 int tenon::getAlignmentPeriod(const Fusion &fusion, const Access &access,

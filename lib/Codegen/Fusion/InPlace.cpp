@@ -23,17 +23,25 @@ static std::optional<Fusion> analyzeAsIfDense(KernelOp kernel) {
   return llvm::expectedToOptional(Fusion::tryAnalyze(kernel));
 }
 
-/// The inputs of the function that `kernel` could overwrite with `store`.
-static SmallVector<unsigned> findReplaceableInputs(KernelOp kernel,
-                                                   const Fusion &fusion,
-                                                   const Store &store) {
+/// The inputs of the function that `result` could overwrite.
+static SmallVector<unsigned> findReplaceableInputs(OpResult result,
+                                                   const Fusion &fusion) {
+  auto kernel = cast<KernelOp>(result.getOwner());
+  if (fusion.parts > 1 || kernel.getOverwritten(result.getResultNumber()))
+    return {};
+  const Store &store = fusion.stores[result.getResultNumber()];
+
+  SmallVector<NodeId> roots;
   // All the threads of a row read these, but just one stores the row's output.
-  SmallVector<NodeId> alongRows;
   if (store.per == Per::Output && fusion.getReducedSize() != 1) {
-    SmallVector<NodeId> roots = fusion.getReducedNodes();
+    roots = fusion.getReducedNodes();
     roots.append(fusion.getStoredNodes(Per::Element));
-    alongRows = fusion.getLoads(roots);
   }
+  // A thread past an edge checks an index that it does not own.
+  for (auto [id, node] : llvm::enumerate(fusion.nodes))
+    if (node.kind == Node::Kind::Checked)
+      roots.push_back(id);
+  SmallVector<NodeId> shared = fusion.getLoads(roots);
 
   SmallVector<unsigned> inputs, readElsewhere;
   for (auto [id, node] : llvm::enumerate(fusion.nodes)) {
@@ -45,13 +53,22 @@ static SmallVector<unsigned> findReplaceableInputs(KernelOp kernel,
     if (!input)
       continue;
     bool isOwn = node.access.offset == store.access.offset &&
-                 !llvm::is_contained(alongRows, id);
+                 !llvm::is_contained(shared, id);
     (isOwn ? inputs : readElsewhere).push_back(input.getArgNumber());
   }
   llvm::erase_if(inputs, [&](unsigned input) {
     return llvm::is_contained(readElsewhere, input);
   });
   return inputs;
+}
+
+bool tenon::canStoreOver(OpResult result, Value argument) {
+  auto input = dyn_cast<BlockArgument>(argument);
+  std::optional<Fusion> fusion =
+      analyzeAsIfDense(cast<KernelOp>(result.getOwner()));
+  return input && fusion &&
+         llvm::is_contained(findReplaceableInputs(result, *fusion),
+                            input.getArgNumber());
 }
 
 std::vector<InPlace> tenon::findInPlacePairs(func::FuncOp function) {
@@ -67,9 +84,8 @@ std::vector<InPlace> tenon::findInPlacePairs(func::FuncOp function) {
       fusion = analyzeAsIfDense(kernel);
     if (!fusion)
       continue;
-    const Store &store =
-        fusion->stores[cast<OpResult>(use.get()).getResultNumber()];
-    for (unsigned input : findReplaceableInputs(kernel, *fusion, store))
+    for (unsigned input :
+         findReplaceableInputs(cast<OpResult>(use.get()), *fusion))
       pairs.push_back({use.getOperandNumber(), input});
   }
   return pairs;

@@ -21,6 +21,9 @@ namespace tenon {
 /// input only at the index that it stores.
 std::vector<InPlace> findInPlacePairs(mlir::func::FuncOp function);
 
+/// Whether that is so of one result of a kernel, and an argument.
+bool canStoreOver(mlir::OpResult result, mlir::Value argument);
+
 } // namespace tenon
 
 #endif // TENON_CODEGEN_FUSION_INPLACE_H

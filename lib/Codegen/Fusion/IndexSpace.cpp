@@ -4,6 +4,7 @@
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/SmallBitVector.h"
 #include "llvm/Support/MathExtras.h"
 
 using namespace llvm;
@@ -14,13 +15,21 @@ static bool isNumber(const Term &term) {
   return term.kind == Kind::Constant && term.scale.isConstant();
 }
 
+static bool isNegative(const Term &term) { return term.scale.getFactor() < 0; }
+
+int64_t LinearIndex::takeNumber() {
+  Term *term = find_if(terms, isNumber);
+  if (term == terms.end())
+    return 0;
+  int64_t number = term->scale.getFactor();
+  terms.erase(term);
+  return number;
+}
+
 void LinearIndex::add(Term term) {
   // One term holds all numbers, so that x[1:][2:] and x[3:] are the same load.
-  if (Term *old = find_if(terms, isNumber);
-      old != terms.end() && isNumber(term)) {
-    term.scale = term.scale.getFactor() + old->scale.getFactor();
-    terms.erase(old);
-  }
+  if (isNumber(term))
+    term.scale = term.scale.getFactor() + takeNumber();
   if (term.scale == 0)
     return;
   auto *position = upper_bound(terms, term, [](const Term &a, const Term &b) {
@@ -94,11 +103,12 @@ bool IndexSpace::splitAxisAt(const LinearIndex &index, const Size &divisor) {
   return false;
 }
 
-Term IndexSpace::getDigitTerm(const LinearIndex &dividend, const Size &divisor,
-                              bool isRemainder) {
-  uint64_t largest =
-      isRemainder ? divisor.max() - 1 : getBound(dividend) / divisor.min();
-  Digit digit{dividend, divisor, isRemainder, getAxes(dividend), largest};
+Term IndexSpace::getDigitTerm(Digit::Kind kind, const LinearIndex &dividend,
+                              const Size &divisor) {
+  uint64_t largest = kind == Digit::Kind::Quotient
+                         ? getBound(dividend) / divisor.min()
+                         : divisor.max() - 1;
+  Digit digit{kind, dividend, divisor, getAxes(dividend), largest};
   unsigned id = find(digits, digit) - digits.begin();
   if (id == digits.size())
     digits.push_back(digit);
@@ -120,21 +130,54 @@ std::pair<LinearIndex, LinearIndex> IndexSpace::divide(const LinearIndex &index,
   }
 
   // With a negative term, only the whole index is known not to be negative.
-  if (any_of(rest.terms, [](const Term &t) { return t.scale.getFactor() < 0; }))
+  if (any_of(rest.terms, isNegative))
     std::tie(quotient, rest) = std::pair(LinearIndex(), index);
   else if (isBelow(rest, divisor) || splitAxisAt(rest, divisor))
     return {quotient, rest};
 
   LinearIndex remainder;
-  quotient.add(getDigitTerm(rest, divisor, /*isRemainder=*/false));
-  remainder.add(getDigitTerm(rest, divisor, /*isRemainder=*/true));
+  quotient.add(getDigitTerm(Digit::Kind::Quotient, rest, divisor));
+  remainder.add(getDigitTerm(Digit::Kind::Remainder, rest, divisor));
   return {quotient, remainder};
+}
+
+std::optional<bool> IndexSpace::isWithin(const LinearIndex &index,
+                                         const Size &limit) const {
+  LinearIndex rest = index;
+  int64_t least = rest.takeNumber();
+  if (any_of(rest.terms, isNegative))
+    return std::nullopt;
+  if (least >= 0 && isBelow(index, limit))
+    return true;
+  if (least < 0 ? getBound(rest) < AbsoluteValue(least) : least >= limit.max())
+    return false;
+  return std::nullopt;
+}
+
+LinearIndex IndexSpace::clamp(const LinearIndex &index, const Size &limit) {
+  if (limit == 1)
+    return {};
+  return {{getDigitTerm(Digit::Kind::Clamped, index, limit)}};
+}
+
+unsigned IndexSpace::addLoadedDigit(const Size &limit, const AxisSet &axes) {
+  uint64_t largest = limit.max() - 1;
+  digits.push_back({Digit::Kind::Loaded, {}, limit, axes, largest});
+  return digits.size() - 1;
+}
+
+void IndexSpace::bind(unsigned digit, unsigned node, const AxisSet &axes) {
+  digits[digit].node = node;
+  digits[digit].axes = axes;
+  for (Digit &later : drop_begin(digits, digit))
+    later.axes |= getAxes(later.dividend);
 }
 
 /// s * d * (x / d) + s * (x % d)  ->  s * x
 bool IndexSpace::rejoinDigits(LinearIndex &index) const {
   for (const Term &low : index.terms) {
-    if (low.kind != Kind::Digit || !digits[low.id].isRemainder)
+    if (low.kind != Kind::Digit ||
+        digits[low.id].kind != Digit::Kind::Remainder)
       continue;
     // `divide` makes each quotient just before its remainder.
     const Digit &digit = digits[low.id];
@@ -232,6 +275,19 @@ Size IndexSpace::getSize(ArrayRef<AxisId> group) const {
   for (AxisId axis : group)
     size = size * getSize(axis);
   return size;
+}
+
+SmallVector<unsigned> IndexSpace::listDigits(const LinearIndex &index) const {
+  SmallBitVector needed(digits.size());
+  auto mark = [&](const LinearIndex &sum) {
+    for (const Term &term : sum.terms)
+      if (term.kind == Kind::Digit)
+        needed.set(term.id);
+  };
+  mark(index);
+  for (int id = needed.find_last(); id >= 0; id = needed.find_prev(id))
+    mark(digits[id].dividend);
+  return to_vector(needed.set_bits());
 }
 
 AxisSet IndexSpace::getAxes(const LinearIndex &index) const {

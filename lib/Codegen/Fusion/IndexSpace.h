@@ -10,6 +10,9 @@
 //    [i / 6, i % 6]. These are *digits*, and they too vanish from the offset of
 //    a dense tensor.
 //
+// Digits also stand for whatever else is not linear: an index that is clamped
+// to a piece of a concatenation, and one that a gather reads from a tensor.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef TENON_CODEGEN_FUSION_INDEXSPACE_H
@@ -46,16 +49,26 @@ struct LinearIndex {
 
   void add(Term term);
   void add(const LinearIndex &other, const Size &scale = 1);
+  void add(const Size &constant) { add({Term::Kind::Constant, 0, constant}); }
+  /// Removes the term that is a plain number, and returns that, or 0.
+  int64_t takeNumber();
   bool operator==(const LinearIndex &) const = default;
 };
 
-/// `dividend / divisor`, or `dividend % divisor`.
 struct Digit {
+  enum class Kind : uint8_t {
+    Quotient,  ///< `dividend / divisor`.
+    Remainder, ///< `dividend % divisor`.
+    Clamped,   ///< The number in [0, `divisor`) that is nearest to `dividend`.
+    Loaded,    ///< The value of `node`, which is in [0, `divisor`).
+  };
+
+  Kind kind;
   LinearIndex dividend;
   Size divisor;
-  bool isRemainder;
   AxisSet axes;     ///< Those that it depends on.
   uint64_t largest; ///< A bound on its value.
+  unsigned node = 0;
 
   bool operator==(const Digit &) const = default;
 };
@@ -72,6 +85,16 @@ public:
   std::pair<LinearIndex, LinearIndex> divide(const LinearIndex &index,
                                              const Size &divisor);
   bool takeSplit() { return std::exchange(hasSplit, false); }
+
+  /// Whether 0 <= `index` < `limit`, if that is the same at every point.
+  std::optional<bool> isWithin(const LinearIndex &index,
+                               const Size &limit) const;
+  LinearIndex clamp(const LinearIndex &index, const Size &limit);
+
+  /// A new digit below `limit` that depends at most on `axes`. Once the space
+  /// is simplified, `bind` must say which node it is.
+  unsigned addLoadedDigit(const Size &limit, const AxisSet &axes);
+  void bind(unsigned digit, unsigned node, const AxisSet &axes);
 
   /// The sum of `coordinates[i] * strides[i]`.
   LinearIndex linearize(llvm::ArrayRef<LinearIndex> coordinates,
@@ -94,6 +117,8 @@ public:
   Size getSize(llvm::ArrayRef<AxisId> group) const;
   llvm::ArrayRef<Digit> getDigits() const { return digits; }
 
+  /// The digits that `index` depends on, each after those that it does.
+  llvm::SmallVector<unsigned> listDigits(const LinearIndex &index) const;
   /// The axes that `index` depends on.
   AxisSet getAxes(const LinearIndex &index) const;
   /// What a step along `axis` adds to `index`, if that is always the same.
@@ -110,8 +135,8 @@ private:
 
   bool isBelow(const LinearIndex &index, const Size &limit) const;
   bool splitAxisAt(const LinearIndex &index, const Size &divisor);
-  Term getDigitTerm(const LinearIndex &dividend, const Size &divisor,
-                    bool isRemainder);
+  Term getDigitTerm(Digit::Kind kind, const LinearIndex &dividend,
+                    const Size &divisor);
   bool rejoinDigits(LinearIndex &index) const;
   bool tryMerge(AxisId outer, AxisId inner,
                 llvm::ArrayRef<LinearIndex *> indices);

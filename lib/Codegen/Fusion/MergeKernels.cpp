@@ -36,6 +36,14 @@ static Operation *findReduction(KernelOp kernel) {
   return nullptr;
 }
 
+/// Such a kernel stays alone, so that it can wait for the others to read.
+static bool overwritesSharedTensor(KernelOp kernel) {
+  return llvm::any_of(llvm::seq(kernel.getNumResults()), [&](unsigned result) {
+    OpOperand *dest = kernel.getOverwritten(result);
+    return dest && !dest->get().hasOneUse();
+  });
+}
+
 namespace {
 
 /// One kernel that does the work of `first` and then of `second`, in the place
@@ -154,7 +162,7 @@ struct MergeKernelsPass
   /// A kernel without a reduction was cut off on purpose, and stays so.
   KernelOp tryMerge(KernelOp earlier, KernelOp kernel, bool explain) {
     if (!findReduction(earlier) || earlier.getSchedule() ||
-        kernel.getSchedule())
+        kernel.getSchedule() || overwritesSharedTensor(kernel))
       return {};
     Trial trial(earlier, kernel);
     std::optional<std::string> objection = whyNot(trial.get(), target);

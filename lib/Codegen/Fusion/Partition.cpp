@@ -23,7 +23,20 @@ bool tenon::isCheapToRepeat(const Size &outputs, const Size &length) {
          (outputs * length).max() <= workOfOneLaunch;
 }
 
-/// The elementwise ops that would be computed again too often.
+/// Whether `op` finds its elements at other coordinates of its operands.
+static bool moves(Operation *op) { return isView(op) || isIndexing(op); }
+
+/// Whether `op` takes instructions in each kernel that needs its result.
+static bool isRecomputed(Operation *op) {
+  return isElementwise(op) || (isIndexing(op) && !isa<IotaOp>(op));
+}
+
+/// Whether `op` always starts a kernel.
+static bool isAnchor(Operation *op) {
+  return isReduction(op) || isa<PutOp>(op);
+}
+
+/// The ops that would be computed again too often.
 static DenseSet<Operation *> findOverusedOps(Block &block) {
   DenseSet<Operation *> overused;
   DenseMap<Value, llvm::SmallSetVector<unsigned, 2>> paths;
@@ -32,17 +45,17 @@ static DenseSet<Operation *> findOverusedOps(Block &block) {
     SmallVector<unsigned> own;
     if (op.getNumResults() == 1)
       own = paths[op.getResult(0)].takeVector();
-    if (isElementwise(&op) && own.size() > maxRecomputations) {
+    if (isRecomputed(&op) && own.size() > maxRecomputations) {
       overused.insert(&op);
       noteDeclined(&op, "it would be computed again for each of " +
                             Twine(own.size()) + " uses");
     }
 
-    bool startsPath = own.empty() || isReduction(&op) || overused.contains(&op);
+    bool startsPath = own.empty() || isAnchor(&op) || overused.contains(&op);
     if (startsPath)
       own.resize(1);
     for (Value operand : op.getOperands()) {
-      if (startsPath || isView(&op))
+      if (startsPath || moves(&op))
         for (unsigned &path : own)
           path = numPaths++;
       if (isa<TensorType>(operand.getType()))
@@ -56,7 +69,7 @@ namespace {
 /// What a kernel needs to compute a value.
 struct Expression {
   llvm::SmallSetVector<Value, 2> sources; ///< Arguments and stored values.
-  llvm::SparseBitVector<> ops; ///< The elementwise ones, by position.
+  llvm::SparseBitVector<> ops;            ///< The recomputed ones, by position.
 };
 } // namespace
 
@@ -75,7 +88,7 @@ static bool isFull(Operation *op, const Expression &expression) {
   return true;
 }
 
-/// The elementwise ops that end a kernel because it is full.
+/// The ops that end a kernel because it is full.
 static DenseSet<Operation *> findClosingOps(Block &block) {
   DenseSet<Operation *> closing;
   DenseMap<Value, Expression> expressions;
@@ -87,13 +100,13 @@ static DenseSet<Operation *> findClosingOps(Block &block) {
       own.sources.insert_range(expressions[operand].sources);
       own.ops |= expressions[operand].ops;
     }
-    if (isElementwise(&op)) {
+    if (isRecomputed(&op)) {
       own.ops.set(position);
       if (isFull(&op, own))
         closing.insert(&op);
     }
     Value result = op.getResult(0);
-    if (isReduction(&op) || closing.contains(&op))
+    if (isAnchor(&op) || closing.contains(&op))
       expressions[result].sources.insert(result);
     else
       expressions[result] = std::move(own);
@@ -120,9 +133,9 @@ static int64_t countRepeats(Operation *user, Value operand,
   constexpr int64_t tileSide = 64;
   int64_t own = shapes.countElements(operand).max();
   Size results = shapes.countElements(user->getResult(0));
-  if (own == 0 || !isa<BroadcastOp, ContractionOpInterface>(user))
+  if (own == 0 || !isa<BroadcastOp, GatherOp, ContractionOpInterface>(user))
     return 1;
-  if (isa<BroadcastOp>(user))
+  if (!isReduction(user))
     return results.max() / own;
   Size length = product(shapes.getReducedSizes(user));
   int64_t repeats = (results * length).max() / own;
@@ -161,7 +174,7 @@ static DenseSet<Operation *> findCostlyOps(Block &block, const Shapes &shapes) {
     }
     if (isElementwise(&op))
       paths[op.getResult(0)] = {dearest.first + getCost(&op), &op};
-    else if (isView(&op))
+    else if (moves(&op))
       paths[op.getResult(0)] = dearest;
   }
   return costly;
@@ -263,11 +276,11 @@ tenon::partitionIntoKernels(Block &block, const Shapes &shapes) {
     if (last != 0 && llvm::all_of(op.getOperands(), isAvailable) &&
         groups[last - 1].accepts(&op, feeding.contains(op.getResult(0)))) {
       groups[last - 1].add(&op);
-    } else if (isReduction(&op) || overused.contains(&op)) {
+    } else if (isAnchor(&op) || overused.contains(&op)) {
       groups.emplace_back(&op, shapes);
       last = groups.size();
     }
-    if (closing.contains(&op))
+    if (closing.contains(&op) || isa<PutOp>(op))
       groups[last - 1].close();
     level[op.getResult(0)] = last;
   }

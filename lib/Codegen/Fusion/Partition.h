@@ -19,7 +19,7 @@ constexpr size_t maxKernelOps = 1280;
 /// Decides what each reduction's kernel stores, in launch order. A kernel
 /// takes as much of what follows its reduction as it can; every op that feeds
 /// it is computed again from the arguments and from what earlier kernels
-/// stored. `block` has no dead ops.
+/// stored. A put has a kernel to itself. `block` has no dead ops.
 llvm::SmallVector<llvm::SmallVector<mlir::Value>>
 partitionIntoKernels(mlir::Block &block, const Shapes &shapes);
 

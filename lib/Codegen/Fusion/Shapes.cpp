@@ -5,6 +5,12 @@
 using namespace mlir;
 using namespace tenon;
 
+LayoutAttr tenon::getDenseLayout(MLIRContext *context, const Shape &shape) {
+  constexpr int64_t workspaceAlignment = 16;
+  return LayoutAttr::get(context, shape, denseStrides(shape),
+                         workspaceAlignment);
+}
+
 Shape Shapes::getReducedSizes(Operation *reduction) const {
   Shape source = of(reduction->getOperand(0));
   return llvm::map_to_vector(getReducedAxes(reduction),
@@ -14,8 +20,8 @@ Shape Shapes::getReducedSizes(Operation *reduction) const {
 std::optional<Shape> Shapes::findResultShape(Operation *op) const {
   auto type = dyn_cast<RankedTensorType>(op->getResultTypes().front());
   bool isOfDialect =
-      isElementwise(op) || isView(op) || isReduction(op) ||
-      isa<arith::ConstantOp, tensor::SplatOp, tensor::EmptyOp>(op);
+      isElementwise(op) || isView(op) || isReduction(op) || isIndexing(op) ||
+      isa<PutOp, arith::ConstantOp, tensor::SplatOp, tensor::EmptyOp>(op);
   auto isKnown = [&](Value operand) {
     return !operand.getType().isIndex() || evaluate(operand);
   };

@@ -26,6 +26,10 @@ public:
   std::optional<Size> evaluate(mlir::OpFoldResult index) const {
     return findIndex(index, shapes);
   }
+  /// That of an operand of an op that `infer` has accepted.
+  Size getIndex(mlir::OpFoldResult index) const {
+    return evaluate(index).value_or(0);
+  }
 
   /// The sizes of the axes that `reduction` sums over.
   Shape getReducedSizes(mlir::Operation *reduction) const;
@@ -35,6 +39,9 @@ private:
 
   KnownShapes shapes;
 };
+
+/// That of a buffer in the workspace.
+LayoutAttr getDenseLayout(mlir::MLIRContext *context, const Shape &shape);
 
 } // namespace tenon
 

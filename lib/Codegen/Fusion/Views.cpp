@@ -6,6 +6,8 @@
 #include "llvm/ADT/SmallBitVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace tenon;
 
@@ -30,17 +32,15 @@ static Coordinates throughCollapse(tensor::CollapseShapeOp op,
 
 static Coordinates throughSlice(tensor::ExtractSliceOp op,
                                 const Coordinates &at, const Shapes &shapes) {
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): Shapes::infer checked.
-  auto known = [&](OpFoldResult index) { return *shapes.evaluate(index); };
   llvm::SmallBitVector dropped = op.getDroppedDims();
   const LinearIndex *next = at.begin();
   Coordinates source;
   for (auto [axis, offset, stride] :
        llvm::enumerate(op.getMixedOffsets(), op.getMixedStrides())) {
     LinearIndex &index = source.emplace_back();
-    index.add(Term{Term::Kind::Constant, 0, known(offset)});
+    index.add(shapes.getIndex(offset));
     if (!dropped[axis])
-      index.add(*next++, known(stride));
+      index.add(*next++, shapes.getIndex(stride));
   }
   return source;
 }
@@ -75,4 +75,82 @@ Coordinates tenon::lookThroughView(Operation *view, const Coordinates &at,
         return throughSlice(op, at, shapes);
       })
       .Case([&](tensor::CastOp) { return at; });
+}
+
+static Size getCommonDivisor(const Size &lhs, const Size &rhs) {
+  if (rhs == 0)
+    return lhs;
+  SmallVector<Symbol> shared;
+  std::ranges::set_intersection(lhs.getSymbols(), rhs.getSymbols(),
+                                std::back_inserter(shared));
+  Size divisor = std::gcd(lhs.getFactor(), rhs.getFactor());
+  for (const Symbol &symbol : shared)
+    divisor = divisor * symbol;
+  return divisor;
+}
+
+/// Like IndexSpace::divide, but 48 + i is 1 and 16 + i in units of 32.
+static std::pair<LinearIndex, LinearIndex>
+divideWithCarry(LinearIndex index, const Size &divisor, IndexSpace &space) {
+  auto isPositive = [](const Term &term) { return term.scale.getFactor() > 0; };
+  int64_t carry = 0;
+  if (divisor.isConstant() && llvm::all_of(index.terms, isPositive)) {
+    int64_t number = index.takeNumber();
+    carry = number / divisor.max();
+    index.add(number % divisor.max());
+  }
+  std::pair<LinearIndex, LinearIndex> parts = space.divide(index, divisor);
+  parts.first.add(carry);
+  return parts;
+}
+
+/// An axis is counted in *runs*, as long as can be, that lie wholly inside or
+/// outside the source. Only the number of the run is tested and clamped, so
+/// within one the index stays linear, and a vector stays whole:
+///
+///   48 elements at 16 of 64, with i = 16 a + b:  source[16 clamp(a - 1) + b]
+std::optional<Insertion> tenon::lookIntoInsertion(tensor::InsertSliceOp op,
+                                                  const Coordinates &at,
+                                                  const Shapes &shapes,
+                                                  IndexSpace &space) {
+  Insertion found;
+  bool isPossible = true;
+  auto confine = [&](const LinearIndex &index, const Size &limit) {
+    if (std::optional<bool> holds = space.isWithin(index, limit)) {
+      isPossible &= *holds;
+      return index;
+    }
+    found.conditions.push_back({index, limit});
+    return space.clamp(index, limit);
+  };
+  auto exactly = [](const Size &size, const Size &divisor) {
+    return size.divide(divisor).value_or(0);
+  };
+
+  for (auto [index, whole, size, start, step] :
+       llvm::zip_equal(at, shapes.of(op), shapes.of(op.getSource()),
+                       op.getMixedOffsets(), op.getMixedStrides())) {
+    Size offset = shapes.getIndex(start), stride = shapes.getIndex(step);
+    if (stride == 1 && size == whole) {
+      found.at.push_back(index);
+    } else if (stride == 1) {
+      Size run = getCommonDivisor(getCommonDivisor(whole, size), offset);
+      auto [number, inRun] = divideWithCarry(index, run, space);
+      number.add(exactly(offset, run) * -1);
+      inRun.add(confine(number, exactly(size, run)), run);
+      found.at.push_back(inRun);
+    } else {
+      Size sign = stride.getFactor() < 0 ? -1 : 1;
+      LinearIndex distance;
+      distance.add(index, sign);
+      distance.add(offset * sign * -1);
+      distance = confine(distance, size * stride * sign);
+      if (!isPossible)
+        break;
+      auto [steps, gap] = space.divide(distance, stride * sign);
+      confine(gap, 1);
+      found.at.push_back(steps);
+    }
+  }
+  return isPossible ? std::optional(found) : std::nullopt;
 }

@@ -16,6 +16,25 @@ using Coordinates = llvm::SmallVector<LinearIndex, 4>;
 Coordinates lookThroughView(mlir::Operation *view, const Coordinates &at,
                             const Shapes &shapes, IndexSpace &space);
 
+/// Holds where 0 <= `index` < `limit`.
+struct Condition {
+  LinearIndex index;
+  Size limit;
+};
+
+/// An element of an insert_slice is element `at` of its source if the
+/// conditions hold. `at` is within the source even if they do not.
+struct Insertion {
+  Coordinates at;
+  llvm::SmallVector<Condition, 0> conditions;
+};
+
+/// None if the element `at` of `op` is certain to be the destination's.
+std::optional<Insertion> lookIntoInsertion(mlir::tensor::InsertSliceOp op,
+                                           const Coordinates &at,
+                                           const Shapes &shapes,
+                                           IndexSpace &space);
+
 } // namespace tenon
 
 #endif // TENON_CODEGEN_FUSION_VIEWS_H

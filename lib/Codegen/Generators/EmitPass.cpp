@@ -33,7 +33,9 @@ static bool fitsIn32Bits(const Fusion &fusion, uint64_t largestIndex) {
                       }) &&
          llvm::all_of(fusion.nodes, [&](const Node &node) {
            auto size = node.value.getDefiningOp<SizeOp>();
-           return !size || fits(size.getValue().getValue().max());
+           return fits(space.getBound(node.access.offset)) &&
+                  fits(node.limit.max()) &&
+                  (!size || fits(size.getValue().getValue().max()));
          });
 }
 

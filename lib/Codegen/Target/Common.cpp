@@ -2,7 +2,7 @@
 
 #include "Target/Common.h"
 
-#include "tenon/Dialect/Dialect.h"
+#include "tenon/Dialect/KernelOps.h"
 #include "tenon/Plan/Error.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -48,10 +48,24 @@ static LogicalResult flattenControlFlow(gpu::GPUModuleOp module) {
   return convert(module, target, std::move(patterns));
 }
 
+/// No load can move above a branch, so the traps come after all of a block's.
+static void lowerToTraps(gpu::GPUModuleOp module) {
+  SmallVector<BadIndexOp> ops;
+  module.walk([&](BadIndexOp op) { ops.push_back(op); });
+  for (BadIndexOp op : ops) {
+    if (auto test = dyn_cast<scf::IfOp>(op->getParentOp()))
+      test->moveBefore(test->getBlock()->getTerminator());
+    OpBuilder builder(op);
+    LLVM::Trap::create(builder, op.getLoc());
+    op.erase();
+  }
+}
+
 LogicalResult tenon::convertToLLVM(
     gpu::GPUModuleOp module,
     function_ref<void(LLVMTypeConverter &, RewritePatternSet &)>
         addTargetPatterns) {
+  lowerToTraps(module);
   if (failed(flattenControlFlow(module)))
     return failure();
 

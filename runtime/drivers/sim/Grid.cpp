@@ -165,6 +165,11 @@ Error GridRunner::runThread(RunningThread &thread) {
   if (thread.stop != Stop::WaitPhase)
     thread.stop = kernel.entry(&thread);
   for (; needsNoOther(thread.stop); thread.stop = kernel.entry(&thread)) {
+    if (const BadIndex &bad = thread.badIndex; thread.stop == Stop::BadIndex)
+      return invalid("tenon.{0} has the index {1} for an axis of size {2}, in "
+                     "kernel {3}",
+                     bad.isScatter != 0 ? "scatter" : "gather", bad.index,
+                     bad.size, kernel.name);
     Expected<bool> goesOn = cluster.serve(thread);
     if (!goesOn)
       return blame(thread, goesOn.takeError());

@@ -324,6 +324,11 @@ void DeviceOpLowering::lower(Operation *op) {
         rewriter.replaceOpWithNewOp<LLVM::LoadOp>(
             op, peek.getType(), peek.getAddress(), sizeof(uint64_t));
       })
+      .Case([&](BadIndexOp bad) {
+        lowerToStop(op, Stop::BadIndex,
+                    {bad.getIndex(), bad.getSize(),
+                     getWord(op, bad.getScatter() ? 1 : 0)});
+      })
       .Case([&](MmaOp mma) { lowerMma(mma); })
       .Case([&](LoadMatricesOp load) { lowerLoadMatrices(load); })
       .Case([&](AsyncCopyOp copy) { lowerCopy(copy); })

@@ -1,0 +1,227 @@
+//===- Puts.cpp - Updates that write only their slices --------------------===//
+//
+// Threads store in no order, so among equal indices only the last may store at
+// all. Ordinary ops find that one, once for all scatters at the same indices.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Fusion/Puts.h"
+
+#include "tenon/Transforms/SizeAnalysis.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "llvm/ADT/SetVector.h"
+
+using namespace mlir;
+using namespace tenon;
+using Predicate = arith::CmpIPredicate;
+
+/// Up to here, comparing all pairs of indices is quicker than a table.
+constexpr int64_t maxComparedIndices = 2048;
+
+static SmallVector<int64_t> listAxes(size_t rank) {
+  return llvm::to_vector(llvm::seq<int64_t>(rank));
+}
+
+namespace {
+/// Builds the mask of the indices of a scatter that no later ones equal.
+class MaskBuilder : ImplicitLocOpBuilder {
+public:
+  MaskBuilder(ScatterOp op, const Shapes &shapes)
+      : ImplicitLocOpBuilder(op.getLoc(), op), op(op), shapes(shapes),
+        count(shapes.countElements(op.getIndices().front())),
+        position(getIntegerType(llvm::isInt<32>(count.max()) ? 32 : 64)) {}
+
+  Value build();
+
+private:
+  /// The type with these sizes, and the values of its `?`s.
+  std::pair<RankedTensorType, SmallVector<Value>> describe(const Shape &shape,
+                                                           Type element);
+  Value createIota(const Shape &shape, int64_t axis);
+  Value comparePairs(ValueRange indices);
+  Value compareThroughTable(ValueRange indices);
+
+  ScatterOp op;
+  const Shapes &shapes;
+  Size count;
+  Type position;
+};
+} // namespace
+
+std::pair<RankedTensorType, SmallVector<Value>>
+MaskBuilder::describe(const Shape &shape, Type element) {
+  SmallVector<int64_t> declared;
+  SmallVector<Value> dynamic;
+  for (const Size &size : shape) {
+    declared.push_back(size.isConstant() ? size.max() : ShapedType::kDynamic);
+    if (!size.isConstant())
+      dynamic.push_back(createSize(*this, getLoc(), size));
+  }
+  return {RankedTensorType::get(declared, element), dynamic};
+}
+
+Value MaskBuilder::createIota(const Shape &shape, int64_t axis) {
+  auto [type, sizes] = describe(shape, position);
+  return IotaOp::create(*this, type, axis, sizes);
+}
+
+/// mask[i] = all over j of (j <= i or indices[j] != indices[i])
+Value MaskBuilder::comparePairs(ValueRange indices) {
+  Shape square = {count, count};
+  Value own = createIota(square, 0), other = createIota(square, 1);
+  Value allows = arith::CmpIOp::create(*this, Predicate::sle, other, own);
+  for (Value list : indices) {
+    auto [type, sizes] =
+        describe(square, cast<ShapedType>(list.getType()).getElementType());
+    sizes.resize(sizes.size() / 2);
+    own = BroadcastOp::create(*this, type, list, ArrayRef<int64_t>{0}, sizes);
+    other = BroadcastOp::create(*this, type, list, ArrayRef<int64_t>{1}, sizes);
+    allows = arith::OrIOp::create(
+        *this, allows, arith::CmpIOp::create(*this, Predicate::ne, own, other));
+  }
+  auto type = cast<ShapedType>(indices.front().getType()).clone(getI1Type());
+  return ReduceOp::create(*this, type, ReductionKind::And, allows,
+                          ArrayRef<int64_t>{1});
+}
+
+/// table[indices[i]] = max(table[indices[i]], i);  mask[i] = table[...] == i
+Value MaskBuilder::compareThroughTable(ValueRange indices) {
+  Shape whole = shapes.of(op.getDest());
+  auto [type, sizes] = describe(
+      llvm::map_to_vector(op.getAxes(), [&](int64_t at) { return whole[at]; }),
+      position);
+  SmallVector<int64_t> axes = listAxes(indices.size());
+  Value zero = arith::ConstantOp::create(*this, getZeroAttr(position));
+  Value table = tensor::SplatOp::create(*this, zero, type, sizes);
+  Value own = createIota({count}, 0);
+  table = PutOp::create(*this, type, own, table, axes, indices, Value(),
+                        ValueRange(), ValueRange(), /*max=*/true);
+  Value last = GatherOp::create(*this, own.getType(), table, axes, indices);
+  return arith::CmpIOp::create(*this, Predicate::eq, last, own);
+}
+
+Value MaskBuilder::build() {
+  Shape shape = shapes.of(op.getIndices().front());
+  SmallVector<ReassociationIndices> all = {listAxes(shape.size())};
+  SmallVector<Value> lists = op.getIndices();
+  if (shape.size() > 1)
+    for (Value &list : lists)
+      list = tensor::CollapseShapeOp::create(*this, list, all);
+  Value mask = count.max() <= maxComparedIndices ? comparePairs(lists)
+                                                 : compareThroughTable(lists);
+  if (shape.size() == 1)
+    return mask;
+  auto [type, sizes] = describe(shape, getI1Type());
+  return tensor::ExpandShapeOp::create(
+      *this, type, mask, all,
+      getMixedValues(type.getShape(), sizes, getContext()));
+}
+
+/// The axis along which `indices` counts up, if it is an iota or its broadcast.
+static std::optional<int64_t> findCountedAxis(Value indices) {
+  auto broadcast = indices.getDefiningOp<BroadcastOp>();
+  Value source = broadcast ? broadcast.getInput() : indices;
+  auto iota = source.getDefiningOp<IotaOp>();
+  if (!iota)
+    return std::nullopt;
+  return broadcast ? broadcast.getAxes()[iota.getAxis()] : iota.getAxis();
+}
+
+static bool mayRepeatIndices(ScatterOp op, const Shapes &shapes) {
+  Shape shape = shapes.of(op.getIndices().front());
+  for (Value indices : op.getIndices())
+    if (std::optional<int64_t> axis = findCountedAxis(indices))
+      shape[*axis] = 1;
+  return product(shape) != 1;
+}
+
+/// Moves all that `value` needs to the start of `block`, so that it is ready
+/// before the kernels which a put may join.
+static void hoist(Value value, Block &block) {
+  DenseSet<Value> needed = {value};
+  SmallVector<Operation *> ops;
+  for (Operation &op : llvm::reverse(block.without_terminator()))
+    if (needed.contains(op.getResult(0)))
+      needed.insert_range(ops.emplace_back(&op)->getOperands());
+  for (Operation *op : ops)
+    if (op != &block.front())
+      op->moveBefore(&block.front());
+}
+
+/// Both kinds of update have their destination as operand 1.
+static bool isUpdate(Operation *op) {
+  return isa_and_present<ScatterOp, tensor::InsertSliceOp>(op);
+}
+
+static DenseSet<Operation *> findUpdatesInPlace(func::FuncOp function) {
+  DenseSet<Operation *> found;
+  for (OpOperand &result : function.front().back().getOpOperands()) {
+    SmallVector<Operation *> chain;
+    Value value = result.get();
+    while (isUpdate(value.getDefiningOp()))
+      value = chain.emplace_back(value.getDefiningOp())->getOperand(1);
+    if (value == getReplacedArgument(function, result.getOperandNumber()))
+      found.insert_range(chain);
+  }
+  return found;
+}
+
+static PutOp createPut(tensor::InsertSliceOp op, const Shapes &shapes) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  auto materialize = [&](OpFoldResult index) {
+    return createSize(b, op.getLoc(), shapes.getIndex(index));
+  };
+  auto offsets = llvm::map_to_vector(op.getMixedOffsets(), materialize);
+  auto strides = llvm::map_to_vector(op.getMixedStrides(), materialize);
+  return PutOp::create(b, op.getType(), op.getSource(), op.getDest(),
+                       ArrayRef<int64_t>(), ValueRange(), Value(), offsets,
+                       strides, /*max=*/false);
+}
+
+/// A view of the destination is a value that can be stored apart from it.
+static void separateFromDest(PutOp put) {
+  ImplicitLocOpBuilder b(put.getLoc(), put);
+  Value dest = put.getDest();
+  for (OpOperand &use : put->getOpOperands())
+    if (use.get() == dest && &use != &put.getDestMutable())
+      use.set(tensor::CastOp::create(b, dest.getType(), dest));
+}
+
+bool tenon::createPuts(func::FuncOp function, const Shapes &shapes) {
+  Block &block = function.front();
+  DenseSet<Operation *> inPlace = findUpdatesInPlace(function);
+  SmallVector<std::pair<Operation *, PutOp>> replacements;
+  SmallVector<std::pair<ScatterOp, Value>> masks;
+  auto getMask = [&](ScatterOp op) -> Value {
+    if (!mayRepeatIndices(op, shapes))
+      return {};
+    for (auto [earlier, mask] : masks)
+      if (llvm::equal(earlier.getIndices(), op.getIndices()))
+        return mask;
+    return masks.emplace_back(op, MaskBuilder(op, shapes).build()).second;
+  };
+
+  for (Operation &op : block) {
+    if (auto scatter = dyn_cast<ScatterOp>(op)) {
+      Value mask = getMask(scatter);
+      ImplicitLocOpBuilder b(op.getLoc(), &op);
+      replacements.emplace_back(
+          &op, PutOp::create(b, scatter.getType(), scatter.getUpdates(),
+                             scatter.getDest(), scatter.getAxes(),
+                             scatter.getIndices(), mask, ValueRange(),
+                             ValueRange(), /*max=*/false));
+    } else if (inPlace.contains(&op)) {
+      replacements.emplace_back(
+          &op, createPut(cast<tensor::InsertSliceOp>(op), shapes));
+    }
+  }
+  for (auto [op, put] : replacements) {
+    op->replaceAllUsesWith(put);
+    op->erase();
+    separateFromDest(put);
+  }
+  for (Value mask : llvm::make_second_range(masks))
+    hoist(mask, block);
+  return !replacements.empty();
+}
