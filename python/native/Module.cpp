@@ -270,6 +270,13 @@ static std::string survey(const Program &program, const Device &device,
   return json;
 }
 
+static std::vector<ptrdiff_t> getReplacedInputs(const Program &program) {
+  std::vector<ptrdiff_t> inputs(tenon_program_get_output_count(program));
+  for (size_t i = 0; i < inputs.size(); ++i)
+    inputs[i] = tenon_program_get_replaced_input(program, i);
+  return inputs;
+}
+
 static void bindProgram(nb::module_ &module) {
   nb::class_<Program>(module, "Program", nb::dynamic_attr())
       .def_static("parse", parse, "source"_a, "precision"_a,
@@ -280,6 +287,7 @@ static void bindProgram(nb::module_ &module) {
                    [](const Program &program) {
                      return tenon_program_get_output_count(program);
                    })
+      .def_prop_ro("replaced_inputs", getReplacedInputs)
       .def("estimate", estimate)
       .def("survey", survey)
       .def("evaluate", evaluate)

@@ -179,13 +179,21 @@ void WarmCalls::remember(const nb::tuple &args, const nb::tuple &out,
   table[reading.fingerprint].swap(entry);
 }
 
-static nb::tuple allocateAll(const std::vector<nb::object> &allocators) {
+static bool isArgument(nb::handle allocator) {
+  return PyLong_CheckExact(allocator.ptr());
+}
+
+static nb::tuple allocateAll(const std::vector<nb::object> &allocators,
+                             const nb::tuple &args) {
   auto arrays = nb::steal<nb::tuple>(PyTuple_New(allocators.size()));
   if (!arrays.is_valid())
     throw nb::python_error();
-  for (size_t i = 0; i < allocators.size(); ++i)
-    PyTuple_SetItem(arrays.ptr(), i,
-                    enterPython(allocators[i]).release().ptr());
+  for (size_t i = 0; i < allocators.size(); ++i) {
+    nb::object array = isArgument(allocators[i])
+                           ? nb::object(args[nb::cast<size_t>(allocators[i])])
+                           : enterPython(allocators[i]);
+    PyTuple_SetItem(arrays.ptr(), i, array.release().ptr());
+  }
   return arrays;
 }
 
@@ -234,7 +242,7 @@ nb::object WarmCalls::run(const nb::tuple &args, const nb::tuple &out) const {
   std::shared_ptr<const Remembered> call = found->second;
   const Library &library = *reading.library;
 
-  nb::tuple results = out.empty() ? allocateAll(call->allocators) : out;
+  nb::tuple results = out.empty() ? allocateAll(call->allocators, args) : out;
   std::vector<tenon_tensor> tensors =
       getTensors(*call, reading, args.size(), results);
   tenon_launch_options options{.struct_size = sizeof options,
@@ -261,8 +269,9 @@ nb::object WarmCalls::run(const nb::tuple &args, const nb::tuple &out) const {
     raiseError(error);
   }
   if (!library.markWritten.is_none())
-    for (nb::handle written : out)
-      enterPython(library.markWritten, written);
+    for (size_t i = 0; i < results.size(); ++i)
+      if (!out.empty() || isArgument(call->allocators[i]))
+        enterPython(library.markWritten, nb::handle(results[i]));
   return results.size() == 1 ? nb::object(results[0]) : results;
 }
 

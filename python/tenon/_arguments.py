@@ -73,6 +73,12 @@ def bind_arrays(
     )
 
 
+def view_for_writing(position: int, array: object, stream: int) -> Tensor:
+    """Of an input that a result replaces."""
+    place = f"input {position}, which the program updates"
+    return _at(place, framework_of(array).view, array, stream, writable=True)
+
+
 def _at(
     place: str, function: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs
 ) -> _T:

@@ -73,7 +73,8 @@ class Function:
                 PyTorch, JAX or CuPy.
 
         Returns:
-            The result, or a tuple of them, of the same kind as the inputs.
+            The result, or a tuple of them, of the same kind as the inputs. One that
+            the program declares in place is its input, updated.
 
         Raises:
             TypeError: The number or kind of the arguments is wrong.
@@ -87,6 +88,8 @@ class Function:
         if stream is None and (returned := self._warm.run(args, given)) is not None:
             return returned
         if self._is_for_jax(args, out, stream):
+            if self._replaced:
+                raise TypeError("the program updates an input, but JAX's are immutable")
             return self._jitted(args, out)
         return self._check_and_run(args, given, stream)
 
@@ -130,7 +133,8 @@ class Function:
     ) -> Any:
         call = bind(self._program, args, out, stream)
         plan = self._plan(call)
-        results = Results.of(call, out, plan.outputs)
+        replaced = {i: (at, args[at]) for i, at in self._replaced.items()}
+        results = Results.of(call, out, plan.outputs, replaced)
         return launch(
             self._program, plan, call, results, self._warm, args, self._overlap
         )
@@ -148,6 +152,12 @@ class Function:
     @cached_property
     def _scalars(self) -> set[int]:
         return {i for i, dtype in enumerate(self._program.scalar_types) if dtype}
+
+    @cached_property
+    def _replaced(self) -> dict[int, int]:
+        """For each result that is declared in place, its input."""
+        inputs = enumerate(self._program.replaced_inputs)
+        return {result: at for result, at in inputs if at >= 0}
 
     @cached_property
     def _jitted(self) -> _jax.Jitted:

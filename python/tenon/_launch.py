@@ -1,10 +1,10 @@
 """The end of a call that Python has checked: allocate, launch, and remember it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, Self
 
-from tenon._arguments import Arguments
+from tenon._arguments import Arguments, view_for_writing
 from tenon._devices import device_at
 from tenon._dtypes import DType
 from tenon._frameworks import Allocator
@@ -15,8 +15,8 @@ from tenon._native import Plan, Program, Tensor, WarmCalls
 class Results(NamedTuple):
     arrays: tuple[Any, ...]
     views: list[Tensor]
-    allocators: list[Allocator]
-    """Empty if the caller gave the arrays."""
+    allocators: list[Allocator | int]
+    """Empty if the caller gave the arrays. A number is the argument it replaces."""
 
     @classmethod
     def of(
@@ -24,15 +24,31 @@ class Results(NamedTuple):
         call: Arguments,
         given: tuple[Any, ...],
         types: Sequence[tuple[Sequence[int], DType]],
+        replaced: Mapping[int, tuple[int, Any]] = {},
     ) -> Self:
-        """The `given` arrays, or else new ones of these shapes and element types."""
+        """The `given` arrays, or else new ones of these shapes and element types.
+
+        `replaced` has the position and the array of each that an argument holds.
+        """
         if given:
             return cls(given, call.outputs, [])
         framework = call.framework
-        allocators = [framework.allocator(*type_, call.location) for type_ in types]
-        arrays = tuple(allocate() for allocate in allocators)
-        views = [framework.view(x, call.stream, writable=False) for x in arrays]
-        return cls(arrays, views, allocators)
+        arrays, views = [], []
+        allocators: list[Allocator | int] = []
+        for index, type_ in enumerate(types):
+            if index in replaced:
+                position, array = replaced[index]
+                allocators.append(position)
+                views.append(view_for_writing(position, array, call.stream))
+            else:
+                allocators.append(
+                    allocate := framework.allocator(*type_, call.location)
+                )
+                views.append(
+                    framework.view(array := allocate(), call.stream, writable=False)
+                )
+            arrays.append(array)
+        return cls((*arrays,), views, allocators)
 
 
 def launch(
@@ -57,7 +73,7 @@ def launch(
     plan.launch(call.inputs, results.views, call.stream, address, overlap)
 
     given = () if results.allocators else results.arrays
-    for array in given:
+    for array in given or [args[x] for x in results.allocators if isinstance(x, int)]:
         framework.mark_written(array)
     if framework.can_repeat():
         warm.remember(

@@ -74,6 +74,9 @@ class Program:
     def scalar_types(self) -> list[_DType | None]: ...
     @property
     def output_count(self) -> int: ...
+    # For each output, the input that it is declared to replace, or -1.
+    @property
+    def replaced_inputs(self) -> list[int]: ...
     # Kernels, bytes moved, flops and microseconds.
     def estimate(
         self, device: Device, inputs: Sequence[Tensor], outputs: Sequence[Tensor], /
@@ -157,8 +160,8 @@ class WarmCalls:
         inputs: Sequence[Tensor],
         # A view that starts at each result.
         outputs: Sequence[Tensor],
-        # Make the results if `out` is empty.
-        allocators: Sequence[Callable[[], object]],
+        # Make the results if `out` is empty. A number picks one of `args` instead.
+        allocators: Sequence[Callable[[], object] | int],
         # Makes an array of `workspace_size` bytes.
         workspace: Callable[[], object],
         workspace_size: int,
