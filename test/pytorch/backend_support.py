@@ -15,8 +15,8 @@ def record_programs(set_attribute):
     def load_recorder(encoded):
         call, function = load(encoded)
 
-        def run(*args):
-            results = function(*args)
+        def run(*args, **options):
+            results = function(*args, **options)
             programs.append(call.program)
             return results
 

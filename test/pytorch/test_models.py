@@ -39,27 +39,66 @@ def test_distilgpt2_generates_the_same_tokens(transformers, place, ran):
     assert count_reductions(ran) >= steps * 5 * (2 * layers + 1)
 
 
-@pytest.mark.deep
-def test_llama_decodes_with_a_static_cache(transformers, place):
-    config = transformers.LlamaConfig(
-        hidden_size=64,
-        intermediate_size=96,
-        num_hidden_layers=2,
-        num_attention_heads=4,
-        num_key_value_heads=2,
-        vocab_size=99,
-    )
-    model = transformers.LlamaForCausalLM(config).to(place).requires_grad_(False)
+def tiny(transformers, name, place):
+    sizes = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
+    if name != "gpt2":
+        sizes |= {"intermediate_size": 96, "num_key_value_heads": 2, "head_dim": 16}
+    tokens = dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id"), 0)
+    config = transformers.AutoConfig.for_model(name, vocab_size=99, **sizes, **tokens)
+    model = transformers.AutoModelForCausalLM.from_config(config)
+    return model.to(place).eval().requires_grad_(False)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "llama",
+        *(
+            pytest.param(name, marks=pytest.mark.deep)
+            for name in ("qwen3", "gemma3_text", "phi3", "mistral", "gpt2")
+        ),
+    ],
+)
+def test_a_decoding_step_is_one_call(name, transformers, place, ran):
+    model = tiny(transformers, name, place)
     tokens = torch.randint(99, (2, 8), device=place)
-    cache = transformers.StaticCache(config, max_cache_len=16)
+    cache = transformers.StaticCache(model.config, max_cache_len=16)
     model(tokens[:, :5], past_key_values=cache)
 
-    function, ours = compiled(model), copy.deepcopy(cache)
+    function, ours = compiled(model, force=False), copy.deepcopy(cache)
     with tenon.torch.report() as report:
         for token in tokens[:, 5:].T:
             token = token[:, None].clone()
+            ran.clear()
             torch.testing.assert_close(
                 function(token, past_key_values=ours).logits,
                 model(token, past_key_values=cache).logits,
             )
+            # Each layer's keys, values and length.
+            assert [program.count("tenon.in_place") for program in ran] == [6]
     assert_all_taken(report)
+    for a, b in zip(ours.layers, cache.layers, strict=True):
+        torch.testing.assert_close((a.keys, a.values), (b.keys, b.values))
+
+
+@pytest.mark.deep
+@pytest.mark.parametrize("cache", ["static", "default"])
+def test_the_manuals_recipes_for_generate(cache, transformers, place, ran):
+    model = tiny(transformers, "llama", place)
+    prompt = torch.tensor([[0, 0, 5, 9, 3], [7, 1, 4, 2, 8]], device=place)
+    options = {"attention_mask": prompt != 0, "do_sample": False}
+    options |= {"min_new_tokens": 6, "max_new_tokens": 6}
+    expected = model.generate(prompt, **options)
+
+    here = {"mode": None, "options": {"simulate": True}} if place == "cpu" else {}
+    if cache == "static":
+        config = transformers.CompileConfig(backend="tenon", **here)
+        config._compile_all_devices = True
+        options |= {"cache_implementation": "static", "compile_config": config}
+    else:
+        model.forward = torch.compile(model.forward, backend="tenon", **here)
+    with tenon.torch.report() as report:
+        assert torch.equal(model.generate(prompt, **options), expected)
+    assert any("chain" in decision.reason for decision in report.decisions)
+    if cache == "static":
+        assert [program.count("tenon.in_place") for program in {*ran}] == [6]

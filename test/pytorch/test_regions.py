@@ -108,23 +108,67 @@ def test_an_epilogue_saves_nothing_if_the_product_is_stored_anyway():
     assert ops == ["mm", "relu"]
 
 
-def test_a_decoders_mlp_is_two_regions_after_its_norm():
+def test_a_decoders_mlp_is_one_call_with_its_norm():
     def mlp(x, gate, up, down):
         x = x * x.square().mean(-1, keepdim=True).rsqrt()
         return x + linear(silu(linear(x, gate)) * linear(x, up), down)
 
     decisions, ops = decide(mlp, (4, 2048), (8192, 2048), (8192, 2048), (2048, 8192))
-    assert [len(decision.ops) for decision in decisions] == [2, 1, 1]
-    assert ops == ["tenon"] * 3
+    assert [len(decision.ops) for decision in decisions] == [4]
+    assert ops == ["tenon"]
+
+
+def embed_and_rotate(table, w):
+    x = linear(table[torch.arange(table.size(0) // 2) * 2], w)
+    return linear(torch.cat([-x[:, 512:], x[:, :512]], 1) * x, w)
+
+
+def test_indexing_is_taken_only_between_thin_products():
+    assert decide(embed_and_rotate, (16, 1024), (1024, 1024))[1] == ["tenon"]
+    _, ops = decide(embed_and_rotate, (8192, 1024), (1024, 1024))
+    assert {"index", "cat"} <= {*ops}
+
+
+def test_a_chain_ends_where_inductor_has_work():
+    def function(x, w):
+        y = (x @ w).relu() @ w
+        return (y.sort().values @ w + y) @ w
+
+    assert decide(function, (2, 64), (64, 64))[1] == ["tenon", "sort", "tenon"]
+
+
+def test_a_chain_that_is_refused_falls_back_on_its_regions(monkeypatch):
+    def load(encoded):
+        if _op.Call.decode(encoded).program.count("matmul") > 1:
+            raise NotImplementedError("too long")
+
+    monkeypatch.setattr(_op, "load", load)
+    assert decide(lambda x, w: x @ w @ w, (2, 64), (64, 64))[1] == ["tenon"] * 2
+
+
+def test_a_chain_holds_no_large_tensor():
+    def adapters(x, down, up):
+        return ((x @ down) @ up) @ down
+
+    _, ops = decide(adapters, (16384, 4096), (4096, 16), (16, 4096))
+    assert len(ops) == 3
+
+
+def test_a_large_tensor_is_not_copied_to_change_a_row():
+    def function(x, w, cache):
+        return x @ cache.index_copy(0, torch.arange(1), x @ w).T
+
+    _, ops = decide(function, (1, 64), (64, 64), (1 << 20, 64))
+    assert "index_put" in ops
 
 
 def test_a_cluster_is_not_cut_at_an_op_that_tenon_lacks():
     def function(x, w):
-        return torch.cat([(x @ w).exp(), x]).sum(1)
+        return (x @ w).exp().lgamma().sum(1)
 
     decisions, ops = decide(function, (2, 64), (64, 64))
-    assert ops == ["tenon", "exp", "cat", "sum"]
-    assert decisions[0].reason.startswith("Inductor fuses it with aten.cat")
+    assert ops == ["tenon", "exp", "lgamma", "sum"]
+    assert decisions[0].reason.startswith("Inductor fuses it with aten.lgamma")
 
 
 def test_a_thin_product_takes_its_prologue():

@@ -40,6 +40,15 @@ def demand_rounding(node: Any) -> None:
     node.meta["tenon_rounds"] = True
 
 
+def mark_training(graph: Any) -> None:
+    for node in graph.nodes:
+        node.meta["tenon_trains"] = True
+
+
+def is_training(graph: Any) -> bool:
+    return any("tenon_trains" in node.meta for node in graph.nodes)
+
+
 def marks(graph: Any) -> list[str]:
     return [f"{x} {duty_of(x)} {must_be_rounded(x)}" for x in graph.nodes]
 

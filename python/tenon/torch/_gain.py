@@ -7,11 +7,11 @@ sizes.
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 from tenon._function import Estimate
-from tenon.torch._aten import Kind, attention
+from tenon.torch._aten import Kind, attention, indexing
 from tenon.torch._aten.table import aten
 from tenon.torch._crossover import Product
 from tenon.torch._duties import traced_operands
@@ -37,6 +37,7 @@ from tenon.torch._translate import (
     refusing_on_faults,
     tensor_inputs,
 )
+from tenon.torch._updates import updates
 from tenon.torch._writing import borrowed, precision, write
 
 _VARIANCES = (aten.var.correction, aten.var_mean.correction)
@@ -55,20 +56,43 @@ def bytes_of(node: Node) -> int:
     return typical([_bytes(node)])[0]
 
 
-def _traffic(grouping: Grouping, nodes: Sequence[Node]) -> Size:
+def _in_place(updated: Mapping[Node, Node]) -> set[Node]:
+    """The scatters that write only what they change, to give these new values."""
+    found: set[Node] = set()
+    for value, target in updated.items():
+        steps = []
+        while value.target in indexing.SCATTERS:
+            steps.append(value)
+            value = value.args[0]
+        found.update(steps if value is target else [])
+    return found
+
+
+def _results(grouping: Grouping, own: set[Node]) -> set[Node]:
+    nodes = sorted(own | borrowed(grouping, own, frozenset()))
+    return {*filter(is_tensor, own & escaping(nodes, own))}
+
+
+def _traffic(
+    grouping: Grouping, nodes: Sequence[Node], in_place: Set[Node] = frozenset()
+) -> Size:
     """The bytes that one kernel for the nodes would read and write."""
     own = set(nodes)
-    views = borrowed(grouping, own, frozenset())
-    needed = own & escaping(sorted(own | views), own)
+    written = _results(grouping, own) - in_place
     reads: dict[Node, Node] = {}
-    for operand in tensor_inputs(nodes):
-        is_view = grouping.is_view(operand)
-        for source in grouping.sources(operand) if is_view else [operand]:
-            if source not in own and is_tensor(source):
-                # A view may be a part of its source, or repeat it.
-                read = min(operand, source, key=bytes_of)
-                reads[source] = max(reads.get(source, read), read, key=bytes_of)
-    return as_size(sum(map(_bytes, [*reads.values(), *filter(is_tensor, needed)])))
+    for node in nodes:
+        for operand in tensor_inputs([node]):
+            is_first = operand is node.args[0]
+            if is_first and node in in_place:
+                continue
+            part = [node] if is_first and node.target in indexing.GATHERS else []
+            is_view = grouping.is_view(operand)
+            for source in grouping.sources(operand) if is_view else [operand]:
+                if source not in own and is_tensor(source):
+                    # A view may be a part of its source, or repeat it.
+                    read = min(operand, source, *part, key=bytes_of)
+                    reads[source] = max(reads.get(source, read), read, key=bytes_of)
+    return as_size(sum(map(_bytes, [*reads.values(), *written])))
 
 
 class _Sample(NamedTuple):
@@ -77,12 +101,16 @@ class _Sample(NamedTuple):
 
 
 def _estimates(
-    grouping: Grouping, nodes: Sequence[Node], sizes: Sequence[Size]
+    grouping: Grouping,
+    nodes: Sequence[Node],
+    sizes: Sequence[Size],
+    updated: Mapping[Node, Node] = {},
 ) -> Iterator[_Sample]:
     """Of the nodes as one call, with the values that `sizes` have meanwhile."""
     try:
         with refusing_on_faults():
-            written = write({*nodes}, borrowed(grouping, {*nodes}, frozenset()))
+            views = borrowed(grouping, {*nodes}, frozenset())
+            written = write({*nodes}, views, updated)
     except UnsupportedError:
         yield _Sample(typical(sizes), None)
         return
@@ -135,6 +163,19 @@ def may_be_thin(node: Node) -> bool:
     )
 
 
+def streams(node: Node) -> bool:
+    """Whether at any size a product is thin, and its result small."""
+
+    def is_small(x: Product) -> bool:
+        return (
+            4 * x.result_traffic <= x.factor_traffic or Pass(x.result_traffic).is_short
+        )
+
+    return node.target in attention.OVERLOADS or all(
+        x.is_thin and is_small(x) for x in map(Product._make, samples(_product(node)))
+    )
+
+
 def judge_product(
     grouping: Grouping, node: Node, epilogue: Group | None
 ) -> tuple[Verdict, Product | None]:
@@ -162,37 +203,75 @@ def _space(reduction: Node) -> tuple[Size, Size]:
     return count(shape_of(result)), count(shape_of(fake(reduction.args[0])))
 
 
-def _stages(grouping: Grouping, cluster: Group) -> int:
+def _stages(grouping: Grouping, nodes: Sequence[Node]) -> int:
     """As `Pass` counts them."""
     depths: dict[Node, int] = {}
-    for node in sorted(cluster.nodes):
+    for node in sorted(nodes):
         depth = max((depths.get(x, 0) for x in grouping.sources(node)), default=0)
         own = (kind_of(node) is Kind.REDUCTION) + (node.target in _VARIANCES)
         depths[node] = depth + own
-    return max(depths.values())
+    return max(depths.values(), default=0)
+
+
+class _Cluster:
+    """Elementwise ops and reductions, as Inductor's kernel and as Tenon's call."""
+
+    def __init__(
+        self, grouping: Grouping, nodes: list[Node], updated: Mapping[Node, Node] = {}
+    ) -> None:
+        self._question = grouping, nodes
+        self._updated = updated
+        self.spaces = [_space(x) for x in nodes if kind_of(x) is Kind.REDUCTION]
+        traffic = _traffic(grouping, nodes, _in_place(updated))
+        self._sizes = [traffic, *next(iter(self.spaces), (1, 1))]
+        has_position = any(node.target in _POSITIONS for node in nodes)
+        # Results of different shapes, as indexing gives, have a kernel each.
+        has_indexing = any(kind_of(node) is Kind.INDEXING for node in nodes)
+        kernels = len(_results(grouping, {*nodes})) if has_indexing else 1
+        self._traits = _stages(grouping, nodes), has_position, max(1, kernels)
+
+    def _pass(self, traffic: int, results: int, elements: int) -> Pass:
+        return Pass(traffic, results, elements // results, *self._traits)
+
+    def is_short(self) -> Iterator[bool]:
+        """At each sample of its sizes."""
+        return (self._pass(*sample).is_short for sample in samples(self._sizes))
+
+    def verdicts(self, *, is_link: bool) -> Iterator[Verdict]:
+        """Likewise. `is_link` says that it would complete a chain."""
+        chip = chip_of(fake(next(filter(is_tensor, self._question[1]))).device)
+        for known, ours in _estimates(*self._question, self._sizes, self._updated):
+            theirs = self._pass(*known)
+            if not (is_link and theirs.is_short):
+                # Its recorded splits were tuned, as those of its default mode are not.
+                favoured = is_link or theirs.is_split
+                # To end a chain costs Tenon a call, which no kernel overlaps.
+                time = H100.kernel(theirs) + H100.launch * is_link
+                yield compare(chip, ours, time, theirs.launches, favoured=favoured)
 
 
 def judge_reductions(
-    grouping: Grouping, cluster: Group, beside_thin_product: bool
+    grouping: Grouping, group: Group, beside_thin_product: bool
 ) -> Verdict:
-    spaces = set(map(_space, cluster.reductions))
-    if len(spaces) > 1:
+    cluster = _Cluster(grouping, group.nodes)
+    if len(set(cluster.spaces)) > 1:
         return Verdict(False, "Inductor may share one pass among its different sums")
-    sizes = [_traffic(grouping, cluster.nodes), *spaces.pop()]
-    stages = _stages(grouping, cluster)
-    has_position = any(node.target in _POSITIONS for node in cluster.reductions)
-
-    def work(traffic: int, results: int, elements: int) -> Pass:
-        return Pass(traffic, results, elements // results, stages, has_position)
-
-    if beside_thin_product and any(work(*x).is_short for x in samples(sizes)):
+    if beside_thin_product and any(cluster.is_short()):
         return Verdict(True, "it is short, and overlaps with a thin product")
-    chip = chip_of(fake(cluster.reductions[0].args[0]).device)
+    return _best(cluster.verdicts(is_link=False))
 
-    def judge(theirs: Pass, ours: Estimate | None) -> Verdict:
-        # Its recorded splits were tuned, as those of its default mode are not.
-        time, favoured = H100.kernel(theirs), theirs.is_split
-        return compare(chip, ours, time, theirs.launches, favoured=favoured)
 
-    estimates = _estimates(grouping, cluster.nodes, sizes)
-    return _best(judge(work(*known), ours) for known, ours in estimates)
+def is_glue(
+    grouping: Grouping, group: Group, copies: Set[Node], *, must_be_short: bool
+) -> bool:
+    """Whether a chain loses nothing by a cluster, whose `copies` others repeat."""
+    nodes = [node for node in group.nodes if node not in copies]
+    updated = updates(grouping, {*nodes}, copies)
+    cluster = _Cluster(grouping, nodes, updated)
+    if all(cluster.is_short()):
+        return True
+    # Inductor might do such a scatter in place, where Tenon copies.
+    scatters = {node for node in nodes if node.target in indexing.SCATTERS}
+    if must_be_short or scatters - _in_place(updated):
+        return False
+    return all(verdict.taken for verdict in cluster.verdicts(is_link=True))

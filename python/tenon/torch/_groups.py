@@ -16,6 +16,7 @@ from torch._inductor import config, lowering
 
 from tenon.torch._aten import Kind
 from tenon.torch._aten.table import aten
+from tenon.torch._duties import is_training
 from tenon.torch._translate import Node, is_item, is_tensor, kind_of, why_unsupported
 
 
@@ -73,10 +74,9 @@ class Grouping:
     def __init__(self, graph: Any, *, simulate: bool, force: bool) -> None:
         self.graph = graph
         self.force = force
+        self.is_training = is_training(graph)
         self.why_unsupported = functools.cache(
-            lambda node: why_unsupported(
-                node.args[0] if is_item(node) else node, simulate
-            )
+            functools.partial(self._why_unsupported, simulate)
         )
         self._sources: dict[Node, list[Node]] = {}
         self.group_of: dict[Node, Group] = {}
@@ -103,6 +103,11 @@ class Grouping:
     def sources(self, node: Node) -> list[Node]:
         """The tensors that a node reads, seen through views and sizes."""
         return self._sources[node]
+
+    def _why_unsupported(self, simulate: bool, node: Node) -> str | None:
+        if self.is_training and kind_of(node) is Kind.INDEXING:
+            return "Tenon takes it only for inference"
+        return why_unsupported(node.args[0] if is_item(node) else node, simulate)
 
     def _role(self, node: Node) -> Role:
         if kind_of(node) is Kind.PRODUCT:

@@ -38,6 +38,8 @@ class Call(NamedTuple):
     results: list[tuple[str, list[int]]]
     """The type and shape of each."""
     apart: Apart | None = None
+    update_count: int = 0
+    """So many results come first, and are also the program's first inputs."""
 
     def encode(self) -> str:
         """Compressed, since every call copies and hashes it."""
@@ -55,7 +57,7 @@ def load(encoded: str) -> tuple[Call, tenon.Function]:
     return call, tenon.compile(call.program, precision=call.precision, overlap=True)
 
 
-def _filled(fields: Sequence[Any], sizes: Sequence[Any]) -> list[Any]:
+def filled(fields: Sequence[Any], sizes: Sequence[Any]) -> list[Any]:
     return [sizes[~x] if isinstance(x, int) and x < 0 else x for x in fields]
 
 
@@ -72,32 +74,45 @@ def _choose_apart(encoded: str, *sizes: int) -> Callable[..., list[Any]] | None:
     call = Call.decode(encoded)
     assert call.apart
     products, source, numbers = call.apart
-    known = (Product(*_filled(product, sizes)) for product in products)
+    known = (Product(*filled(product, sizes)) for product in products)
     if any(product.coarsened().judge().taken for product in known):
         return None
-    forward, numbers = _define(source), _filled(numbers, sizes)
+    forward, numbers = _define(source), filled(numbers, sizes)
     return lambda *tensors: [x.contiguous() for x in forward(None, *tensors, *numbers)]
+
+
+def _plain(tensors: Sequence[Any]) -> list[Any]:
+    """Dynamo has traced whatever a subclass does, so only its memory matters here."""
+    return [x if type(x) in _PLAIN else x.as_subclass(torch.Tensor) for x in tensors]
 
 
 def _run(encoded: str, tensors: Sequence[Any], sizes: Sequence[int]) -> Sequence[Any]:
     call, function = load(encoded)
-    # Dynamo has traced whatever a subclass does, so only its memory matters here.
-    plain = [x if type(x) in _PLAIN else x.as_subclass(torch.Tensor) for x in tensors]
+    plain = _plain(tensors)
     if call.apart and (apart := _choose_apart(encoded, *sizes)):
         return apart(*plain)
     results = function(*plain, *sizes[: call.index_count])
     return results if isinstance(results, tuple) else [results]
 
 
-def _simulate(encoded: str, tensors: Sequence[Any], sizes: Sequence[int]) -> Any:
+def _update(
+    encoded: str, tensors: Sequence[Any], sizes: Sequence[int], results: Sequence[Any]
+) -> None:
+    call, function = load(encoded)
+    out = _plain(results)
+    inputs = *out[: call.update_count], *_plain(tensors), *sizes[: call.index_count]
+    function(*inputs, out=out)
+
+
+def _simulate(run: Any, encoded: str, tensors: Sequence[Any], *others: Any) -> Any:
     # Weights that are mapped from a file may start at any byte.
     aligned = [x.clone() if x.data_ptr() % x.itemsize else x for x in tensors]
-    return _run(encoded, aligned, sizes)
+    return run(encoded, aligned, *others)
 
 
 def _describe(encoded: str, tensors: Sequence[Any], sizes: Sequence[Any]) -> list[Any]:
     return [
-        tensors[0].new_empty(_filled(shape, sizes), dtype=getattr(torch, dtype))
+        tensors[0].new_empty(filled(shape, sizes), dtype=getattr(torch, dtype))
         for dtype, shape in Call.decode(encoded).results
     ]
 
@@ -105,17 +120,24 @@ def _describe(encoded: str, tensors: Sequence[Any], sizes: Sequence[Any]) -> lis
 _library = torch.library.Library("tenon", "DEF")
 
 
-def _register(name: str, layout: Any) -> Any:
+def _register(name: str, rest: str, run: Any, describe: Any, layout: Any) -> Any:
     _library.define(
-        f"{name}(str call, Tensor[] tensors, SymInt[] sizes) -> Tensor[]",
+        f"{name}(str call, Tensor[] tensors, SymInt[] sizes{rest}",
         tags=[layout, torch.Tag.pt2_compliant_tag],
     )
-    _library.impl(name, _run, "CUDA")
-    _library.impl(name, _simulate, "CPU")
-    torch.library.register_fake(f"tenon::{name}", _describe, lib=_library)
+    _library.impl(name, run, "CUDA")
+    _library.impl(name, functools.partial(_simulate, run), "CPU")
+    torch.library.register_fake(f"tenon::{name}", describe, lib=_library)
     return getattr(torch.ops.tenon, name).default
 
 
-region = _register("region", torch.Tag.flexible_layout)
-strided_region = _register("strided_region", torch.Tag.needs_exact_strides)
+_FUNCTIONAL = ") -> Tensor[]", _run, _describe
+_MUTATING = ", Tensor(a!)[] results) -> ()", _update, lambda *_: None
+
+region = _register("region", *_FUNCTIONAL, torch.Tag.flexible_layout)
+strided_region = _register(
+    "strided_region", *_FUNCTIONAL, torch.Tag.needs_exact_strides
+)
 """For a call that must repeat another's bits, on which strides have a bearing."""
+updating_region = _register("updating_region", *_MUTATING, torch.Tag.flexible_layout)
+"""Inductor lets an op that mutates return no list, so it is given all its results."""

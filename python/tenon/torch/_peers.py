@@ -47,7 +47,7 @@ class Peers(NamedTuple):
         traffic = work.traffic * (1 + self.reread * work.rereads)
         alone = 0 if work.is_split else work.length * self.lone / 1e3
         busy = max(self.moving(traffic), alone)
-        return self.launch + self.split * work.is_split + busy
+        return self.launch * work.kernels + self.split * work.is_split + busy
 
 
 class Pass(NamedTuple):
@@ -61,6 +61,7 @@ class Pass(NamedTuple):
     """How many of its reductions follow one another. A variance counts as two."""
     has_position: bool = False
     """Whether one is such as `argmax`."""
+    kernels: int = 1
 
     @property
     def is_split(self) -> bool:
@@ -73,7 +74,7 @@ class Pass(NamedTuple):
 
     @property
     def launches(self) -> int:
-        return 1 + self.is_split
+        return self.kernels + self.is_split
 
     @property
     def is_short(self) -> bool:

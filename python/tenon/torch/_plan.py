@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 import torch
 
 from tenon.torch._aten import Kind
+from tenon.torch._chains import chain
 from tenon.torch._groups import Grouping
 from tenon.torch._program import ELEMENT_TYPES, UnsupportedError, shape_of, type_name
 from tenon.torch._regions import Partition, Region
@@ -59,14 +60,19 @@ class Plan:
         self._partition = Partition(grouping)
         self._refusals: list[Decision] = []
         self.replacements: list[Replacement] = []
-        for region in self._partition.regions:
-            try:
-                with refusing_on_faults():
-                    self.replacements.append(self._replacer.prepare(region))
-            except UnsupportedError as refusal:
-                self._refusals.append(
-                    Decision(False, _anchors(region.own), str(refusal))
-                )
+        for region in chain(grouping, self._partition):
+            self._prepare(region)
+
+    def _prepare(self, region: Region) -> None:
+        try:
+            with refusing_on_faults():
+                self.replacements.append(self._replacer.prepare(region))
+        except UnsupportedError as refusal:
+            for part in region.parts:
+                self._prepare(part)
+            if not region.parts:
+                anchors = _anchors(region.own)
+                self._refusals.append(Decision(False, anchors, str(refusal)))
 
     @functools.cached_property
     def taken(self) -> set[Node]:
@@ -80,7 +86,7 @@ class Plan:
         left = [
             Decision(False, _anchors(group.nodes), verdict.reason)
             for group, verdict in self._partition.verdicts.items()
-            if not verdict.taken
+            if not verdict.taken and self.taken.isdisjoint(group.nodes)
         ]
         lacking = [
             Decision(False, (_describe(node),), "Tenon lacks it")

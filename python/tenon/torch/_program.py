@@ -211,6 +211,14 @@ class Program:
         """Gives other names to sizes that PyTorch demands to be equal."""
         return Tensor(self.builder.declare(x.value, _declared(shape)), shape, x.dtype)
 
+    def conform(self, x: Tensor, shape: Shape) -> Tensor:
+        """`broadcast`, where equal sizes may have been traced as different ones."""
+        pairs = list(zip(x.shape[::-1], shape[::-1], strict=False))
+        if any(new == 1 and old != 1 for old, new in pairs):
+            raise UnsupportedError("its operands broadcast")
+        own = tuple(1 if old == 1 else new for old, new in pairs)[::-1]
+        return self.broadcast(self.assume(x, own), shape)
+
     # Sums
 
     def multiply(self, a: Tensor, b: Tensor, dtype: DType) -> Tensor:

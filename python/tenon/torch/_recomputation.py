@@ -29,6 +29,7 @@ from tenon.torch._duties import (
     demand_rounding,
     duty_of,
     keep_operands,
+    mark_training,
     must_be_rounded,
 )
 from tenon.torch._groups import Grouping
@@ -206,6 +207,10 @@ def _mark_repeated(node: Node) -> None:
         keep_operands(node)
 
 
+def _base(view: Node) -> list[Node]:
+    return tensor_inputs([view.args[0] if is_item(view) else view])
+
+
 def _to_save(node: Node) -> Iterator[Node]:
     operands = [x for x in node.all_input_nodes if is_tensor(x) and _gives_floats(x)]
     whole = [node, *filter(is_item, node.users)]
@@ -222,8 +227,8 @@ def _to_save(node: Node) -> Iterator[Node]:
             yield from whole
     elif _op(node) in (aten.eq, aten.ne) and len(operands) == 2:
         for operand in operands:
-            while kind_of(operand) is Kind.VIEW and tensor_inputs([operand]):
-                (operand,) = tensor_inputs([operand])
+            while kind_of(operand) is Kind.VIEW and (base := _base(operand)):
+                (operand,) = base
             if kind_of(operand) is not Kind.VIEW:
                 yield operand
 
@@ -242,12 +247,15 @@ def ask_to_save(joint: Any) -> None:
 
 def agree(forward: Any, backward: Any, *, simulate: bool, force: bool) -> None:
     """Marks the nodes of two graphs that a partitioner has just made."""
+    mark_training(forward)
+    mark_training(backward)
     passes = [Grouping(x, simulate=simulate, force=force) for x in (forward, backward)]
     _Agreement(*passes).settle()
 
 
 def assume_repeated(graph: Any) -> None:
     """Marks a graph whose values may be computed again in one that is out of sight."""
+    mark_training(graph)
     for node in graph.nodes:
         if _is_matmul(node):
             _mark_repeated(node)

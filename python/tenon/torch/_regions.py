@@ -5,9 +5,11 @@ clusters that nothing else reads. Every path out of it leads to a greater depth,
 it can become one call.
 """
 
+import functools
 from collections.abc import Sequence, Set
 from typing import NamedTuple
 
+from tenon.torch._aten import Kind
 from tenon.torch._aten.table import aten, prims
 from tenon.torch._crossover import Product
 from tenon.torch._duties import Duty, duty_of
@@ -19,7 +21,7 @@ from tenon.torch._gain import (
     may_be_thin,
 )
 from tenon.torch._groups import Group, Grouping, Role
-from tenon.torch._translate import Node
+from tenon.torch._translate import Node, kind_of
 
 _FORCED = Verdict(True, "the option 'force' is set")
 _BOUND = Verdict(True, "the backward pass repeats a value that Tenon computes")
@@ -36,6 +38,10 @@ class Region(NamedTuple):
     """Its products, if each loses to the library at some sizes."""
     is_repeated: bool = False
     """It is one product, which another graph computes too."""
+    stored: Set[Node] = frozenset()
+    """Those that pass from one of its kernels to another, and so are rounded."""
+    parts: Sequence["Region"] = ()
+    """Of a chain: the regions to fall back on, should Tenon refuse its program."""
 
 
 def _is_repeated(group: Group) -> bool:
@@ -61,7 +67,7 @@ class Partition:
         for cluster in (group for group in groups if group.role is Role.CLUSTER):
             self._join_prologue(cluster)
 
-    @property
+    @functools.cached_property
     def regions(self) -> list[Region]:
         distinct = {id(members): members for members in self._members.values()}
         return [self._region(groups) for groups in distinct.values()]
@@ -77,7 +83,7 @@ class Partition:
             is_repeated,
         )
 
-    def _obstacle(self, group: Group) -> Verdict | None:
+    def obstacle(self, group: Group) -> Verdict | None:
         """The verdict on a group that Tenon cannot run whole."""
         anchors = group.reductions or group.nodes[:1]
         for node in anchors + group.nodes:
@@ -86,6 +92,15 @@ class Partition:
                     reason = f"Inductor fuses it with {node.target}, and {reason}"
                 return Verdict(False, reason)
         return _BARRED if Duty.INDUCTOR in map(duty_of, group.nodes) else None
+
+    def _obstacle(self, group: Group) -> Verdict | None:
+        """Also on one that only a chain may take."""
+        verdict = self.obstacle(group)
+        indexing = [x.target for x in group.nodes if kind_of(x) is Kind.INDEXING]
+        if verdict or self._grouping.force or not indexing:
+            return verdict
+        reason = "Tenon takes that only within a chain of thin products"
+        return Verdict(False, f"Inductor fuses it with {indexing[0]}, and {reason}")
 
     def _join(self, a: Group, b: Group) -> None:
         ours, theirs = (self._members.setdefault(group, [group]) for group in (a, b))

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import sympy
@@ -26,6 +26,7 @@ from tenon.torch._translate import (
     kind_of,
     tensor_inputs,
 )
+from tenon.torch._updates import updates
 from tenon.torch._writing import ancestors, borrowed, memory_order, precision, write
 
 _OPERATORS = {
@@ -48,7 +49,7 @@ class Replacement(NamedTuple):
     """A region's call, which is not yet in the graph."""
 
     region: Region
-    encoded: str
+    call: _op.Call
     inputs: list[Node]
     sizes: list[Formula]
     outputs: list[Node]
@@ -82,6 +83,42 @@ def _formula(size: Size, sources: Sequence[Node]) -> Formula:
     return functools.reduce(lambda a, b: (_OPERATORS[size.func], a, b), terms)
 
 
+def _add_update(
+    add: Callable[..., Node], call: _op.Call, inputs: list[Node], sizes: list[Any]
+) -> list[Node]:
+    """In the form that keeps a graph functional until Inductor's last passes."""
+    count, example = call.update_count, inputs[0]
+    bases = inputs[:count] + [
+        add(
+            aten.new_empty.default,
+            example,
+            _op.filled(shape, sizes),
+            dtype=getattr(torch, dtype),
+        )
+        for dtype, shape in call.results[count:]
+    ]
+    node = add(
+        torch.ops.higher_order.auto_functionalized_v2,
+        _op.updating_region,
+        call=call.encode(),
+        tensors=inputs[count:],
+        sizes=sizes,
+        _all_bases=bases,
+        _results_length=len(bases),
+        **{f"_results_{index}_base_index": index for index in range(len(bases))},
+    )
+    return [add(operator.getitem, node, 1 + index) for index in range(len(bases))]
+
+
+def _add_views(add: Callable[..., Node], result: Node, like: Node) -> Node:
+    """Gives a dense and signed result the type and the order of axes that it had."""
+    if fake(result).dtype != fake(like).dtype:
+        result = add(aten.view.dtype, result, fake(like).dtype)
+    if (order := memory_order(like)) != sorted(order):
+        result = add(aten.permute.default, result, sorted(order, key=order.__getitem__))
+    return result
+
+
 class Replacer:
     """Leaves the graph out of order, and the replaced nodes in it but dead."""
 
@@ -95,9 +132,11 @@ class Replacer:
         own, copies = region.own, region.copies
         # The other graph of a repeated product may have been given the views.
         others = set() if region.is_repeated else borrowed(self._grouping, own, copies)
-        text, nodes, inputs, arguments, outputs, results = write(own, others)
+        updated = {} if region.doubts else updates(self._grouping, own, copies)
+        written = write(own, others, updated, region.stored)
+        text, nodes, inputs, arguments, outputs, results = written
         sizes = _Sizes(arguments)
-        encoded = _op.Call(
+        call = _op.Call(
             text,
             precision(),
             len(arguments),
@@ -112,15 +151,16 @@ class Replacer:
             self._apart(nodes, outputs, region.doubts, sizes)
             if region.doubts
             else None,
-        ).encode()
+            len(updated),
+        )
         try:
-            _op.load(encoded)
+            _op.load(call.encode())
         except (ValueError, NotImplementedError) as error:
             raise UnsupportedError(f"Tenon refuses its program: {error}") from error
         formulas = [_formula(size, [*self._inputs, *inputs]) for size in sizes]
-        return Replacement(region, encoded, inputs, formulas, outputs)
+        return Replacement(region, call, inputs, formulas, outputs)
 
-    def apply(self, replacements: Iterable[Replacement]) -> None:
+    def apply(self, replacements: Sequence[Replacement]) -> None:
         substitutes: dict[Node, Node] = {}
         for replacement in replacements:
             substitutes |= self._insert(replacement)
@@ -128,10 +168,12 @@ class Replacer:
         for node, substitute in substitutes.items():
             node.replace_all_uses_with(substitute)
         stable_topological_sort(self._graph)
-        self._graph.eliminate_dead_code()
+        # Attention counts as impure, for the dropout that it might have.
+        taken = {node for each in replacements for node in each.region.own}
+        self._graph.eliminate_dead_code(lambda x: x not in taken and x.is_impure())
 
     def _insert(self, replacement: Replacement) -> dict[Node, Node]:
-        region, encoded, inputs, formulas, outputs = replacement
+        region, call, inputs, formulas, outputs = replacement
         last = max(region.own)
         add = functools.partial(add_call, last)
 
@@ -140,24 +182,22 @@ class Replacer:
                 return add(formula[0], *map(compute, formula[1:]))
             return formula
 
-        substitutes = {}
         with self._graph.inserting_before(last):
             sizes = [*map(compute, formulas)]
-            op = _op.strided_region if region.is_repeated else _op.region
-            call = add(op, encoded, inputs, sizes)
-            if region.is_repeated:
-                traced = dict(zip(last.args, traced_operands(last), strict=False))
-                args = (encoded, [traced[x] for x in inputs], [*map(fake, sizes)])
-                call.meta["eager_input_vals"] = args, {}
-            for index, node in enumerate(outputs):
-                result, order = add(operator.getitem, call, index), memory_order(node)
-                if fake(result).dtype != fake(node).dtype:
-                    result = add(aten.view.dtype, result, fake(node).dtype)
-                if order != sorted(order):
-                    inverse = sorted(order, key=order.__getitem__)
-                    result = add(aten.permute.default, result, inverse)
-                substitutes[node] = result
-        return substitutes
+            if call.update_count:
+                results = _add_update(add, call, inputs, sizes)
+            else:
+                op = _op.strided_region if region.is_repeated else _op.region
+                encoded = call.encode()
+                node = add(op, encoded, inputs, sizes)
+                if region.is_repeated:
+                    traced = dict(zip(last.args, traced_operands(last), strict=False))
+                    args = (encoded, [traced[x] for x in inputs], [*map(fake, sizes)])
+                    node.meta["eager_input_vals"] = args, {}
+                results = [add(operator.getitem, node, i) for i in range(len(outputs))]
+            for index in range(call.update_count, len(outputs)):
+                results[index] = _add_views(add, results[index], outputs[index])
+        return dict(zip(outputs, results, strict=True))
 
     def _apart(
         self,

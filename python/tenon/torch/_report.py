@@ -36,7 +36,9 @@ class Report:
             decisions = [d for d in self.decisions if d.taken == taken]
             lines.append(f"{title}: {len(decisions)}")
             for decision, number in collections.Counter(decisions).items():
-                lines.append(f"{number:5} x {', '.join(decision.ops)}")
+                ops = collections.Counter(decision.ops).items()
+                named = (f"{n} of {op}" if n > 1 else op for op, n in ops)
+                lines.append(f"{number:5} x {', '.join(named)}")
                 lines.append(f"{'':8}because {decision.reason}")
         return "\n".join(lines)
 

@@ -39,13 +39,18 @@ def is_item(node: Node) -> bool:
 
 
 def kind_of(node: Node) -> Kind | None:
+    if is_item(node) and kind_of(node.args[0]) is Kind.VIEW:
+        return Kind.VIEW
     return LOWERINGS[node.target].kind if node.target in LOWERINGS else None
 
 
-def add_call(beside: Node, target: Callable[..., Any], *args: Any) -> Node:
+def add_call(
+    beside: Node, target: Callable[..., Any], *args: Any, **kwargs: Any
+) -> Node:
     """Adds a node that runs on the stream of `beside`, and in its memory pool."""
-    node = beside.graph.call_function(target, args)
-    node.meta["val"] = target(*torch.fx.map_arg(args, fake))
+    node = beside.graph.call_function(target, args, kwargs)
+    fakes, named = torch.fx.map_arg((args, kwargs), fake)
+    node.meta["val"] = target(*fakes, **named)
     if "custom" in beside.meta:
         node.meta["custom"] = dict(beside.meta["custom"])
     return node
@@ -70,16 +75,20 @@ def tensor_inputs(nodes: Sequence[Node]) -> list[Node]:
 
 
 def translate(
-    program: Program, nodes: Sequence[Node], stored: Collection[Node] | None = None
+    program: Program,
+    nodes: Sequence[Node],
+    stored: Collection[Node] | None = None,
+    inputs: Sequence[Node] = (),
 ) -> dict[Node, Any]:
     """Gives each node's `Tensor`, or tuple of them. `nodes` are in graph order.
 
     The readers of a `stored` node see it rounded, as those outside will; by default
     that is the last. One that two graphs compute is exempt, as only one may store it.
+    `inputs` are the `tensor_inputs`, if the program takes them in another order.
     """
     stored = nodes[-1:] if stored is None else stored
     values: dict[Node, Any] = {
-        node: program.argument(fake(node)) for node in tensor_inputs(nodes)
+        node: program.argument(fake(node)) for node in inputs or tensor_inputs(nodes)
     }
 
     def look_up(node: Node) -> Tensor | Any:

@@ -1,6 +1,6 @@
 """Some groups of a graph as one program, to be estimated or called."""
 
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from typing import NamedTuple
 
 import torch
@@ -22,7 +22,7 @@ class Written(NamedTuple):
     """The program's other arguments."""
     outputs: list[Node]
     results: list[Tensor]
-    """The outputs, with their axes in `memory_order`."""
+    """The outputs, the new ones with their axes in `memory_order`."""
 
 
 def precision() -> Precision:
@@ -57,20 +57,32 @@ def borrowed(grouping: Grouping, own: Set[Node], copies: Set[Node]) -> set[Node]
     return ancestors(own, lambda node: node in copies or grouping.is_view(node))
 
 
-def write(own: Set[Node], others: Set[Node]) -> Written:
-    """The program gives what the graph needs of `own`, and repeats the `others`."""
+def write(
+    own: Set[Node],
+    others: Set[Node],
+    updates: Mapping[Node, Node],
+    stored: Set[Node] = frozenset(),
+) -> Written:
+    """The program gives what the graph needs of `own`, and repeats the `others`.
+
+    Its first results are the keys of `updates`, which replace its first inputs.
+    """
     nodes = sorted(own | others)
-    inputs = tensor_inputs(nodes)
+    inputs = [*dict.fromkeys([*updates.values(), *tensor_inputs(nodes)])]
     if not inputs:
         raise UnsupportedError("it reads no tensor")
     needed = escaping(nodes, own)
-    outputs = [node for node in nodes if node in own and node in needed]
+    fresh = [x for x in nodes if x in own and x in needed and x not in updates]
 
     program = Program(exact=precision() == "exact")
-    values = translate(program, nodes, needed)
-    results = [
-        program.permute(program.narrow(values[node]), memory_order(node))
-        for node in outputs
+    values = translate(program, nodes, needed | stored, inputs)
+    results = [program.narrow(values[node]) for node in updates]
+    results += [
+        program.permute(program.narrow(values[x]), memory_order(x)) for x in fresh
     ]
-    text = program.builder.finish(*(result.value for result in results))
+    text = program.builder.finish(
+        *(result.value for result in results),
+        in_place={i: values[x].value for i, x in enumerate(updates.values())},
+    )
+    outputs = [*updates, *fresh]
     return Written(text, nodes, inputs, program.size_arguments, outputs, results)

@@ -14,7 +14,6 @@ from torch.utils._sympy.functions import FloorDiv
 from tenon.torch._aten.table import Kind, aten, lowers
 from tenon.torch._program import (
     Program,
-    Shape,
     Tensor,
     UnsupportedError,
     as_size,
@@ -52,15 +51,6 @@ def _mix(p: Program, scores: Tensor, value: Tensor) -> Tensor:
     return p.convert(mixed, value.dtype)
 
 
-def _as(p: Program, x: Tensor, shape: Shape) -> Tensor:
-    """Sizes that the op needs to be equal may have been traced as different ones."""
-    pairs = list(zip(x.shape[::-1], shape[::-1], strict=False))
-    if any(new == 1 and old != 1 for old, new in pairs):
-        raise UnsupportedError("its operands broadcast")
-    own = tuple(1 if old == 1 else new for old, new in pairs)[::-1]
-    return p.broadcast(p.assume(x, own), shape)
-
-
 def _attention(
     p: Program,
     query: Tensor,
@@ -80,8 +70,8 @@ def _attention(
     if dropout_p or is_causal:
         raise UnsupportedError("it has dropout or is causal")
 
-    key = _as(p, key, (batch, key_heads, keys, width))
-    value = _as(p, value, (batch, key_heads, keys, value_width))
+    key = p.conform(key, (batch, key_heads, keys, width))
+    value = p.conform(value, (batch, key_heads, keys, value_width))
     groups = count([batch, key_heads])
     rows = as_size(FloorDiv(heads, key_heads) * queries)
     query = p.reshape(query, [groups, rows, width])
@@ -95,7 +85,7 @@ def _attention(
     if (bias := attn_bias or attn_mask) is not None:
         if not bias.dtype.is_floating_point:
             raise UnsupportedError("its mask is not additive")
-        bias = _as(p, p.narrow(bias), (batch, heads, queries, keys))
+        bias = p.conform(p.narrow(bias), (batch, heads, queries, keys))
         scores = p.op("arith.addf", scores, p.reshape(bias, scores.shape))
     return (p.reshape(_mix(p, scores, value), [batch, heads, queries, value_width]),)
 

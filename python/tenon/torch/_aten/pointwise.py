@@ -172,6 +172,8 @@ def _sigmoid(p: Program, result: Any, x: Tensor) -> Tensor:
 
 @lowers(Kind.POINTWISE, aten.pow.Tensor_Scalar, aten.pow.Tensor_Tensor)
 def _pow(p: Program, result: Any, x: Tensor, exponent: Any) -> Tensor:
+    if exponent == 2:
+        return _arithmetic(_MUL, p, result, x, x)
     # As in PyTorch, these two differ from powf at -0 and -inf.
     if exponent in (0.5, -0.5):
         root = "math.sqrt" if exponent > 0 else "math.rsqrt"

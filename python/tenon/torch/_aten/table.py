@@ -19,6 +19,8 @@ class Kind(enum.Enum):
     VIEW = enum.auto()
     """Or a constant. It costs nothing, so each region that reads it has a copy."""
     POINTWISE = enum.auto()
+    INDEXING = enum.auto()
+    """Inductor is as good at it, so it is taken only to complete a chain."""
     REDUCTION = enum.auto()
     PRODUCT = enum.auto()
 

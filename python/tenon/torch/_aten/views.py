@@ -1,6 +1,7 @@
 """Views and constants. The result's shape says most of what they do."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 from tenon.torch._aten.table import Kind, aten, lowers, prims
@@ -32,10 +33,25 @@ def _permute(p: Program, result: Any, x: Tensor, dims: Sequence[int]) -> Tensor:
     return p.permute(x, [dim % len(dims) for dim in dims])
 
 
-def _constant(position: Size) -> int:
+def constant(position: Size) -> int:
     if not isinstance(position, int):
         raise UnsupportedError("its start or step is not a constant")
     return position
+
+
+def slice_start(start: Size | None, size: Size, whole: Size) -> Size:
+    """Counted from the front, for a slice of `size` elements."""
+    if (start := constant(start or 0)) >= 0:
+        return start
+    if isinstance(whole, int):
+        return max(0, whole + start)
+    if size != -start:
+        raise UnsupportedError("its start may lie before the tensor's")
+    return start + whole
+
+
+def select_start(index: Size, whole: Size) -> Size:
+    return index + whole if constant(index) < 0 else index
 
 
 def _window(
@@ -60,20 +76,23 @@ def _slice(
     end: Size = None,
     step: Size = 1,
 ) -> Tensor:
-    size, whole = shape_of(result)[dim], x.shape[dim]
-    if (start := _constant(start or 0)) < 0:
-        if isinstance(whole, int):
-            start = max(0, whole + start)
-        elif size == -start:
-            start += whole
-        else:
-            raise UnsupportedError("its start may lie before the tensor's")
-    return _window(p, x, dim, start, size, _constant(step))
+    size = shape_of(result)[dim]
+    start = slice_start(start, size, x.shape[dim])
+    return _window(p, x, dim, start, size, constant(step))
+
+
+@lowers(Kind.VIEW, aten.split.Tensor, aten.split_with_sizes.default)
+def _split(
+    p: Program, results: Any, x: Tensor, _: Any, dim: int = 0
+) -> tuple[Tensor, ...]:
+    sizes = [shape_of(result)[dim] for result in results]
+    windows = zip(accumulate(sizes, initial=0), sizes, strict=False)
+    return tuple(_window(p, x, dim, start, size, 1) for start, size in windows)
 
 
 @lowers(Kind.VIEW, aten.select.int)
 def _select(p: Program, result: Any, x: Tensor, dim: int, index: Size) -> Tensor:
-    start = index + x.shape[dim] if _constant(index) < 0 else index
+    start = select_start(index, x.shape[dim])
     return p.reshape(_window(p, x, dim, start, 1, 1), shape_of(result))
 
 
