@@ -33,6 +33,7 @@ _STYLE = {
 }
 _MODELS = {
     r"llama-(\d+)": r"Llama 3.2 1B decoding, batch \1",
+    r"qwen-(\d+)": r"Qwen3 0.6B decoding, batch \1",
     r"prefill-(\d+)": r"Llama 3.2 1B prefill, \1 tokens",
     r"bert-(\d+)x(\d+)": r"BERT-base, \1 x \2 tokens",
     r"bart-(\d+)x(\d+)": r"BART-base, \1 x \2 tokens",

@@ -16,7 +16,7 @@ from typing import Any
 from benchmarks import results
 from benchmarks.models import table
 from benchmarks.models.contestant import COMPILERS, serve
-from benchmarks.models.workloads import WORKLOADS
+from benchmarks.models.workloads import DECODERS, WORKLOADS
 
 _ROUNDS = 5
 _SETTLING_SECONDS = 0.2
@@ -125,7 +125,8 @@ def main() -> int:
         entries = []
         for model in options.models:
             for compiler in options.compilers or COMPILERS:
-                if options.compilers or compiler != "max-autotune" or "llama" in model:
+                decodes = model.partition("-")[0] in DECODERS
+                if options.compilers or compiler != "max-autotune" or decodes:
                     entries.append(Entry(model, compiler))
                     stack.callback(entries[-1].process.kill)
         return int(not _compete(entries, options.output, options.patience))

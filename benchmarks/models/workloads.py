@@ -44,6 +44,24 @@ def _llama() -> Any:
     return LlamaForCausalLM(config).eval().requires_grad_(False)
 
 
+def _qwen() -> Any:
+    config = transformers.Qwen3Config(
+        hidden_size=1024,
+        intermediate_size=3072,
+        num_hidden_layers=28,
+        num_attention_heads=16,
+        num_key_value_heads=8,
+        head_dim=128,
+        vocab_size=151936,
+        tie_word_embeddings=True,
+    )
+    return transformers.Qwen3ForCausalLM(config).eval().requires_grad_(False)
+
+
+DECODERS = {"llama": _llama, "qwen": _qwen}
+"""Llama 3.2 1B, and Qwen3 0.6B."""
+
+
 class LlamaPrefill(Workload):
     """Llama 3.2 1B's first token after a prompt."""
 
@@ -61,13 +79,13 @@ class LlamaPrefill(Workload):
         return self._logits().clone()
 
 
-class LlamaDecoding(Workload):
-    """Llama 3.2 1B's next token, with a static cache that is half full."""
+class Decoding(Workload):
+    """The next token, with a static cache that is half full."""
 
     _CACHE, _PROMPT = 1024, 512
 
-    def __init__(self, batch: int, dtype: Any, compiler: Compiler) -> None:
-        super().__init__(_llama(), dtype, compiler)
+    def __init__(self, name: str, batch: int, dtype: Any, compiler: Compiler) -> None:
+        super().__init__(DECODERS[name](), dtype, compiler)
         config = self.model.config
         self._cache = transformers.StaticCache(config, max_cache_len=self._CACHE)
         prompt = torch.randint(config.vocab_size, (batch, self._PROMPT))
@@ -140,8 +158,10 @@ class Gpt2Training(Workload):
 
 
 WORKLOADS: dict[str, Callable[[Any, Compiler], Workload]] = {
-    "llama-1": lambda *args: LlamaDecoding(1, *args),
-    "llama-8": lambda *args: LlamaDecoding(8, *args),
+    "llama-1": lambda *args: Decoding("llama", 1, *args),
+    "llama-8": lambda *args: Decoding("llama", 8, *args),
+    "llama-32": lambda *args: Decoding("llama", 32, *args),
+    "qwen-1": lambda *args: Decoding("qwen", 1, *args),
     "prefill-100": lambda *args: LlamaPrefill(100, *args),
     "prefill-320": lambda *args: LlamaPrefill(320, *args),
     "prefill-700": lambda *args: LlamaPrefill(700, *args),
