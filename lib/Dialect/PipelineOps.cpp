@@ -28,6 +28,11 @@ LogicalResult WarpgroupMmaOp::verify() {
     return emitOpError("cannot multiply ") << element;
   if (!isHalf && (getLhsTransposed() || getRhsTransposed()))
     return emitOpError("cannot transpose ") << element;
+  if (getHeld().size() != (getLhs() ? 0 : 4) ||
+      (!getLhs() && getLhsTransposed()))
+    return emitOpError("needs a descriptor or four words as its left factor");
+  if (!getLhs() && !element.isF32())
+    return emitOpError("cannot hold ") << element;
   int n = getN();
   if (n == 0 || n > 256 || n % (isInteger && n > 32 ? 16 : 8) != 0)
     return emitOpError() << "cannot have " << n << " columns of " << element;

@@ -24,6 +24,22 @@ func.func @transposed(%factor: i64, %sums: !llvm.struct<(f32, f32, f32, f32)>) {
 
 // -----
 
+func.func @two_left_factors(%factor: i64, %word: i32, %sums: !llvm.struct<(f32, f32, f32, f32)>) {
+  // expected-error @+1 {{needs a descriptor or four words as its left factor}}
+  %0 = tenon.warpgroup_mma f32 %factor held [%word], %factor, %sums : !llvm.struct<(f32, f32, f32, f32)>
+  return
+}
+
+// -----
+
+func.func @held(%factor: i64, %w: i32, %sums: !llvm.struct<(f32, f32, f32, f32)>) {
+  // expected-error @+1 {{cannot hold 'f16'}}
+  %0 = tenon.warpgroup_mma f16 held [%w, %w, %w, %w], %factor, %sums : !llvm.struct<(f32, f32, f32, f32)>
+  return
+}
+
+// -----
+
 func.func @columns(%factor: i64, %sums: !llvm.struct<(f32, f32)>) {
   // expected-error @+1 {{cannot have 4 columns of 'f16'}}
   %0 = tenon.warpgroup_mma f16 %factor, %factor, %sums : !llvm.struct<(f32, f32)>

@@ -58,6 +58,10 @@ def narrowed(b, y):
     return b.cast("arith.truncf", y, "f16")
 
 
+def is_positive(b, y):
+    return b.compare("ogt", y, b.full(0, y))
+
+
 def many_ops(b, y):
     for _ in range(4):
         y = b.op("arith.addf", b.op("math.absf", y), b.full(-7, y))
@@ -69,6 +73,17 @@ def int8_weights(m, n, k):
         return b.contract("matmul", x, b.cast("arith.sitofp", w, "bf16"), "f32")
 
     return build, [padded((m, k), "bf16"), padded((k, n), "i8", 1, "t")]
+
+
+def gated(m, n, k, layout="t", finish=narrowed, dtype="bf16"):
+    def build(b, x, *weights):
+        if dtype == "i8":
+            weights = [b.cast("arith.sitofp", w, "bf16") for w in weights]
+        gate, up = (b.contract("matmul", x, w, "f32") for w in weights)
+        return finish(b, b.op("arith.subf", b.op("math.absf", gate), up))
+
+    weights = [padded((k, n), dtype, seed, layout) for seed in (1, 2)]
+    return build, [padded((m, k), "bf16"), *weights]
 
 
 def shared_weights():
@@ -114,6 +129,15 @@ PROBLEMS = {
     "bias_odd": lambda: with_bias(70, 131, 80, narrowed),
     "many_ops": lambda: with_bias(70, 200, 80, many_ops),
     "many_ops_odd": lambda: with_bias(70, 131, 80, many_ops),
+    "odd_rows": lambda: matmul(83, 523, 24, result="bf16", batch=(2,)),
+    "odd_bools": lambda: with_bias(70, 301, 24, is_positive),
+    "deep": lambda: matmul(70, 72, 2600, result="bf16"),
+    "deep_i8": lambda: matmul(64, 48, 2600, dtype="i8", result="i32"),
+    "gated": lambda: gated(70, 200, 136),
+    "gated_nn": lambda: gated(131, 136, 72, "n"),
+    "gated_odd": lambda: gated(70, 131, 72),
+    "gated_many_ops": lambda: gated(70, 200, 72, finish=many_ops),
+    "gated_i8": lambda: gated(70, 72, 144, dtype="i8"),
     "two_results": lambda: with_bias(70, 72, 80, lambda b, y: [y, narrowed(b, y)]),
 }
 
@@ -200,6 +224,34 @@ many_ops_odd    m=64 n=24 stages=2 swap=true
 heads_nt        m=64 n=104 stages=2 swap=true
 heads_tn        m=64 n=64 stages=2 cluster_m=2 swap=true
 two_results     m=64 n=40 stages=2 swap=true
+nt              m=64 n=32 stages=2 band=0
+batch           m=64 n=64 stages=2 band=0 swap=true
+odd_rows        m=64 n=64 stages=2
+odd_rows        m=128 n=256 consumers=2 stages=2
+odd_rows        m=128 n=192 teams=2 stages=2 cluster_n=2
+odd_rows        m=64 n=248 stages=2 cluster_n=4
+odd_rows        m=64 n=104 stages=2 sharers=2
+odd_bools       m=64 n=128 stages=2
+odd_bools       m=64 n=256 stages=2
+one_tile        m=64 n=64 stages=2 sharers=2
+deep            m=128 n=64 consumers=2 stages=3 sharers=2
+deep            m=64 n=64 stages=4 cluster_m=2 sharers=4
+deep            m=128 n=72 teams=2 stages=3 sharers=16 swap=true
+deep            m=128 n=256 consumers=2 stages=4 sharers=3
+deep_i8         m=64 n=48 stages=2 sharers=3
+long            m=64 n=64 stages=2 sharers=5
+many_tiles      m=64 n=32 teams=2 stages=3 sharers=4
+gated           m=128 n=128 consumers=2 stages=3
+gated           m=64 n=64 teams=2 stages=2 cluster_m=2
+gated           m=64 n=40 stages=2
+gated           m=64 n=64 stages=2 splits=2
+gated           m=128 n=72 consumers=2 stages=2 cluster_n=2 swap=true
+gated           m=64 n=24 stages=2 sharers=2 swap=true
+gated_nn        m=64 n=64 stages=2 cluster_m=2
+gated_nn        m=128 n=48 stages=2 swap=true
+gated_odd       m=64 n=72 stages=2
+gated_many_ops  m=64 n=128 stages=2
+gated_i8        m=64 n=64 stages=2 repack_n=true
 """
 FORCED = [
     (problem, attribute("warpgroup", fields))
@@ -229,16 +281,31 @@ def test_forced(device, problem, schedule, variant):
 
 
 @matrix(
-    "n, order, fields", product([67, 72], "nt", ["n=128", "n=24", "n=40,swap=true"])
+    "n, order, fields",
+    product([67, 70, 72], "nt", ["n=128", "n=64", "n=24", "n=40,swap=true"]),
 )
 def test_stores_only_the_result(device, n, order, fields):
     build, inputs = matmul(67, n, 40, result="f16")
-    frame = place(np.full((80, 80), 99), "f16")
+    frame = place(np.full((80, 80 + n % 2), 99), "f16")
     out = (frame if order == "n" else frame.T)[:67, :n]
     schedule = f"#tenon.warpgroup<m=128, {fields}, stages=2>"
     run_forced(device, build, *inputs, out=out, schedule=schedule)
     out[...] = 99
     assert (frame == 99).all()
+
+
+@matrix("tiles", [1, 44, 45, 66, 67, 88, 100, 132, 133, 200], always=one_in(3))
+def test_the_last_wave_is_shared(device, tiles):
+    """However the tiles are cut, each K tile counts once."""
+    skip_without(device, "warpgroups")
+    build, (x, w) = matmul(9, 8, 1216, batch=(1,))
+    x = np.broadcast_to(x, (tiles, *x.shape[1:]))
+    w = np.broadcast_to(w, (tiles, *w.shape[1:]))
+    schedule = "#tenon.warpgroup<m=128, n=128, stages=3, sharers=3>"
+    function = _testing.override(tenon.compile(program(build, x, w)), schedule=schedule)
+    call = _testing.StagedCall(device, function, x, w)
+    call.launch()
+    assert (call.results()[0] == x[0].astype("f4") @ w[0].astype("f4")).all()
 
 
 @matrix("m, layout", product([40, 176, 321], ["nt", "nn"]), always=one_in(2))
@@ -280,6 +347,17 @@ def test_math_in_the_epilogue_is_not_unrolled(assemble):
     assert assemble("sm_90a", ptx) == ""
 
 
+def test_odd_rows_leave_in_whole_vectors():
+    build, inputs = matmul(4096, 50257, 64, result="bf16")
+    (ptx,) = get_ptx(compile_for_hopper(build, inputs))
+    assert "st.global.v4" in ptx
+
+
+def test_a_dense_gated_layer_is_one_kernel():
+    (kernel,) = _testing.kernels(compile_for_hopper(*gated(700, 2048, 512)))
+    assert kernel.schedule.startswith("#tenon.warpgroup")
+
+
 def test_repacking_is_explained_and_is_all_the_workspace():
     build, inputs = unaligned(1025, 1023, 1025, "nn", result="bf16")
     plan = compile_for_hopper(build, inputs)
@@ -303,6 +381,8 @@ def test_repacking_is_explained_and_is_all_the_workspace():
         ("nt", "m=128 n=256 consumers=2 stages=5", "bytes of shared memory"),
         ("nt", "m=128 n=64 consumers=2 teams=2 stages=2", "teams = 2"),
         ("nt", "m=64 n=64 stages=2 cluster_m=4 cluster_n=2", "cluster_n = 2"),
+        ("nt", "m=64 n=64 stages=2 splits=2 sharers=2", "sharers = 2"),
+        ("gated", "m=64 n=192 stages=2", "n = 192"),
         ("odd_nt", "m=64 n=64 stages=2 repack_m=true", "needs repack_n"),
     ],
 )

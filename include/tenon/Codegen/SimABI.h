@@ -8,6 +8,7 @@
 #ifndef TENON_CODEGEN_SIMABI_H
 #define TENON_CODEGEN_SIMABI_H
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -111,8 +112,15 @@ struct Product {
   uint32_t sums; ///< The number that the driver gave them; 0 for zeros.
   uint32_t type; ///< The factors' ElementType.
   uint32_t n;
+  uint32_t isHeld; ///< Whether threads hold the left factor.
 
   bool operator==(const Product &) const = default;
+};
+
+/// One thread's view of it.
+struct OwnProduct {
+  Product common;
+  std::array<uint32_t, 4> held;
 };
 
 /// A load or store that a checked kernel is about to make.
@@ -145,7 +153,7 @@ struct Thread {
     Registers registers;
     Pointed pointed;
     BulkCopy bulkCopy;
-    Product product;
+    OwnProduct product;
     uint32_t word; ///< The groups that a wait leaves pending, or sums to read.
   };
   /// What it gives.

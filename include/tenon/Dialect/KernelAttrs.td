@@ -157,11 +157,12 @@ def Tenon_TensorMapAttr : Tenon_Attr<"TensorMap", "tensor_map"> {
     It lies in the launch's `operand`, counting inputs and then results. A copy
     moves a `box` of elements, innermost axis first. `geometry` gives its offset
     in bytes, its sizes, and the strides in bytes of all but the innermost axis.
-    Both are over the specialisation's symbols.
+    Both are over the specialisation's symbols. With `tf32`, a load rounds each
+    f32 to TF32: to nearest, ties to even.
   }];
   let parameters = (ins "unsigned":$operand, "int":$element_bytes,
                         "::mlir::AffineMapAttr":$box,
-                        "::mlir::AffineMapAttr":$geometry);
+                        "::mlir::AffineMapAttr":$geometry, Flag<>:$tf32);
   let assemblyFormat = "`<` struct(params) `>`";
 }
 

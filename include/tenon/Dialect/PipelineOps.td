@@ -149,7 +149,8 @@ def Tenon_WarpgroupFenceOp : Tenon_PipelineOp<"warpgroup_fence"> {
 }
 
 def Tenon_WarpgroupMmaOp
-    : Tenon_PipelineOp<"warpgroup_mma", [AllTypesMatch<["sums", "result"]>]> {
+    : Tenon_PipelineOp<"warpgroup_mma", [AllTypesMatch<["sums", "result"]>,
+                                         AttrSizedOperandSegments]> {
   let summary = "starts to add the products of 32 bytes of the reduced axis";
   let description = [{
     Each factor is a descriptor of lines, whose fields count pieces: 14 bits of
@@ -158,14 +159,18 @@ def Tenon_WarpgroupMmaOp
     the reduced axis and the first distance is unused, unless it is transposed,
     which needs a type of 16 bits. An f32 is truncated to TF32.
 
+    The left factor may instead be `held` in four words of each thread, laid out
+    as for `tenon.mma` in each subgroup's 16 rows.
+
     The result takes the place of `sums`, unless those are zero.
   }];
-  let arguments = (ins TypeAttr:$element, I64:$lhs, I64:$rhs,
-                       LLVM_AnyStruct:$sums, UnitAttr:$lhs_transposed,
-                       UnitAttr:$rhs_transposed);
+  let arguments = (ins TypeAttr:$element, Optional<I64>:$lhs,
+                       Variadic<I32>:$held, I64:$rhs, LLVM_AnyStruct:$sums,
+                       UnitAttr:$lhs_transposed, UnitAttr:$rhs_transposed);
   let results = (outs LLVM_AnyStruct:$result);
   let assemblyFormat = [{
-    $element (`transposed` $lhs_transposed^)? $lhs `,`
+    $element (`transposed` $lhs_transposed^)? ($lhs^)?
+    (`held` `[` $held^ `]`)? `,`
     (`transposed` $rhs_transposed^)? $rhs `,` $sums attr-dict `:` type($sums)
   }];
   let hasVerifier = 1;

@@ -47,6 +47,7 @@ struct TensorMap {
   std::vector<Expr> sizes;
   std::vector<Expr> strideBytes; ///< Of all but the innermost axis.
   std::vector<Expr> box;         ///< The elements that one copy moves.
+  bool roundsToTF32 = false;
 };
 
 struct KernelLaunch {

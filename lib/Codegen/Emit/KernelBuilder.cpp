@@ -143,11 +143,12 @@ Value KernelBuilder::allocateMailbox(AffineExpr bytes) {
 
 Value KernelBuilder::addTensorMap(Value operand, int elementBytes,
                                   ArrayRef<AffineExpr> box,
-                                  ArrayRef<AffineExpr> geometry) {
+                                  ArrayRef<AffineExpr> geometry,
+                                  bool roundsToTF32) {
   launch.tensorMaps.push_back(TensorMapAttr::get(
       getContext(), cast<BlockArgument>(lookUp(operand)).getArgNumber(),
       elementBytes, AffineMapAttr::get(getHostMap(box, getContext())),
-      AffineMapAttr::get(getHostMap(geometry, getContext()))));
+      AffineMapAttr::get(getHostMap(geometry, getContext())), roundsToTF32));
   // The backend knows it as the only kind of parameter with a generic pointer.
   return func.front().addArgument(LLVM::LLVMPointerType::get(getContext()),
                                   getLoc());

@@ -104,7 +104,8 @@ public:
   /// The address of a tensor map of `operand`; see TensorMapAttr.
   mlir::Value addTensorMap(mlir::Value operand, int elementBytes,
                            llvm::ArrayRef<mlir::AffineExpr> box,
-                           llvm::ArrayRef<mlir::AffineExpr> geometry);
+                           llvm::ArrayRef<mlir::AffineExpr> geometry,
+                           bool roundsToTF32);
   /// Says that nothing before this point touches global memory, so that it can
   /// run while the previous kernel ends.
   void endPreamble();

@@ -17,6 +17,13 @@ PeeledRow::PeeledRow(Evaluator &values, const Point &start,
   numVectors = k.toInt(k.emit((size - head) / width));
 }
 
+PeeledRow::PeeledRow(Evaluator &values, const Point &start,
+                     const Vector &vector, Int length)
+    : PeeledRow(values, start, vector) {
+  size = length;
+  numVectors = k.toInt(k.emit((size - k.min(head, size)) / width));
+}
+
 Int PeeledRow::getSkew(int boundary) const {
   return (address + head) % (boundary / elementBytes) / width;
 }

@@ -14,6 +14,9 @@ public:
   /// The row of `vector.peeledFor` that starts at `start`. It has at least two
   /// vectors' worth of elements.
   PeeledRow(Evaluator &values, const Point &start, const Vector &vector);
+  /// Only its first `length` elements, however few.
+  PeeledRow(Evaluator &values, const Point &start, const Vector &vector,
+            Int length);
 
   Int getNumVectors() const { return numVectors; }
   Int locateVector(Int index) const { return head + index * width; }

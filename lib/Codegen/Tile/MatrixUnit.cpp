@@ -2,8 +2,6 @@
 
 #include "Tile/MatrixUnit.h"
 
-#include "Tile/MatrixProduct.h"
-
 #include "tenon/Dialect/ElementTypes.h"
 
 using namespace mlir;
@@ -11,34 +9,11 @@ using namespace tenon;
 
 Multiplier::Multiplier(KernelBuilder &k, const MatrixInstruction &instruction)
     : k(k), instruction(instruction),
-      operandType(tenon::getOperandType(instruction, k.getContext())) {}
-
-Place tenon::locateElement(KernelBuilder &k, const FragmentLayout &layout,
-                           int element) {
-  int lanes = 1 << layout.laneBits.size();
-  Cell first = layout.locate(0, element);
-  Place place = {k.constant(first.row), k.constant(first.column)};
-  // Lane bits that each double the step of the last are one digit.
-  for (int unit = 1, end = 2; unit < lanes; end *= 2) {
-    Cell step = layout.locate(unit, 0);
-    int radix = end / unit;
-    if (layout.locate(end, 0) == Cell{radix * step.row, radix * step.column} &&
-        end < lanes)
-      continue;
-    Int digit = k.thread() / unit % radix;
-    place = {place.row + digit * step.row, place.column + digit * step.column};
-    unit = end;
-  }
-  return place;
-}
-
-Value Multiplier::toOperand(Value value) const {
-  return k.convert(value, getOperandType());
-}
+      operandType(toType(instruction.lhs.type, k.getContext())) {}
 
 Values Multiplier::pack(ValueRange elements) const {
   Values operands = llvm::map_to_vector(
-      elements, [&](Value element) { return toOperand(element); });
+      elements, [&](Value element) { return k.convert(element, operandType); });
   size_t perWord = instruction.lhs.countPerWord();
   Type type = k.getIntegerType(instruction.lhs.getWordBits());
   Values words;

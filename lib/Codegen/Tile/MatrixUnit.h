@@ -9,30 +9,14 @@
 #ifndef TENON_CODEGEN_TILE_MATRIXUNIT_H
 #define TENON_CODEGEN_TILE_MATRIXUNIT_H
 
-#include "Emit/KernelBuilder.h"
-
-#include "tenon/Plan/MatrixInstruction.h"
+#include "Tile/Layouts.h"
 
 namespace tenon {
-
-/// Where in its matrix an element lies. A factor's columns run along k.
-struct Place {
-  Int row, column;
-};
-
-/// The place of this thread's `element`. The layout's lanes may be any power of
-/// two; a larger block repeats it.
-Place locateElement(KernelBuilder &k, const FragmentLayout &layout,
-                    int element = 0);
 
 class Multiplier {
 public:
   Multiplier(KernelBuilder &k, const MatrixInstruction &instruction);
 
-  mlir::Type getOperandType() const { return operandType; }
-
-  /// `value` in the operand type, which must hold it exactly.
-  mlir::Value toOperand(mlir::Value value) const;
   /// Converts `elements` to the operand type, and packs them into words.
   Values pack(mlir::ValueRange elements) const;
 

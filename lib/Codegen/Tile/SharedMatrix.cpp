@@ -34,9 +34,23 @@ SharedMatrix::SharedMatrix(KernelBuilder &k, Value base, Type type,
     piece /= 2;
   for (int bit = piece; bit < allBanks && far != 0; bit *= 2)
     if ((varying & bit) == 0) {
-      flips.emplace_back(far & -far, bit);
+      Flip *last = flips.empty() ? nullptr : &flips.back();
+      if (last && last->from * last->radix == (far & -far) &&
+          last->to * last->radix == bit)
+        last->radix *= 2;
+      else
+        flips.push_back({far & -far, bit, 2});
       far &= far - 1;
     }
+}
+
+SharedMatrix SharedMatrix::ofLines(KernelBuilder &k, Value base, Type type) {
+  constexpr int pieceBytes = 16;
+  int bytes = getByteSize(type);
+  FragmentLayout pieces;
+  appendBits(pieces.laneBits, allBanks / pieceBytes, {1, 0});
+  appendBits(pieces.elementBits, pieceBytes / bytes, {0, 1});
+  return {k, base, type, {allBanks, bytes}, pieces, pieceBytes};
 }
 
 /// The swizzle is linear, so the thread's part of it is computed once, and most
@@ -45,10 +59,11 @@ Value SharedMatrix::getAddress(Place place, Cell shift, Int stage) {
   Int own = place.row * strides.row + place.column * strides.column;
   int immediate = getOffset(shift), flipped = 0;
   Int ownFlips = k.constant(0);
-  for (auto [from, to] : flips) {
-    flipped |= (immediate & to) ^ ((immediate & from) != 0 ? to : 0);
-    immediate &= ~to;
-    ownFlips = ownFlips + own / from % 2 * to;
+  for (auto [from, to, radix] : flips) {
+    int mask = (radix - 1) * to;
+    flipped |= (immediate & mask) ^ (immediate / from % radix * to);
+    immediate &= ~mask;
+    ownFlips = ownFlips + own / from % radix * to;
   }
 
   Value &address = swizzled[{own.getExpr(), flipped}];

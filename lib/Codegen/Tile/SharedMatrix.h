@@ -17,7 +17,7 @@
 #ifndef TENON_CODEGEN_TILE_SHAREDMATRIX_H
 #define TENON_CODEGEN_TILE_SHAREDMATRIX_H
 
-#include "Tile/MatrixUnit.h"
+#include "Tile/Layouts.h"
 
 namespace tenon {
 
@@ -28,6 +28,10 @@ public:
   /// bytes can make them.
   SharedMatrix(KernelBuilder &k, mlir::Value base, mlir::Type type,
                Cell strides, const FragmentLayout &layout, int minPiece);
+  /// With rows of 128 bytes and the swizzle above, which is what Hopper's
+  /// engines use. `base` is a multiple of 1024.
+  static SharedMatrix ofLines(KernelBuilder &k, mlir::Value base,
+                              mlir::Type type);
 
   /// The address of `place + shift` in the copy that starts `stage` bytes on.
   /// The two must have no bit in common.
@@ -53,8 +57,11 @@ private:
   mlir::Type type;
   Cell strides;
   int piece; ///< The bytes that stay together.
-  /// Each is an address bit, and the one that it flips.
-  llvm::SmallVector<std::pair<int, int>, 3> flips;
+  /// The digit of the address that counts `from` flips that which counts `to`.
+  struct Flip {
+    int from, to, radix;
+  };
+  llvm::SmallVector<Flip, 3> flips;
   llvm::DenseMap<std::pair<mlir::AffineExpr, int>, mlir::Value> swizzled;
 };
 

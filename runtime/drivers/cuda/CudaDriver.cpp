@@ -51,14 +51,17 @@ llvm::Error CudaDriver::loadInto(Kernel &kernel, const Binary &binary) {
 
 static llvm::Error encode(CUtensorMap &encoded, const PlannedTensorMap &planned,
                           uint64_t address) {
-  // Elements are only moved, so their size is all that matters.
+  // Of elements that are only moved, the size is all that matters.
   constexpr std::array types = {
       CU_TENSOR_MAP_DATA_TYPE_UINT8, CU_TENSOR_MAP_DATA_TYPE_UINT16,
       CU_TENSOR_MAP_DATA_TYPE_UINT32, CU_TENSOR_MAP_DATA_TYPE_UINT64};
   constexpr std::array<uint32_t, 5> everyElement = {1, 1, 1, 1, 1};
   const TensorMap &map = *planned.map;
+  CUtensorMapDataType type = map.roundsToTF32
+                                 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
+                                 : types[llvm::Log2_32(map.elementBytes)];
   return api.cuTensorMapEncodeTiled(
-      &encoded, types[llvm::Log2_32(map.elementBytes)], planned.box.size(),
+      &encoded, type, planned.box.size(),
       std::bit_cast<void *>(address + planned.offsetBytes),
       planned.sizes.data(), planned.strideBytes.data(), planned.box.data(),
       everyElement.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,

@@ -5,6 +5,7 @@
 #include "Misuse.h"
 
 #include <bit>
+#include <cmath>
 
 using namespace tenon;
 using namespace tenon::sim;
@@ -79,13 +80,24 @@ Error BulkTensor::forEachLine(
   return Error::success();
 }
 
+/// To nearest, ties to even. A NaN becomes one that TF32 holds.
+static uint32_t roundToTF32(uint32_t bits) {
+  constexpr uint32_t lost = 0x1fff;
+  if (std::isnan(std::bit_cast<float>(bits)))
+    return 0x7fffffff & ~lost;
+  return (bits + lost / 2 + (bits >> 13 & 1)) & ~lost;
+}
+
 Error BulkTensor::load(const BulkCopy &copy, SharedMemory &shared,
                        const PhasedBarrier &barrier) const {
   auto loadLine = [&](uint32_t line, Region row) -> Error {
     if (Error error = shared.fill(line, barrier))
       return error;
-    std::array<std::byte, lineBytes> padded{};
-    llvm::copy(row, padded.begin());
+    std::array<uint32_t, lineBytes / 4> words{};
+    auto *padded = reinterpret_cast<std::byte *>(words.data());
+    llvm::copy(row, padded);
+    if (map.map->roundsToTF32)
+      llvm::transform(words, words.begin(), roundToTF32);
     for (uint32_t byte = 0; byte < lineBytes; byte += pieceBytes)
       std::copy_n(&padded[byte], pieceBytes, shared.at(swizzle(line + byte)));
     return Error::success();

@@ -401,14 +401,17 @@ Error sim::startProduct(Threads group, const Thread *&culprit) {
   if (group.size() != size_t{Warpgroup::subgroups} * Warpgroup::lanes)
     return misuse("starts a product in a warpgroup of only {0} threads",
                   group.size());
-  for (const Thread &thread : group)
-    if (thread.product != first.product) {
+  llvm::SmallVector<Warpgroup::Words, 128> words;
+  for (const Thread &thread : group) {
+    if (thread.product.common != first.product.common) {
       culprit = &thread;
       return misuse("does not start the same product as thread {0}",
                     first.threadId);
     }
+    words.push_back(thread.product.held);
+  }
   Expected<uint32_t> sums =
-      getWarpgroup(first).start(first.product, first.place);
+      getWarpgroup(first).start(first.product.common, words, first.place);
   if (!sums)
     return sums.takeError();
   for (Thread &thread : group)

@@ -18,6 +18,14 @@ constexpr uint32_t rows = 64, depthBytes = 32;
 /// Its columns, and the lines of its factors, come in eights.
 constexpr uint32_t eight = 8;
 
+/// An f32 is truncated to TF32.
+static double decodeOperand(ElementType type, Warpgroup::Words words,
+                            uint32_t index) {
+  if (type == ElementType::F32)
+    words[index] &= ~0x1fffU;
+  return decode(type, words.data(), static_cast<int>(index));
+}
+
 /// Holds the lines of `factor`, and decodes them: element `i` of step `k` goes
 /// to `matrix[k * side + i]`.
 Error Warpgroup::gather(const Product::Factor &factor, const Product &product,
@@ -49,18 +57,26 @@ Error Warpgroup::gather(const Product::Factor &factor, const Product &product,
                                       firstSubgroup, subgroups))
           return error;
       }
-      std::array<uint32_t, pieceBytes / 4> words;
+      Words words;
       std::memcpy(words.data(), shared.at(swizzle(address)), pieceBytes);
-      if (type == ElementType::F32)
-        for (uint32_t &word : words)
-          word &= ~0x1fffU;
       for (uint32_t index : llvm::seq(pieceBytes / bytes)) {
         uint32_t along = byte / bytes + index;
         matrix[isTransposed ? line * side + along : along * side + line] =
-            decode(type, words.data(), static_cast<int>(index));
+            decodeOperand(type, words, index);
       }
     }
   return Error::success();
+}
+
+/// Word `2 q + h` of lane `4 r + p` is at row `8 h + r` and step `4 q + p`.
+void Warpgroup::gatherHeld(llvm::ArrayRef<Words> words) {
+  lhs.resize(size_t{rows} * eight);
+  for (auto [thread, own] : llvm::enumerate(words))
+    for (uint32_t word : llvm::seq(4U)) {
+      size_t lane = thread % lanes, step = size_t{word} / 2 * 4 + lane % 4;
+      size_t row = thread / lanes * 16 + size_t{word} % 2 * eight + lane / 4;
+      lhs[step * rows + row] = decodeOperand(ElementType::F32, own, word);
+    }
 }
 
 /// The products are exact in a double, and each sum is rounded once.
@@ -88,6 +104,7 @@ llvm::Expected<Warpgroup::Sums &> Warpgroup::find(uint32_t number) {
 }
 
 llvm::Expected<uint32_t> Warpgroup::start(const Product &product,
+                                          llvm::ArrayRef<Words> words,
                                           uint32_t place) {
   if (!llvm::all_of(members, [](const Member &each) { return each.isFenced; }))
     return misuse("starts a group of products without a fence");
@@ -99,7 +116,9 @@ llvm::Expected<uint32_t> Warpgroup::start(const Product &product,
     return sums.takeError();
 
   held.emplace_back();
-  if (Error error = gather(product.lhs, product, rows, lhs))
+  if (product.isHeld != 0)
+    gatherHeld(words);
+  else if (Error error = gather(product.lhs, product, rows, lhs))
     return error;
   if (Error error = gather(product.rhs, product, product.n, rhs))
     return error;

@@ -19,13 +19,16 @@ namespace tenon::sim {
 class Warpgroup {
 public:
   static constexpr int subgroups = 4, lanes = 32;
+  using Words = decltype(OwnProduct::held);
 
   Warpgroup(SharedMemory &shared, int firstSubgroup)
       : shared(shared), firstSubgroup(firstSubgroup) {}
 
   void fence(int subgroup) { getMember(subgroup).isFenced = true; }
-  /// By all its threads, at the kernel's stop `place`. Returns the new sums.
-  llvm::Expected<uint32_t> start(const Product &product, uint32_t place);
+  /// By all its threads, with the `words` that each may hold, at the kernel's
+  /// stop `place`. Returns the new sums.
+  llvm::Expected<uint32_t> start(const Product &product,
+                                 llvm::ArrayRef<Words> words, uint32_t place);
   void commit(int subgroup);
   void wait(int subgroup, uint32_t pendingGroups);
   /// Runs `tenon.warpgroup_read`.
@@ -46,6 +49,7 @@ private:
   llvm::Expected<Sums &> find(uint32_t number);
   llvm::Error gather(const Product::Factor &factor, const Product &product,
                      uint32_t side, std::vector<double> &matrix);
+  void gatherHeld(llvm::ArrayRef<Words> words);
 
   SharedMemory &shared;
   int firstSubgroup;

@@ -16,14 +16,14 @@ using model::ceilDiv;
 BatchGenerator::BatchGenerator(const Fusion &fusion, const Target &target)
     : GeneratorOf(fusion, target) {
   Verifier check(fusion, target);
-  if (Product::match(check, /*isFma=*/true))
+  if (SmallProduct::match(check, /*isFma=*/true))
     byFma.emplace(fusion, target, /*isFma=*/true);
-  if (Product::match(check, /*isFma=*/false))
+  if (SmallProduct::match(check, /*isFma=*/false))
     byMatrix.emplace(fusion, target, /*isFma=*/false);
 }
 
 /// Threads of an FMA have no lanes to keep apart, only vectors to fill.
-static bool isUseful(const Product &product, Side side, int spacing) {
+static bool isUseful(const SmallProduct &product, Side side, int spacing) {
   return !product.isFma() || spacing == 1 ||
          (4 % spacing == 0 && product.sizes[side] % spacing == 0 &&
           llvm::any_of(product.operands, [&](const Matrices &operand) {
@@ -33,7 +33,7 @@ static bool isUseful(const Product &product, Side side, int spacing) {
 
 /// The parts of a side that waste the least for their number of teams, each
 /// with the spacings that it allows.
-static SmallVector<std::pair<int, int>> listParts(const Product &product,
+static SmallVector<std::pair<int, int>> listParts(const SmallProduct &product,
                                                   Side side) {
   constexpr int maxSlots = 9;
   int lanes = product.lanes[side];
@@ -50,7 +50,7 @@ static SmallVector<std::pair<int, int>> listParts(const Product &product,
 /// Tries the sizes of blocks for the parts and spacings of `division`.
 static void listBlocks(Search &search, Division division) {
   constexpr int maxRegisters = 160;
-  const Product &product = *division.product;
+  const SmallProduct &product = *division.product;
   int perMatrix = division.countTeams() * product.instruction.countLanes();
   if (countRegisters(division) > maxRegisters ||
       perMatrix > product.target.maxBlockThreads / 2)
@@ -72,7 +72,7 @@ static void listBlocks(Search &search, Division division) {
     }
 }
 
-static void listDivisions(Search &search, const Product &product) {
+static void listDivisions(Search &search, const SmallProduct &product) {
   // A trip has four of each lane's steps, or as many more as its spacing needs.
   int slots = product.units[K] / product.lanes[K];
   for (auto [rows, spacingM] : listParts(product, M))
@@ -113,7 +113,7 @@ void BatchGenerator::listCandidates(Search &search) const {
 }
 
 bool BatchGenerator::verify(Verifier &check, Schedule s) const {
-  return Product::match(check, s.getFma()) && divide(s).verify(check);
+  return SmallProduct::match(check, s.getFma()) && divide(s).verify(check);
 }
 
 Resources BatchGenerator::count(Schedule s, Pick pick) const {
@@ -123,7 +123,7 @@ Resources BatchGenerator::count(Schedule s, Pick pick) const {
 
 uint64_t BatchGenerator::getLargestIndex(Schedule s) const {
   // A run counts the elements of a factor, which it may only compute.
-  const Product &product = *divide(s).product;
+  const SmallProduct &product = *divide(s).product;
   auto [m, n, k] = product.sizes;
   return (product.count * std::max({m * n, m * k, k * n})).max();
 }

@@ -26,7 +26,7 @@ private:
   }
 
   /// The kernel as each instruction sees it, if that can run it.
-  std::optional<batch::Product> byFma, byMatrix;
+  std::optional<batch::SmallProduct> byFma, byMatrix;
 };
 
 } // namespace tenon

@@ -2,7 +2,7 @@
 
 #include "Generators/Batch/BatchProduct.h"
 
-#include "Tile/MatrixProduct.h"
+#include "Generators/Tiled/Tiling.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -30,12 +30,7 @@ bool Matrices::isFlat(const Fusion &fusion, const Access &access) const {
 // The product
 //===----------------------------------------------------------------------===//
 
-static const MatrixInstruction *findInstruction(const Fusion &fusion,
-                                                const Target &target) {
-  return findMatrixInstruction(fusion, *fusion.getReductions().front(), target);
-}
-
-bool Product::match(Verifier &check, bool isFma) {
+bool SmallProduct::match(Verifier &check, bool isFma) {
   const Fusion &fusion = check.fusion;
   if (!isTileable(check, "batch"))
     return false;
@@ -49,30 +44,20 @@ bool Product::match(Verifier &check, bool isFma) {
                        "batch needs several products, whose sides are fixed "
                        "and from 2 to " +
                            Twine(maxSide)) &&
-         check.require(isFma || findInstruction(fusion, check.target),
-                       "batch needs fma or a matrix instruction, but " +
-                           check.target.arch + " has none for these factors");
+         check.require(
+             Product::matchLone(fusion, check.target, isFma).has_value(),
+             "batch needs fma or a matrix instruction, but " +
+                 check.target.arch + " has none for these factors");
 }
 
-/// The lanes of `layout` that differ in `coordinate`.
-static int countLanes(const FragmentLayout &layout, int Cell::*coordinate) {
-  return 1 << llvm::count_if(layout.laneBits,
-                             [&](Cell bit) { return bit.*coordinate != 0; });
-}
-
-Product::Product(const Fusion &fusion, const Target &target, bool isFma)
-    : fusion(fusion), target(target),
-      instruction(isFma ? getFmaInstruction()
-                        : *findInstruction(fusion, target)),
+SmallProduct::SmallProduct(const Fusion &fusion, const Target &target,
+                           bool isFma)
+    : Product(Product::matchLone(fusion, target, isFma).value()),
       units{instruction.m, instruction.n, instruction.k},
-      lanes{countLanes(instruction.lhs, &Cell::row),
-            countLanes(instruction.rhs, &Cell::row),
-            countLanes(instruction.lhs, &Cell::column)},
+      lanes{deal(M).countLanes(), deal(N).countLanes(), deal(K).countLanes()},
       runs{1, 1, instruction.lhs.getRunInRow()} {
   const Reduction &reduction = *fusion.getReductions().front();
-  ProductAxes axes(fusion, reduction);
-  std::array groups = {axes.m, axes.n, axes.k};
-  count = fusion.space.getSize(axes.batch);
+  std::array groups = {factors[M].axes, factors[N].axes, steps};
   for (Side side : {M, N, K})
     sizes[side] = static_cast<int>(fusion.space.getSize(groups[side]).max());
 
@@ -82,7 +67,7 @@ Product::Product(const Fusion &fusion, const Target &target, bool isFma)
     if (largest && getDistance(fusion, *largest, groups[outer].back()) <
                        getDistance(fusion, *largest, groups[inner].back()))
       std::swap(outer, inner);
-    Matrices matrices = {axes.batch, sides};
+    Matrices matrices = {batch, sides};
     matrices.axes.append(groups[outer]);
     matrices.axes.append(groups[inner]);
     matrices.strides[outer] = sizes[inner];
@@ -98,16 +83,15 @@ Product::Product(const Fusion &fusion, const Target &target, bool isFma)
   };
 
   for (Side side : {M, N}) {
-    NodeId id = skipExtensions(fusion, side == M ? axes.lhs : axes.rhs);
-    const Node &node = fusion.nodes[id];
+    NodeId id = factors[side].getNode();
     Matrices &factor = operands[side];
-    factor = list({side, K}, findLargestLoad(fusion, id), id);
+    factor = list({side, K}, factors[side].lead, id);
     factor.node = id;
-    factor.layout = side == M ? &instruction.lhs : &instruction.rhs;
-    factor.type = isFma ? getElementTypeOrSelf(node.value)
-                        : getOperandType(instruction, node.value.getContext());
-    factor.isAsync = target.hasAsyncCopy && factor.lead == &node.access &&
-                     node.access.getElementType() == factor.type;
+    factor.layout = &getLayout(side);
+    factor.type =
+        isFma ? getElementTypeOrSelf(fusion.nodes[id].value) : operandType;
+    factor.isAsync = target.hasAsyncCopy && factor.lead &&
+                     findPlainLoad(fusion, id, factor.type);
   }
   Matrices &result = operands.back();
   result = list({M, N}, Stream::ofStores(fusion).lead,
@@ -121,7 +105,7 @@ Product::Product(const Fusion &fusion, const Target &target, bool isFma)
 // Its division among threads
 //===----------------------------------------------------------------------===//
 
-Division Division::of(const Product &product, BatchScheduleAttr s) {
+Division Division::of(const SmallProduct &product, BatchScheduleAttr s) {
   return {.product = &product,
           .part = {s.getRows(), s.getColumns()},
           .spacing = {s.getSpacingM(), s.getSpacingN(), s.getSpacingK()},
@@ -163,12 +147,10 @@ int Division::getTeamStride(Side side) const {
 }
 
 int Division::place(Side side, int position) const {
-  int lanes = product->lanes[side], run = product->runs[side];
-  int lane = position / run % lanes;
-  int slot = position / (run * lanes) * run + position % run;
-  int sharers = product->isFma() ? countTeams(side) : lanes;
-  return (slot / spacing[side] * sharers + lane) * spacing[side] +
-         slot % spacing[side];
+  int unit = product->units[side];
+  return product->deal(side, spacing[side])
+      .getPosition(position / unit, position % unit,
+                   product->isFma() ? countTeams(side) : 1);
 }
 
 int Division::getReach(Side side, const Matrices &operand) const {

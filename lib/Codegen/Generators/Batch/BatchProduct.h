@@ -16,7 +16,9 @@
 #ifndef TENON_CODEGEN_GENERATORS_BATCH_BATCHPRODUCT_H
 #define TENON_CODEGEN_GENERATORS_BATCH_BATCHPRODUCT_H
 
-#include "Generators/Tiled/Tiling.h"
+#include "Generators/Verifier.h"
+#include "Tile/Layouts.h"
+#include "Tile/Product.h"
 
 namespace tenon::batch {
 
@@ -45,17 +47,17 @@ struct Matrices {
 };
 
 /// A lone product of small matrices of fixed sizes, as seen by one instruction.
-struct Product {
+struct SmallProduct : Product {
   /// Checks what the constructor takes for granted.
   static bool match(Verifier &check, bool isFma);
-  Product(const Fusion &fusion, const Target &target, bool isFma);
+  SmallProduct(const Fusion &fusion, const Target &target, bool isFma);
 
-  bool isFma() const { return instruction.countLanes() == 1; }
+  /// Who has which positions along `side`, in runs of `spacing`.
+  Deal deal(Side side, int spacing = 1) const {
+    return {getLayout(side == N), side == K ? &Cell::column : &Cell::row,
+            spacing};
+  }
 
-  const Fusion &fusion;
-  const Target &target;
-  const MatrixInstruction &instruction;
-  Size count; ///< Of the batch.
   Triple sizes;
   /// Along each side: the instruction's extent, the lanes that share it, and
   /// how many neighbouring positions a lane has of it.
@@ -65,7 +67,7 @@ struct Product {
 
 /// The fields of a schedule, and where they put each thread.
 struct Division {
-  static Division of(const Product &product, BatchScheduleAttr schedule);
+  static Division of(const SmallProduct &product, BatchScheduleAttr schedule);
   BatchScheduleAttr getSchedule() const;
   bool verify(Verifier &check) const;
 
@@ -88,7 +90,7 @@ struct Division {
   int getRhsOffset() const;
   int getSharedBytes() const;
 
-  const Product *product;
+  const SmallProduct *product;
   PerSide<int> part;
   Triple spacing;
   int matrices = 1, turns = 1, unroll = 1, vector = 1, occupancy = 1;

@@ -2,6 +2,8 @@
 
 #include "Generators/Batch/Count.h"
 
+#include "Cost/Model.h"
+
 #include <cmath>
 #include <numeric>
 
@@ -24,7 +26,7 @@ static int getWidth(const Division &division, const Matrices &operand) {
   if (inner == columns && columns != K)
     run *= operand.layout->getRunInRow();
   int64_t aligned = operand.lead->alignment / operand.lead->getElementBytes();
-  const Product &product = *division.product;
+  const SmallProduct &product = *division.product;
   return std::gcd(std::gcd(run, product.sizes[inner]),
                   std::gcd(static_cast<int>(aligned),
                            product.target.vectorBytes / operand.getBytes()));
@@ -33,7 +35,7 @@ static int getWidth(const Division &division, const Matrices &operand) {
 /// The word of `operand` at which `thread` starts, moved by `shift` elements.
 static int findWord(const Division &division, const Matrices &operand,
                     int thread, int shift) {
-  const Product &product = *division.product;
+  const SmallProduct &product = *division.product;
   int lanes = product.instruction.countLanes(), team = thread / lanes;
   int across = division.countTeams(N), down = division.countTeams(M);
   Triple teams = {team / across % down, team % across, 0};
@@ -75,7 +77,7 @@ static int countBankCycles(const Division &division, const Matrices &operand,
 }
 
 /// The issue slots that one multiplying instruction lasts.
-static double countSlots(const Product &product) {
+static double countSlots(const SmallProduct &product) {
   const MatrixInstruction &mma = product.instruction;
   const Speed &speed = product.target.speed;
   if (mma.isDouble())
@@ -85,7 +87,7 @@ static double countSlots(const Product &product) {
 }
 
 Work batch::countWork(const Division &division) {
-  const Product &product = *division.product;
+  const SmallProduct &product = *division.product;
   Triple slots;
   double multiplies = 1;
   for (Side side : {M, N, K}) {
@@ -116,7 +118,7 @@ Work batch::countWork(const Division &division) {
 /// The back end reads about three rounds of FMAs ahead, or all without a loop.
 int batch::countRegisters(const Division &division) {
   constexpr int others = 32, granule = 8;
-  const Product &product = *division.product;
+  const SmallProduct &product = *division.product;
   int words = product.fusion.stages.front().countPartialWords();
   int sides = division.part[M] + division.part[N];
   int ahead = product.sizes[K] < 2 * division.unroll ? product.sizes[K] : 3;
@@ -141,7 +143,7 @@ int batch::countResidentBlocks(const Division &division) {
 
 Resources batch::countResources(const Division &division, const Work &work,
                                 Pick pick) {
-  const Product &product = *division.product;
+  const SmallProduct &product = *division.product;
   const Target &target = product.target;
   double threads = division.countThreads();
   double subgroups = threads / target.subgroupSize;

@@ -9,6 +9,7 @@
 #ifndef TENON_CODEGEN_GENERATORS_BATCH_COUNT_H
 #define TENON_CODEGEN_GENERATORS_BATCH_COUNT_H
 
+#include "Cost/Resources.h"
 #include "Generators/Batch/BatchProduct.h"
 
 namespace tenon::batch {

@@ -63,7 +63,7 @@ private:
 
   KernelBuilder &k;
   const Division &division;
-  const Product &product;
+  const SmallProduct &product;
   Reducer reducer;
   Multiplier multiplier;
   SmallVector<View, 3> views;
@@ -280,7 +280,7 @@ void Team::store(ValueRange sums) {
 
 static void emitKernel(Evaluator &values, BatchScheduleAttr schedule) {
   KernelBuilder &k = values.getBuilder();
-  Product product(values.getFusion(), k.getTarget(), schedule.getFma());
+  SmallProduct product(values.getFusion(), k.getTarget(), schedule.getFma());
   Division division = Division::of(product, schedule);
   int threads = division.countThreads(), busy = division.countBusyThreads();
   k.setGrid(threads, k.host(product.count).ceilDiv(division.countMatrices()),

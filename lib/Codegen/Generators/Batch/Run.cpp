@@ -2,6 +2,7 @@
 
 #include "Generators/Batch/Run.h"
 
+#include "Tile/Decoder.h"
 #include "Tile/MatrixUnit.h"
 
 #include <numeric>
@@ -160,10 +161,9 @@ void Run::fill() {
     if (isCopied(piece))
       return copyAsync(k, getAddress(*matrices.lead, piece), destination,
                        k.getTarget().vectorBytes);
-    Values lanes = llvm::map_to_vector(piece.points, [&](const Point &point) {
-      return k.convert(values.at(matrices.node, point), matrices.type);
-    });
-    k.storeLanes(lanes, destination, getSharedAlignment(piece));
+    Decoder decoder(values, matrices.node, matrices.type, piece.count);
+    k.storeLanes(decoder.decode(decoder.read(piece.points)), destination,
+                 getSharedAlignment(piece));
   });
 }
 

@@ -6,7 +6,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Generators/Mma/Mma.h"
-#include "Generators/Tiled/BlockLayouts.h"
 #include "Generators/Tiled/Tiles.h"
 
 using namespace mlir;
@@ -22,11 +21,9 @@ public:
       : k(k), multiplier(k, instruction),
         bytes(getBytes(instruction.lhs.type)) {}
 
-  Value toOperand(Value value) override { return multiplier.toOperand(value); }
-
-  FragmentLayout getReads(const Factor &factor,
+  FragmentLayout getReads(const SlabFeed &factor,
                           const FragmentLayout &layout) override;
-  Values read(const Factor &factor, SharedMatrix &slab,
+  Values read(const SlabFeed &factor, SharedMatrix &slab,
               const FragmentLayout &reads, Place first, int step,
               Int stage) override;
 
@@ -49,7 +46,7 @@ private:
 
 /// Each word of `layout` comes from a matrix of its own. A lane points at a
 /// line of one of the first four, and further loads take the rest.
-FragmentLayout Mma::getReads(const Factor &factor,
+FragmentLayout Mma::getReads(const SlabFeed &factor,
                              const FragmentLayout &layout) {
   if (!factor.usesMatrixLoads)
     return layout;
@@ -71,7 +68,7 @@ FragmentLayout Mma::getReads(const Factor &factor,
   return reads;
 }
 
-Values Mma::read(const Factor &factor, SharedMatrix &slab,
+Values Mma::read(const SlabFeed &factor, SharedMatrix &slab,
                  const FragmentLayout &reads, Place first, int step,
                  Int stage) {
   if (!factor.usesMatrixLoads) {

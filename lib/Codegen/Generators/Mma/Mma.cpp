@@ -3,22 +3,17 @@
 #include "Generators/Mma/Mma.h"
 
 #include "Generators/Neighbours.h"
-#include "Tile/MatrixProduct.h"
 
 using namespace mlir;
 using namespace tenon;
 
 MmaGenerator::MmaGenerator(const Fusion &fusion, const Target &target)
     : GeneratorOf(fusion, target) {
-  if (!isLoneProduct(fusion))
+  std::optional<Product> product = Product::matchLone(fusion, target);
+  if (!product)
     return;
-  const MatrixInstruction *instruction =
-      findMatrixInstruction(fusion, *fusion.getReductions().front(), target);
-  if (!instruction)
-    return;
-  plain.emplace(fusion, target, instruction);
-  if (!skewed.emplace(fusion, target, instruction, /*realigns=*/true)
-           .hasSkewedFactor())
+  plain.emplace(*product);
+  if (!skewed.emplace(*product, /*realigns=*/true).hasSkewedFactor())
     skewed.reset();
 }
 

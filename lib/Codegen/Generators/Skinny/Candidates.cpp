@@ -47,12 +47,12 @@ void SkinnyGenerator::listBlocks(function_ref<void(Schedule)> offer, int vector,
                                  bool peel) const {
   const SkinnyProduct &product = getProduct();
   int columns =
-      static_cast<int>(std::ceil(top.columns / product.instruction->n));
-  Deal depth(product.instruction->lhs, &Cell::column, vector);
+      static_cast<int>(std::ceil(top.columns / product.instruction.n));
+  Deal depth(product.instruction.lhs, &Cell::column, vector);
   int least = std::max(depth.countEach() / vector, 1);
   // A streamed load has L2 fetch two lines, which must both be of use.
   bool stream = runsAlongK(product.rows) &&
-                fusion.space.getSize(product.reduced.back()).max() *
+                fusion.space.getSize(product.steps.back()).max() *
                         product.rows.lead->getElementBytes() >=
                     int64_t{2} * target.cacheLineBytes;
 
@@ -65,7 +65,7 @@ void SkinnyGenerator::listBlocks(function_ref<void(Schedule)> offer, int vector,
   // Converted bytes leave no registers for those.
   bool canFold = stream && !peel &&
                  product.rows.lead->getElementBytes() ==
-                     getBytes(product.instruction->lhs.type);
+                     getBytes(product.instruction.lhs.type);
 
   for (int threads : {128, 256, 512})
     for (int slices = threads / target.subgroupSize; slices >= 1; slices /= 2)
@@ -103,7 +103,7 @@ void SkinnyGenerator::listCandidates(Search &search) const {
     return listBlocks(offer, /*vector=*/1, /*peel=*/false);
   int full = target.vectorBytes / side.lead->getElementBytes();
   int aligned =
-      getAlignedWidth(fusion, *side.lead, matched->reduced.back(), full);
+      getAlignedWidth(fusion, *side.lead, matched->steps.back(), full);
   listBlocks(offer, aligned, /*peel=*/false);
   if (aligned < full)
     listBlocks(offer, full, /*peel=*/true);

@@ -22,23 +22,17 @@ constexpr int sharpness = 4;
 constexpr double cachedBytes = 160e3;
 
 SkinnyGenerator::Shape SkinnyGenerator::getShape(Pick pick) const {
-  const SkinnyProduct &product = getProduct();
-  auto get = [&](ArrayRef<AxisId> axes) {
-    return static_cast<double>(pick(fusion.space.getSize(axes)));
-  };
-  Axes batch = product.parallel;
-  llvm::erase(batch, product.rows.axis);
-  llvm::erase(batch, product.columns.axis);
-  return {get(batch), get(product.rows.axis), get(product.columns.axis),
-          get(product.reduced)};
+  auto [sides, steps, batch] = getProduct().getSizes(pick);
+  return {static_cast<double>(batch), static_cast<double>(sides[0]),
+          static_cast<double>(sides[1]), static_cast<double>(steps)};
 }
 
 int SkinnyGenerator::countBytes(const SkinnySide &side) const {
   const SkinnyProduct &product = getProduct();
   int bytes = 0;
-  for (NodeId id : fusion.getLoads(side.factors))
+  for (NodeId id : fusion.getLoads(side.nodes))
     if (const Node &load = fusion.nodes[id];
-        load.axes[side.axis] && load.axes[product.reduced.back()])
+        load.axes[side.axis] && load.axes[product.steps.back()])
       bytes += load.access.getElementBytes();
   return bytes;
 }
@@ -51,7 +45,7 @@ SkinnyGenerator::Loads SkinnyGenerator::getLoads(Schedule s,
   bool isLarge = &side == &product.rows;
   int fold = isLarge ? s.getFold() : 1;
   int tiles = isLarge ? s.getRows() : s.getColumns();
-  SkinnySide folded = side.folded(fold, product.instruction->k);
+  SkinnySide folded = side.folded(fold, product.instruction.k);
   Deal across = folded.deal(fusion, target, tiles);
   Deal depth(folded.layout, &Cell::column, s.getVector());
   int elementBytes = side.lead->getElementBytes();
@@ -68,7 +62,7 @@ SkinnyGenerator::Loads SkinnyGenerator::getLoads(Schedule s,
     int widest = std::min(s.getVector(), target.vectorBytes / elementBytes);
     if (!s.getPeel())
       loadBytes *=
-          getAlignedWidth(fusion, *side.lead, product.reduced.back(), widest);
+          getAlignedWidth(fusion, *side.lead, product.steps.back(), widest);
     else if (isLarge)
       loadBytes *= widest;
     pieceBytes = loadBytes * depth.countLanes();
@@ -85,8 +79,8 @@ int SkinnyGenerator::countRegisters(Schedule s) const {
   // About what ptxas needs.
   int addresses = 14 * s.getFold() + 4 * s.getRows() + 6 * s.getColumns() - 4;
   int sums = contractions * s.getFold() * s.getRows() * s.getColumns() *
-             product.instruction->sum.size() *
-             getBytes(product.instruction->sum.type) / 4;
+             product.instruction.sum.size() *
+             getBytes(product.instruction.sum.type) / 4;
   return static_cast<int>(
       llvm::alignTo(addresses + sums + getLoads(s, product.rows).registers +
                         getLoads(s, product.columns).registers,
@@ -170,7 +164,7 @@ Resources SkinnyGenerator::count(Schedule s, Pick pick) const {
         subgroups * rounds * (large.count + small.count));
   r.add(Limit::Local, &Prices::skinnyEndLoads, subgroups * ends);
   r.add(Limit::Local, &Prices::skinnyOutput, blocks * outputs);
-  if (product.instruction->isDouble())
+  if (product.instruction.isDouble())
     r.add(Limit::Multiply, &Prices::doubleMatrix,
           flops * target.computeUnits / target.speed.doubleMatrixGigaflops);
   else

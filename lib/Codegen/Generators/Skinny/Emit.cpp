@@ -12,7 +12,7 @@
 #include "Emit/PeeledRow.h"
 #include "Generators/Skinny/Fragments.h"
 #include "Generators/Skinny/Skinny.h"
-#include "Tile/SplitK.h"
+#include "Tile/TileEpilogue.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -29,13 +29,6 @@ public:
   void emit(ProductSink &sink);
 
 private:
-  /// A vector of the block's outputs, and where it is in the first slice.
-  struct Output {
-    Int place;
-    Point first;
-    Value isReal;
-  };
-
   /// Some steps of one side, and what was loaded for them.
   struct Fetched {
     SmallVector<Step> steps;
@@ -59,17 +52,10 @@ private:
   Values multiplyPeeled(Factors &factors, const Vector &vector);
   void multiply();
   void shareSums(const Factors &factors, ValueRange sums);
-  SmallVector<Output, 0> locateOutputs(int width);
-  Partials addSlices(const Output &output, int width);
+  Partials addSlices(Int line, Int column, int width);
 
   PartialArray viewShared() {
     return {k, reducer.getTypes(), shared, k.constant(block.countSharedSums())};
-  }
-  const Strip &getInner() const {
-    return block.storesAlongRows ? rows : columns;
-  }
-  const Strip &getOuter() const {
-    return block.storesAlongRows ? columns : rows;
   }
   /// The sums are ordered by contraction, fold, row and column.
   int getSumIndex(int contraction, int part, int row, int column) const {
@@ -90,7 +76,7 @@ private:
   Sweep sweep;
   Value shared;
   Point origin;
-  Strip rows, columns;
+  Span rows, columns;
   Int slice, firstRow; ///< Of this subgroup, within the block.
 };
 
@@ -100,9 +86,9 @@ SkinnyKernel::SkinnyKernel(Evaluator &values, const SkinnyProduct &product,
                            SkinnyScheduleAttr schedule)
     : k(values.getBuilder()), values(values), product(product),
       schedule(schedule), block(values.getFusion(), product, schedule),
-      contractions(static_cast<int>(product.rows.factors.size())),
-      fold(schedule.getFold()), reducer(values),
-      multiplier(k, *product.instruction), tiling(values, product.parallel),
+      contractions(product.countContractions()), fold(schedule.getFold()),
+      reducer(values), multiplier(k, product.instruction),
+      tiling(values, product.parallel),
       sweep(k, values.getFusion().getReducedSize(), schedule.getVector(),
             block.steps / schedule.getVector() / schedule.getUnroll(),
             schedule.getUnroll(), Splits::of(schedule)),
@@ -113,8 +99,9 @@ SkinnyKernel::SkinnyKernel(Evaluator &values, const SkinnyProduct &product,
   k.setGrid(schedule.getThreads(), tiles, sweep.split(tiles));
   k.setOccupancy(schedule.getOccupancy());
   origin = tiling.locate(k.block(), k.constant(0));
-  rows = {product.rows.axis, origin[product.rows.axis], block.spacing};
-  columns = {product.columns.axis, origin[product.columns.axis]};
+  rows = {product.rows.axes, origin[product.rows.axis], /*isWhole=*/false,
+          block.spacing};
+  columns = {product.columns.axes, origin[product.columns.axis]};
 
   int lanes = k.getTarget().subgroupSize;
   Teams groups =
@@ -124,12 +111,11 @@ SkinnyKernel::SkinnyKernel(Evaluator &values, const SkinnyProduct &product,
 }
 
 SkinnyKernel::Factors SkinnyKernel::getFactors(const Vector &vector) {
-  Fragments large(values, *product.instruction,
-                  product.rows.folded(fold, product.instruction->k), origin,
+  Fragments large(values, product,
+                  product.rows.folded(fold, product.instruction.k), origin,
                   rows, firstRow, schedule.getRows(), vector);
-  return {large,
-          Fragments(values, *product.instruction, product.columns, origin,
-                    columns, k.constant(0), schedule.getColumns(), vector)};
+  return {large, Fragments(values, product, product.columns, origin, columns,
+                           k.constant(0), schedule.getColumns(), vector)};
 }
 
 /// Each slice takes `count` steps for each lane of the columns. They are
@@ -218,10 +204,10 @@ Values SkinnyKernel::multiplyPeeled(Factors &factors, const Vector &vector) {
 
 /// Leaves each slice's sums in shared memory.
 void SkinnyKernel::multiply() {
-  Vector vector{product.reduced.back(), schedule.getVector(),
+  Vector vector{product.steps.back(), schedule.getVector(),
                 schedule.getPeel() ? product.rows.lead : nullptr};
   auto atVector = [&](const Point &output, Int step) {
-    return values.locate(output, product.reduced, step, vector.width);
+    return values.locate(output, product.steps, step, vector.width);
   };
   Factors factors = getFactors(vector);
   shareSums(factors, vector.peeledFor ? multiplyPeeled(factors, vector)
@@ -241,7 +227,7 @@ void SkinnyKernel::shareSums(const Factors &factors, ValueRange sums) {
                columnStride;
   };
   // In this layout a lane's row is its offset, and its column is its fold.
-  FragmentLayout layout = product.instruction->sum;
+  FragmentLayout layout = product.instruction.sum;
   for (Cell &step : layout.laneBits)
     step = {getOffset(0, 0, step), step.row % fold};
   auto [laneOffset, lanePart] = locateElement(k, layout);
@@ -267,34 +253,11 @@ void SkinnyKernel::shareSums(const Factors &factors, ValueRange sums) {
       }
 }
 
-SmallVector<SkinnyKernel::Output, 0> SkinnyKernel::locateOutputs(int width) {
-  int count = tiling.getNumSlots() / width;
-  int perLine =
-      (block.storesAlongRows ? block.realRows : block.realColumns) / width;
-
-  SmallVector<Output, 0> outputs;
-  for (int first = 0; first < count; first += schedule.getThreads()) {
-    Int index = k.thread() + first;
-    Value isOwner;
-    if (first + schedule.getThreads() > count) {
-      isOwner = k.less(index, k.constant(count));
-      index = k.min(index, k.constant(count - 1));
-    }
-    Int line = index / perLine, nth = index % perLine;
-    Point point = origin;
-    point[getOuter().axis] = getOuter().locate(values, line);
-    point[getInner().axis] = getInner().locate(values, nth, width);
-    Value isReal = k.both(isOwner, tiling.contains(k.block(), index * width));
-    outputs.push_back({line * block.pitch + nth * width, point, isReal});
-  }
-  return outputs;
-}
-
-Partials SkinnyKernel::addSlices(const Output &output, int width) {
+Partials SkinnyKernel::addSlices(Int line, Int column, int width) {
   PartialArray array = viewShared();
   SmallVector<Partials> lanes(width);
   for (int64_t nth : llvm::seq(block.copies)) {
-    Int place = output.place + nth * block.outer * block.pitch;
+    Int place = (line + nth * block.outer) * block.pitch + column;
     for (auto [terms, term] :
          llvm::zip_equal(lanes, array.loadVector(place, width)))
       terms.push_back(term);
@@ -305,22 +268,24 @@ Partials SkinnyKernel::addSlices(const Output &output, int width) {
 
 void SkinnyKernel::emit(ProductSink &sink) {
   sink.setSplits(sweep.getNumSplits());
-  // Vectors are no wider than keeps all threads busy.
-  int each = std::clamp(tiling.getNumSlots() / schedule.getThreads(), 1, 4);
-  int limit = getInner().spacing > 1 ? 1 : 1 << llvm::Log2_32(each);
-  Vector vector{getInner().axis, sink.getWidth(getInner().axis, limit)};
-  SmallVector<Output, 0> outputs = locateOutputs(vector.width);
-
+  TileEpilogue::Shape shape = {origin, rows, columns, block.realRows,
+                               block.realColumns};
+  if (block.storesAlongRows)
+    shape = {origin, columns, rows, block.realColumns, block.realRows};
+  TileEpilogue epilogue(values, sink, shape, schedule.getThreads(),
+                        /*widest=*/4);
   // A bias that is loaded only at the end would add a trip to memory.
-  sink.prefetch(outputs.front().first, vector);
+  epilogue.prefetch();
   multiply();
-  for (const Output &output : outputs)
-    sink.prefetch(output.first, vector);
-  for (const Output &output : outputs)
-    k.when(output.isReal, [&] {
-      sink.put(k.split(), output.first, vector,
-               Reducer::flatten(addSlices(output, vector.width)));
+  // Of rows that are spaced, the last few blocks may have none.
+  Value hasRows =
+      block.spacing > 1 ? tiling.contains(k.block(), k.constant(0)) : Value();
+  k.when(hasRows, [&] {
+    epilogue.emit(k.split(), [&](Place place, int below, int width) {
+      Int line = k.min(place.row + below, k.constant(block.outer - 1));
+      return addSlices(line, place.column, width);
     });
+  });
 }
 
 void SkinnyGenerator::emit(Launches &launches, Schedule s) const {

@@ -5,30 +5,21 @@
 
 #include "Emit/Accumulate.h"
 #include "Generators/Skinny/SkinnyProduct.h"
+#include "Tile/Decoder.h"
 #include "Tile/MatrixUnit.h"
+#include "Tile/Span.h"
 
 namespace tenon {
-
-/// The positions of a block along `axis`: from `first` on, `spacing` apart.
-struct Strip {
-  /// Where its `nth` run of `width` positions starts, or else its last real
-  /// one. Runs of several are never spaced.
-  Int locate(Evaluator &values, Int nth, int width = 1) const;
-
-  AxisId axis;
-  Int first;
-  int spacing = 1;
-};
 
 /// What a lane holds of the factors of one side of a skinny product, for
 /// `tiles` instructions side by side.
 class Fragments {
 public:
-  /// The instructions start at position `offset` of `strip`, in the batch of
+  /// The instructions start at position `offset` of `span`, in the batch of
   /// `origin`. A step is one `vector` of the reduced axes.
-  Fragments(Evaluator &values, const MatrixInstruction &instruction,
-            const SkinnySide &side, const Point &origin, const Strip &strip,
-            Int offset, int tiles, const Vector &vector);
+  Fragments(Evaluator &values, const Product &product, const SkinnySide &side,
+            const Point &origin, const Span &span, Int offset, int tiles,
+            const Vector &vector);
 
   const Deal &getDeal() const { return across; }
   /// Which of a subgroup's neighbouring steps is this lane's, and of how many.
@@ -49,12 +40,10 @@ public:
   Words arrange(int contraction, llvm::ArrayRef<Step> steps,
                 mlir::ValueRange fetched);
   /// The vectors of one step.
-  size_t countVectors() const { return side.factors.size() * starts.size(); }
+  size_t countVectors() const { return side.nodes.size() * starts.size(); }
 
 private:
   void markStreamed(const Point &first);
-  /// The node that is fetched for `factor`: itself, or the byte it converts.
-  NodeId getSource(NodeId factor) const;
 
   KernelBuilder &k;
   Evaluator &values;
@@ -63,6 +52,7 @@ private:
   int tiles;
   Deal across, depth;
   Vector along, loaded; ///< The latter is along whichever axis is contiguous.
+  std::vector<Decoder> decoders; ///< For each contraction.
   Int laneInDepth;
   llvm::SmallVector<Point> runs; ///< Where the lane's runs of rows start.
   /// The lane's row, and its depth within a step, at which each vector starts.

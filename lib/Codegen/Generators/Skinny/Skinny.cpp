@@ -9,14 +9,13 @@ using namespace tenon;
 using namespace tenon::model;
 
 SkinnyGenerator::SkinnyGenerator(const Fusion &fusion, const Target &target)
-    : GeneratorOf(fusion, target) {
-  if (!fusion.stages.empty())
-    matched = SkinnyProduct::match(fusion, target);
+    : GeneratorOf(fusion, target),
+      matched(SkinnyProduct::match(fusion, target)) {
   if (!matched)
     return;
   top = getShape(getLargest);
   bottom = getShape(std::mem_fn(&Size::min));
-  contractions = static_cast<int>(matched->rows.factors.size());
+  contractions = matched->countContractions();
   rowBytes = countBytes(matched->rows);
   columnBytes = countBytes(matched->columns);
 }
@@ -33,17 +32,17 @@ bool SkinnyGenerator::verify(Verifier &check, Schedule s) const {
   constexpr int maxTiles = 8, maxUnroll = 16, maxFold = 4;
   // The search comes here often, and only peeling needs the stream.
   Stream stream = s.getPeel() ? Stream::ofReduction(fusion) : Stream();
-  int each = Deal(product.instruction->lhs, &Cell::column, 1).countEach();
+  int each = Deal(product.instruction.lhs, &Cell::column).countEach();
   if (!(check.isBlockSize(s.getThreads()) &&
         check.isPowerOfTwo("slices", s.getSlices(),
                            s.getThreads() / target.subgroupSize) &&
         check.isInRange("rows", s.getRows(), maxTiles) &&
         check.isInRange("columns", s.getColumns(), maxTiles) &&
-        check.hasEnoughSums(*product.instruction,
+        check.hasEnoughSums(product.instruction,
                             s.getRows() * s.getColumns()) &&
         check.require(!s.getPeel() || stream.lead == product.rows.lead,
                       "peel needs evenly spaced, contiguous rows") &&
-        check.isVector(s.getVector(), stream, product.reduced.back(),
+        check.isVector(s.getVector(), stream, product.steps.back(),
                        s.getPeel()) &&
         check.isInRange("unroll", s.getUnroll(), maxUnroll) &&
         check.isPowerOfTwo("fold", s.getFold(), maxFold) &&
@@ -52,7 +51,7 @@ bool SkinnyGenerator::verify(Verifier &check, Schedule s) const {
         check.require(s.getVector() * s.getUnroll() / s.getFold() % each == 0,
                       "vector * unroll / fold must be a multiple of " +
                           Twine(each) + ", the steps that a lane has of " +
-                          product.instruction->name) &&
+                          product.instruction.name) &&
         check.areSplits(Splits::of(s)) &&
         check.isInRange("occupancy", s.getOccupancy(),
                         target.threadsPerUnit / s.getThreads())))

@@ -37,7 +37,7 @@ private:
   const SkinnyProduct &getProduct() const { return matched.value(); }
   bool runsAlongK(const SkinnySide &side) const {
     return side.lead &&
-           isContiguous(fusion, *side.lead, getProduct().reduced.back());
+           isContiguous(fusion, *side.lead, getProduct().steps.back());
   }
 
   /// What `listCandidates` offers, but for one last doubt.

@@ -17,16 +17,12 @@ class Fma : public TileInstruction {
 public:
   explicit Fma(Evaluator &values) : reducer(values) {}
 
-  Value toOperand(Value value) override {
-    return reducer.getBuilder().convert(value, reducer.getTypes().front());
-  }
-
-  FragmentLayout getReads(const Factor &,
+  FragmentLayout getReads(const SlabFeed &,
                           const FragmentLayout &layout) override {
     return layout;
   }
 
-  Values read(const Factor &, SharedMatrix &slab, const FragmentLayout &reads,
+  Values read(const SlabFeed &, SharedMatrix &slab, const FragmentLayout &reads,
               Place first, int step, Int stage) override {
     return slab.load(reads, first, {0, step}, stage);
   }

@@ -3,7 +3,6 @@
 #include "Generators/Tile/Tile.h"
 
 #include "Generators/Neighbours.h"
-#include "Tile/MatrixProduct.h"
 
 using namespace mlir;
 using namespace tenon;
@@ -11,8 +10,8 @@ using namespace tenon::model;
 
 TileGenerator::TileGenerator(const Fusion &fusion, const Target &target)
     : GeneratorOf(fusion, target) {
-  if (isLoneProduct(fusion))
-    product.emplace(fusion, target);
+  if (auto lone = Product::matchLone(fusion, target, /*byFma=*/true))
+    product.emplace(*lone);
 }
 
 void TileGenerator::listCandidates(Search &search) const {
@@ -26,7 +25,7 @@ void TileGenerator::listCandidates(Search &search) const {
   // Row streams many long rows in whole vectors, and a tile transposes them an
   // element at a time.
   auto [narrow, wide] =
-      std::ranges::minmax(product->factors, {}, &Factor::maxRows);
+      std::ranges::minmax(product->feeds, {}, &SlabFeed::maxRows);
   if (narrow.maxRows <= maxColumns && wide.isTransposed &&
       product->maxSteps > longRow &&
       wide.maxRows > int64_t{32} * target.computeUnits)

@@ -5,14 +5,10 @@
 using namespace mlir;
 using namespace tenon;
 
-void tenon::appendBits(SmallVectorImpl<Cell> &bits, int count, Cell step) {
-  for (int weight = 1; weight < count; weight *= 2)
-    bits.push_back({weight * step.row, weight * step.column});
-}
-
 static void scale(FragmentLayout &layout, Cell by) {
-  for (Cell &bit : llvm::concat<Cell>(layout.laneBits, layout.elementBits))
-    bit = {bit.row * by.row, bit.column * by.column};
+  layout = transform(layout, [&](Cell bit) {
+    return Cell{bit.row * by.row, bit.column * by.column};
+  });
 }
 
 BlockLayouts::BlockLayouts(const TiledProduct &product, const Tiling &tiling)
@@ -22,7 +18,7 @@ BlockLayouts::BlockLayouts(const TiledProduct &product, const Tiling &tiling)
   for (int side : {0, 1}) {
     instructions[side] = tiling.part[side] / product.getUnit(side);
     interleave[side] =
-        std::min(product.factors[side].interleave, instructions[side]);
+        std::min(product.feeds[side].interleave, instructions[side]);
     scale(factors[side], {interleave[side], 1});
   }
   scale(sums, {interleave[0], interleave[1]});

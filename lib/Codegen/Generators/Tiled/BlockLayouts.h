@@ -16,6 +16,7 @@
 #define TENON_CODEGEN_GENERATORS_TILED_BLOCKLAYOUTS_H
 
 #include "Generators/Tiled/Tiling.h"
+#include "Tile/Layouts.h"
 
 namespace tenon {
 
@@ -28,9 +29,6 @@ struct BlockLayouts {
   FragmentLayout sums;
   PerSide<int> instructions; ///< Those of a team.
 };
-
-/// Appends the bits that count `count` steps.
-void appendBits(llvm::SmallVectorImpl<Cell> &bits, int count, Cell step);
 
 } // namespace tenon
 

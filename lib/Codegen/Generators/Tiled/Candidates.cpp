@@ -20,8 +20,8 @@ public:
   Lister(Search &search, const TiledProduct &product,
          function_ref<Attribute(const Tiling &)> spell)
       : search(search), product(product), spell(spell),
-        smallest(ProductSizes::of(product, std::mem_fn(&Size::min))),
-        largest(ProductSizes::of(product, getLargest)) {}
+        smallest(product.getSizes(std::mem_fn(&Size::min))),
+        largest(product.getSizes(getLargest)) {}
 
   /// Tries the promising values of the fields after `slices`.
   void complete(Tiling tiling);
@@ -42,7 +42,7 @@ private:
 /// Splits fill at most one wave, which bounds their partial sums.
 double Lister::trySplits(Tiling tiling, int resident) {
   int64_t units = product.target.computeUnits,
-          tiles = largest.countTiles(tiling);
+          tiles = countTiles(largest, tiling);
   int64_t slabs = ceilDiv(largest.steps, tiling.depth);
   // Room for more subgroups would leave an epilogue too few registers.
   int room = 16 * product.target.subgroupSize / product.countThreads(tiling);
@@ -54,8 +54,8 @@ double Lister::trySplits(Tiling tiling, int resident) {
     if (perUnit > resident || (perUnit > 2 && perUnit > crowded))
       break;
     int count = atMost(std::max<int64_t>(perUnit * units / tiles, 1), slabs);
-    Splits splits = fitProductSplits(count, perUnit * units,
-                                     smallest.countTiles(tiling), tiles, slabs);
+    Splits splits = fitProductSplits(
+        count, perUnit * units, countTiles(smallest, tiling), tiles, slabs);
     tiling.splits = splits.most;
     tiling.blocks = splits.blocks;
     tiling.occupancy = tiles * count > units ? crowded : 1;
@@ -81,7 +81,7 @@ void Lister::complete(Tiling tiling) {
   // A skewed vector takes a second copy, to a spare.
   auto countCopies = [&](int side) {
     return product.countCopies(tiling, side) *
-           (product.factors[side].isSkewed ? 2 : 1);
+           (product.feeds[side].isSkewed ? 2 : 1);
   };
   if (product.countInstructions(tiling) > maxInstructions ||
       std::max(countCopies(0), countCopies(1)) > maxCopies ||
@@ -138,8 +138,8 @@ void tenon::listTilings(Search &search, const TiledProduct &product,
   auto addSlices = [&](Tiling tiling) {
     int threads = product.countThreads(tiling);
     // Only a product that is one tile, or one slab, can do with few threads.
-    bool isAll = tiling.extent[0] >= product.getSize(0).max() &&
-                 tiling.extent[1] >= product.getSize(1).max();
+    bool isAll = tiling.extent[0] >= product.factors[0].size.max() &&
+                 tiling.extent[1] >= product.factors[1].size.max();
     for (; threads * tiling.slices <= maxThreads; tiling.slices *= 2)
       for (int count : rounds) {
         tiling.depth = count * tiling.slices * product.instruction.k;
@@ -151,7 +151,7 @@ void tenon::listTilings(Search &search, const TiledProduct &product,
   };
   for (PerSide<int> part : parts)
     if (part[1] >= product.instruction.n)
-      for (int m : listExtents(product.getSize(0), part[0]))
-        for (int n : listExtents(product.getSize(1), part[1]))
+      for (int m : listExtents(product.factors[0].size, part[0]))
+        for (int n : listExtents(product.factors[1].size, part[1]))
           addSlices({.extent = {m, n}, .part = part});
 }

@@ -22,7 +22,7 @@ static int countRegisters(const TiledProduct &product, const Tiling &tiling) {
                 hoistedAddresses = 8, realigned = 32;
   int bytes = tiling.part[0] * tiling.part[1] * product.sumBytes /
               product.instruction.countLanes();
-  for (auto [side, factor] : llvm::enumerate(product.factors)) {
+  for (auto [side, factor] : llvm::enumerate(product.feeds)) {
     int operands = tiling.part[side] / product.getUnit(side) *
                    product.getLayout(side).size() * product.operandBytes;
     int copies = product.countCopies(tiling, side);
@@ -77,7 +77,7 @@ static double timeMultiplication(const TiledProduct &product) {
 /// The bytes of a factor that are neighbours both in a slab and in memory.
 static int getPieceBytes(const TiledProduct &product, const Tiling &tiling,
                          int side) {
-  const Factor &factor = product.factors[side];
+  const SlabFeed &factor = product.feeds[side];
   int length = factor.isAlongSteps ? tiling.depth : tiling.extent[side];
   bool takesWholeRows =
       length >= (factor.isAlongSteps ? product.maxSteps : factor.maxRows);
@@ -88,7 +88,7 @@ static int getPieceBytes(const TiledProduct &product, const Tiling &tiling,
 /// The elements of a factor's slab that are not past its last row.
 static double countLoaded(const TiledProduct &product, const Tiling &tiling,
                           int side) {
-  return atMost(product.factors[side].maxRows, tiling.extent[side]) *
+  return atMost(product.feeds[side].maxRows, tiling.extent[side]) *
          tiling.depth;
 }
 
@@ -104,7 +104,7 @@ static Resources countSlab(const TiledProduct &product, const Tiling &tiling) {
     issue(&Prices::tileRemainder, threads);
 
   double slots = 0, copies = 0, sharedBytes = 0, loadedBytes = 0, pieces = 0;
-  for (auto [side, factor] : llvm::enumerate(product.factors)) {
+  for (auto [side, factor] : llvm::enumerate(product.feeds)) {
     double copied = tiling.extent[side] * tiling.depth;
     double real = countLoaded(product, tiling, side);
     loadedBytes += real * factor.loadedBytes;
@@ -180,14 +180,8 @@ double tenon::boundNanoseconds(const TiledProduct &product,
   return time(least, getPrices(product.target));
 }
 
-ProductSizes ProductSizes::of(const TiledProduct &product, Pick pick) {
-  const Fusion &fusion = product.fusion;
-  return {{pick(product.getSize(0)), pick(product.getSize(1))},
-          pick(fusion.getReducedSize()),
-          pick(fusion.space.getSize(product.axes.batch))};
-}
-
-int64_t ProductSizes::countTiles(const Tiling &tiling) const {
+int64_t tenon::countTiles(const ProductSizes &sizes, const Tiling &tiling) {
+  const auto &[sides, steps, batch] = sizes;
   return batch * ceilDiv(sides[0], tiling.extent[0]) *
          ceilDiv(sides[1], tiling.extent[1]);
 }
@@ -225,7 +219,7 @@ private:
 };
 } // namespace
 
-static bool isAligned(const TiledProduct &product, const Factor &factor) {
+static bool isAligned(const TiledProduct &product, const SlabFeed &factor) {
   return factor.width * product.operandBytes == product.target.vectorBytes;
 }
 
@@ -235,7 +229,7 @@ Counter::Counter(const TiledProduct &product, const Tiling &tiling,
       resident(std::max(countResidentBlocks(product, tiling), 1)),
       sharedShare(1.0 * product.getSharedBytes(tiling) /
                   product.target.sharedBytes) {
-  for (auto [side, factor] : llvm::enumerate(product.factors)) {
+  for (auto [side, factor] : llvm::enumerate(product.feeds)) {
     double loaded = countLoaded(product, tiling, side) * factor.loadedBytes;
     slabBytes += loaded;
     if (!isAligned(product, factor) && factor.isAsync && !factor.isAlongSteps &&
@@ -249,8 +243,7 @@ Counter::Counter(const TiledProduct &product, const Tiling &tiling,
                 copies);
     if (factor.isSkewed) {
       realigned += copies;
-      if (product.fusion.nodes[factor.node].access.alignment <
-          product.target.vectorBytes)
+      if (factor.lead->alignment < product.target.vectorBytes)
         resources.add(Limit::Serial, &Prices::tileUnalignedStart);
     }
   }
@@ -263,7 +256,7 @@ static Tiling getThinTiling(const Tiling &tiling) {
 }
 
 void Counter::distribute() {
-  int splits = tiling.getSplits().allow(sizes.countTiles(tiling));
+  int splits = tiling.getSplits().allow(countTiles(sizes, tiling));
   slabs =
       std::max<int64_t>(ceilDiv(ceilDiv(sizes.steps, tiling.depth), splits), 1);
   tiles = sizes.batch * ceilDiv(sizes.steps, slabs * tiling.depth);
@@ -314,7 +307,7 @@ void Counter::countMemory() {
       sectorBytes)
     add(&Prices::tileSharedSector,
         1.0 * rows * (ceilDiv(columns, tiling.extent[1]) - 1));
-  for (auto [side, factor] : llvm::enumerate(product.factors)) {
+  for (auto [side, factor] : llvm::enumerate(product.feeds)) {
     double bytes = 1.0 * sizes.sides[side] * sizes.steps * factor.loadedBytes;
     int piece = std::min(getPieceBytes(product, tiling, side), longPiece);
     all += bytes;
@@ -407,9 +400,9 @@ Resources Counter::count() && {
 
 Resources tenon::countTiling(const TiledProduct &product, const Tiling &tiling,
                              Pick pick) {
-  ProductSizes sizes = ProductSizes::of(product, pick);
+  ProductSizes sizes = product.getSizes(pick);
   Resources resources = Counter(product, tiling, sizes).count();
   countSplits(resources, product.fusion, product.target,
-              tiling.getSplits().allow(sizes.countTiles(tiling)), pick);
+              tiling.getSplits().allow(countTiles(sizes, tiling)), pick);
   return resources;
 }

@@ -15,15 +15,8 @@
 
 namespace tenon {
 
-/// The sizes of one launch.
-struct ProductSizes {
-  /// With the thin ones.
-  int64_t countTiles(const Tiling &tiling) const;
-  static ProductSizes of(const TiledProduct &product, Pick pick);
-
-  PerSide<int64_t> sides;
-  int64_t steps, batch;
-};
+/// With the thin ones.
+int64_t countTiles(const ProductSizes &sizes, const Tiling &tiling);
 
 /// The blocks that fit a unit together; none if one would spill registers.
 int countResidentBlocks(const TiledProduct &product, const Tiling &tiling);

@@ -22,8 +22,8 @@ static AffineExpr findEnd(KernelBuilder &k, const IndexSpace &space,
 
 SkewedSlabs::SkewedSlabs(Slabs plain, const TiledProduct &product,
                          const Tiling &tiling, int side, Value shared)
-    : Slabs(std::move(plain)), access(product.fusion.nodes[factor.node].access),
-      lineAxis((factor.isAlongSteps ? factor.axes : product.axes.k).front()),
+    : Slabs(std::move(plain)), access(*factor.lead),
+      lineAxis((factor.isAlongSteps ? factor.axes : product.steps).front()),
       stride(product.getLineStride(factor)), numLines(tiling.extent[side]),
       lineLength(tiling.depth), elementBytes(product.operandBytes),
       vectorBytes(vector.width * elementBytes),

@@ -2,8 +2,6 @@
 
 #include "Generators/Tiled/Slabs.h"
 
-#include "Generators/Tiled/BlockLayouts.h"
-
 using namespace mlir;
 using namespace tenon;
 
@@ -11,39 +9,19 @@ using namespace tenon;
 /// next row. With padded lines, a subgroup then writes to each bank once.
 constexpr int transposedSteps = 8;
 
-Point Span::locate(Evaluator &values, Point point, Int offset,
-                   int width) const {
-  if (!isWhole)
-    return values.locateClamped(std::move(point), axes, first + offset, width);
-  if (axes.size() != 1)
-    return values.locate(std::move(point), axes, (first + offset) / width,
-                         width);
-  // Undivided, the offset can end as an immediate.
-  point[axes.front()] = first + offset;
-  return point;
-}
-
-Value Span::contains(Evaluator &values, Int offset) const {
-  if (isWhole)
-    return {};
-  KernelBuilder &k = values.getBuilder();
-  return k.less(first + offset,
-                k.param(values.getFusion().space.getSize(axes)));
-}
-
 static Cell getStrides(const TiledProduct &product, const Tiling &tiling,
                        int side) {
   int bytes = getByteSize(product.operandType);
   int pitch = product.getPitch(tiling, side);
-  return product.factors[side].hasRowsAsLines() ? Cell{pitch, bytes}
-                                                : Cell{bytes, pitch};
+  return product.feeds[side].hasRowsAsLines() ? Cell{pitch, bytes}
+                                              : Cell{bytes, pitch};
 }
 
 Slabs::Slabs(Evaluator &values, const TiledProduct &product,
              const Tiling &tiling, int side, Point batch, Span span,
              Value shared, const FragmentLayout &reads)
-    : k(values.getBuilder()), values(values), factor(product.factors[side]),
-      batch(std::move(batch)), span(span),
+    : k(values.getBuilder()), values(values), factor(product.feeds[side]),
+      operandType(product.operandType), batch(std::move(batch)), span(span),
       matrix(k, shared, product.operandType, getStrides(product, tiling, side),
              reads,
              factor.isAsync ? factor.width * getByteSize(product.operandType)
@@ -54,7 +32,7 @@ Slabs::Slabs(Evaluator &values, const TiledProduct &product,
   SmallVector<Cell> bits;
   if (factor.isAlongSteps) {
     int near = factor.isTransposed ? std::min(steps, transposedSteps) : steps;
-    vector = {product.axes.k.back(), std::min(factor.width, near)};
+    vector = {product.steps.back(), std::min(factor.width, near)};
     appendBits(bits, near, {0, 1});
     appendBits(bits, rows, {1, 0});
     appendBits(bits, steps / near, {0, near});
@@ -94,7 +72,7 @@ void Slabs::forEachVector(const Span &steps,
 }
 
 void Slabs::copy(const Span &steps, Int stage) {
-  const Access &access = values.getFusion().nodes[factor.node].access;
+  const Access &access = *factor.lead;
   int bytes = vector.width * access.getElementBytes();
   k.when(hasVectors, [&] {
     forEachVector(steps, [&](Cell shift, const Point &point, Value isReal) {
@@ -112,19 +90,16 @@ void Slabs::copy(const Span &steps, Int stage) {
 
 void Slabs::fetch(const Span &steps) {
   forEachVector(steps, [&](Cell, const Point &point, Value) {
-    values.prefetch(factor.node, point, vector);
+    values.prefetch(factor.nodes, point, vector);
   });
 }
 
-void Slabs::stash(const Span &steps, Int stage,
-                  function_ref<Value(Value)> toOperand) {
+void Slabs::stash(const Span &steps, Int stage) {
+  Decoder decoder(values, factor.getNode(), operandType, vector.width);
   k.when(hasVectors, [&] {
     forEachVector(steps, [&](Cell shift, const Point &point, Value isReal) {
-      Values elements;
-      for (int lane : llvm::seq(vector.width))
-        elements.push_back(
-            toOperand(values.at(factor.node, vector.getLane(point, lane))));
-      matrix.store(elements, lanes, first, shift, stage, isReal);
+      matrix.store(decoder.decode(decoder.read(point, vector)), lanes, first,
+                   shift, stage, isReal);
     });
   });
 }

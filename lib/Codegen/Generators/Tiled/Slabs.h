@@ -10,25 +10,13 @@
 #ifndef TENON_CODEGEN_GENERATORS_TILED_SLABS_H
 #define TENON_CODEGEN_GENERATORS_TILED_SLABS_H
 
-#include "Emit/Evaluator.h"
 #include "Generators/Tiled/Tiling.h"
+#include "Tile/Decoder.h"
+#include "Tile/MatrixUnit.h"
 #include "Tile/SharedMatrix.h"
+#include "Tile/Span.h"
 
 namespace tenon {
-
-/// The positions along a group of axes that a tile or a slab covers.
-struct Span {
-  /// Moves `point` to the vector of `width` at `offset`, or to the last real
-  /// one if that is past the end.
-  Point locate(Evaluator &values, Point point, Int offset, int width) const;
-  mlir::Value contains(Evaluator &values, Int offset) const;
-  /// For offsets that are known to be real.
-  Span asWhole() const { return {axes, first, true}; }
-
-  llvm::ArrayRef<AxisId> axes;
-  Int first;
-  bool isWhole; ///< Whether it is certain to end within the axes.
-};
 
 class Slabs {
 public:
@@ -47,8 +35,7 @@ public:
   virtual void copy(const Span &steps, Int stage);
   /// The same through registers: only `stash` waits for the loads of `fetch`.
   void fetch(const Span &steps);
-  void stash(const Span &steps, Int stage,
-             llvm::function_ref<mlir::Value(mlir::Value)> toOperand);
+  void stash(const Span &steps, Int stage);
   /// What a skewed factor does just before, and just after, this thread awaits
   /// the copies to a stage.
   virtual void copyEnds(const Span & /*steps*/, Int /*stage*/) {}
@@ -62,7 +49,8 @@ protected:
 
   KernelBuilder &k;
   Evaluator &values;
-  const Factor &factor;
+  const SlabFeed &factor;
+  mlir::Type operandType;
   Point batch;
   Span span;
   SharedMatrix matrix;

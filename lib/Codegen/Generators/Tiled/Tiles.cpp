@@ -19,17 +19,14 @@
 // That waits in two places. With a skewed factor the wait includes realigning,
 // which is long to compile, so the loop starts each slab with its wait instead.
 //
-// The sums then pass through shared memory too. That adds up the slices, and
-// gives the epilogue wide vectors along whole rows whatever the instruction.
-//
 //===----------------------------------------------------------------------===//
 
 #include "Generators/Tiled/Tiles.h"
 
-#include "Emit/Reducer.h"
 #include "Generators/Tiled/BlockLayouts.h"
 #include "Generators/Tiled/SkewedSlabs.h"
-#include "Tile/Bands.h"
+#include "Tile/TileEpilogue.h"
+#include "Tile/WorkOrder.h"
 
 using namespace mlir;
 using namespace tenon;
@@ -78,10 +75,6 @@ private:
   Values multiplyOnlySlab(Values sums);
   Values multiplyOverlapping(Values carried);
   Values multiplyInTurn(ValueRange zeros);
-  void putVectors(SharedMatrix &matrix, const Vector &vector, Place place,
-                  int count, int step, bool areReal);
-  void putColumn(SharedMatrix &matrix, const Vector &vector, Place first,
-                 int step);
 
   KernelBuilder &k;
   const Tiling &tiling;
@@ -105,12 +98,12 @@ Tile::Tile(const Kernel &kernel, const Tiling &tiling, const Point &batch,
   std::tie(begin, end) = sink.getGranules(k.split());
   for (int side : {0, 1}) {
     reads[side] =
-        instruction.getReads(product.factors[side], layouts.factors[side]);
+        instruction.getReads(product.feeds[side], layouts.factors[side]);
     firstReads[side] = locateElement(k, reads[side]);
     Value start = k.advance(shared, k.getI8Type(), k.constant(stageBytes));
     slabs[side] = std::make_unique<Slabs>(values, product, tiling, side, batch,
                                           spans[side], start, reads[side]);
-    if (product.factors[side].isSkewed)
+    if (product.feeds[side].isSkewed)
       slabs[side] = std::make_unique<SkewedSlabs>(std::move(*slabs[side]),
                                                   product, tiling, side, start);
     stageBytes += product.getSlabBytes(tiling, side);
@@ -122,17 +115,17 @@ Tile::Tile(const Kernel &kernel, const Tiling &tiling, const Point &batch,
 Span Tile::getSteps(Int nth) const {
   Value previous = k.emit(nth - 1), last = k.emit(end - begin - 1);
   Int slab = begin + k.toInt(arith::MinUIOp::create(k, previous, last));
-  return {product.axes.k, slab * tiling.depth,
-          product.fusion.getReducedSize().isMultipleOf(tiling.depth)};
+  return {product.steps, slab * tiling.depth,
+          product.length.isMultipleOf(tiling.depth)};
 }
 
 /// For any but the first. A whole slab stands for those past the end, if there
 /// is one, and then no element needs a check.
 Span Tile::getLaterSteps(Int nth) const {
-  if (product.fusion.getReducedSize().min() < tiling.depth)
+  if (product.length.min() < tiling.depth)
     return getSteps(nth);
   Int lastWhole = end - k.min(end, k.constant(2));
-  return {product.axes.k, k.min(begin + nth - 1, lastWhole) * tiling.depth,
+  return {product.steps, k.min(begin + nth - 1, lastWhole) * tiling.depth,
           /*isWhole=*/true};
 }
 
@@ -156,8 +149,7 @@ void Tile::fetch(const Span &steps) {
 void Tile::stash(Int nth, const Span &steps) {
   for (Slabs &side : llvm::make_pointee_range(slabs))
     if (!side.isAsync())
-      side.stash(steps, getStage(nth),
-                 [&](Value value) { return instruction.toOperand(value); });
+      side.stash(steps, getStage(nth));
 }
 
 void Tile::fillPipeline() {
@@ -176,7 +168,7 @@ void Tile::fillPipeline() {
 
 /// Starts a slab after those that fill the pipeline. Returns what to `stash`.
 Span Tile::refill(Int nth) {
-  copy(nth, {product.axes.k, (begin + nth - 1) * tiling.depth,
+  copy(nth, {product.steps, (begin + nth - 1) * tiling.depth,
              /*isWhole=*/true});
   Span steps = getLaterSteps(nth);
   fetch(steps);
@@ -199,7 +191,7 @@ Values Tile::read(Int nth, int round) {
   Values operands;
   for (int side : {0, 1}) {
     lhsOperands = operands.size();
-    operands.append(instruction.read(product.factors[side],
+    operands.append(instruction.read(product.feeds[side],
                                      slabs[side]->getMatrix(), reads[side],
                                      firstReads[side], step, getStage(nth)));
   }
@@ -225,8 +217,8 @@ void Tile::multiply(ValueRange operands, MutableArrayRef<Value> sums) {
 /// With no pipeline, there are registers and shared memory for more blocks.
 Values Tile::multiplyOnlySlab(Values sums) {
   Int zero = k.constant(0);
-  Span steps = {product.axes.k, begin * tiling.depth,
-                product.fusion.getReducedSize().isMultipleOf(tiling.depth)};
+  Span steps = {product.steps, begin * tiling.depth,
+                product.length.isMultipleOf(tiling.depth)};
   copy(zero, steps);
   fetch(steps);
   stash(zero, steps);
@@ -293,60 +285,6 @@ Values Tile::accumulate() {
                                    : multiplyOverlapping(zeros);
 }
 
-/// Hands on the vectors at `place` and below it, `step` rows apart. Unless they
-/// `areReal`, the rows may be past the end.
-void Tile::putVectors(SharedMatrix &matrix, const Vector &vector, Place place,
-                      int count, int step, bool areReal) {
-  FragmentLayout terms;
-  appendBits(terms.elementBits, tiling.slices, {tiling.extent[0], 0});
-  appendBits(terms.elementBits, vector.width, {0, 1});
-  Span rows = areReal ? spans[0].asWhole() : spans[0];
-  Point top =
-      spans[1].asWhole().locate(values, batch, place.column, vector.width);
-
-  SmallVector<std::pair<Point, Values>, 0> totals;
-  for (int nth : llvm::seq(count)) {
-    auto &[point, lanes] = totals.emplace_back();
-    point = rows.locate(values, top, place.row + nth * step, 1);
-    sink.prefetch(point, vector);
-    Reducer reducer(values);
-    Values loaded = matrix.load(terms, place, {nth * step, 0}, k.constant(0));
-    for (int lane : llvm::seq(vector.width))
-      lanes.append(reducer.combine(reducer.unflatten(
-          ArrayRef(loaded).slice(lane * tiling.slices, tiling.slices))));
-  }
-  for (int nth : llvm::seq(count))
-    k.when(rows.contains(values, place.row + nth * step), [&] {
-      sink.put(k.split(), totals[nth].first, vector, totals[nth].second);
-    });
-}
-
-/// Hands on every `step`th row from `first` down. Only the last few need
-/// checks, which would cost more than a narrow vector's store.
-void Tile::putColumn(SharedMatrix &matrix, const Vector &vector, Place first,
-                     int step) {
-  // A few vectors at a time hide the latency of the epilogue's loads.
-  int rows = tiling.extent[0];
-  int count = std::clamp(rows / step, 1, vector.width == 1 ? 8 : 4);
-  Int end = k.constant(rows), row = first.row;
-  if (!spans[0].isWhole)
-    end = k.min(end, k.param(product.getSize(0)) - spans[0].first);
-  auto putGroup = [&](Int top, bool areReal) {
-    putVectors(matrix, vector, {top, first.column}, count, step, areReal);
-  };
-
-  if (int group = count * step; group < rows || spans[0].isWhole) {
-    Values next = k.loop(row, end - (group - step), k.constant(group),
-                         k.emit(row), [&](Int top, ValueRange) {
-                           putGroup(top, /*areReal=*/true);
-                           return Values{k.emit(top + group)};
-                         });
-    row = k.toInt(next.front());
-  }
-  if (!spans[0].isWhole)
-    k.when(k.less(row, end), [&] { putGroup(row, /*areReal=*/false); });
-}
-
 void Tile::store(ValueRange sums) {
   auto [rows, columns] = tiling.extent;
   int bytes = getByteSize(product.sumType);
@@ -360,25 +298,21 @@ void Tile::store(ValueRange sums) {
                k.constant(0));
   k.barrier();
 
-  Vector vector;
-  if (!product.axes.n.empty()) {
-    int stored = product.fusion.stores.front().access.getElementBytes();
-    int limit = std::min(k.getTarget().vectorBytes / stored, columns);
-    vector.axis = product.axes.n.back();
-    vector.width = sink.getWidth(
-        vector.axis, std::clamp(rows * columns / threads, 1, limit));
-  }
-
-  int across = std::min(columns / vector.width, threads);
-  auto putFrom = [&](Int nth) {
-    Place first = {k.thread() / across, nth * vector.width};
-    k.when(spans[1].contains(values, first.column),
-           [&] { putColumn(matrix, vector, first, threads / across); });
-  };
-  if (across * vector.width == columns)
-    return putFrom(k.thread() % across);
-  k.loop(k.thread(), k.constant(columns / vector.width), k.constant(across),
-         putFrom);
+  TileEpilogue(values, sink, {batch, spans[0], spans[1], rows, columns},
+               threads)
+      .emit(k.split(), [&](Place place, int below, int width) {
+        FragmentLayout terms;
+        appendBits(terms.elementBits, tiling.slices, {tiling.extent[0], 0});
+        appendBits(terms.elementBits, width, {0, 1});
+        Values loaded = matrix.load(terms, place, {below, 0}, k.constant(0));
+        Reducer reducer(values);
+        Partials totals;
+        for (auto rest = ArrayRef(loaded); !rest.empty();
+             rest = rest.drop_front(tiling.slices))
+          totals.push_back(reducer.combine(
+              reducer.unflatten(rest.take_front(tiling.slices))));
+        return totals;
+      });
 }
 
 //===----------------------------------------------------------------------===//
@@ -400,7 +334,7 @@ static SmallVector<Patch, 3> cutIntoPatches(KernelBuilder &k,
   Patch body = {tiling, {k.host(0), k.host(0)}};
   PerSide<AffineExpr> sizes;
   for (int side : {0, 1}) {
-    sizes[side] = k.host(product.getSize(side));
+    sizes[side] = k.host(product.factors[side].size);
     body.count[side] = sizes[side].ceilDiv(tiling.extent[side]);
   }
 
@@ -424,16 +358,9 @@ static void emitTile(const Kernel &kernel, const Patch &patch, Int nth) {
   Evaluator &values = kernel.values;
   KernelBuilder &k = values.getBuilder();
   const TiledProduct &product = kernel.product;
-  Point batch = values.getOrigin();
-  if (!product.axes.batch.empty()) {
-    Int tiles = k.param(patch.count[0] * patch.count[1]);
-    batch = values.locate(batch, product.axes.batch, nth / tiles);
-    nth = nth % tiles;
-  }
-
-  PerSide<Int> position;
-  std::tie(position[0], position[1]) =
-      locateInBands(k, nth, patch.count[0], patch.count[1], patch.tiling.band);
+  auto [matrix, position] = locateTile(k, nth, !product.batch.empty(),
+                                       patch.count, patch.tiling.band);
+  Point batch = values.locate(values.getOrigin(), product.batch, matrix);
   PerSide<Span> spans;
   for (int side : {0, 1}) {
     int extent = patch.tiling.extent[side];
@@ -441,8 +368,8 @@ static void emitTile(const Kernel &kernel, const Patch &patch, Int nth) {
     // The divisions would otherwise end in the loop, under a copy's condition.
     if (product.instruction.isDouble())
       first = k.toInt(k.emit(first));
-    spans[side] = {product.factors[side].axes, first * extent,
-                   product.getSize(side).isMultipleOf(extent)};
+    spans[side] = {product.feeds[side].axes, first * extent,
+                   product.factors[side].size.isMultipleOf(extent)};
   }
   Tile tile(kernel, patch.tiling, batch, spans);
   tile.store(tile.accumulate());
@@ -453,7 +380,7 @@ void tenon::emitTiles(Evaluator &values, ProductSink &sink,
                       TileInstruction &instruction) {
   KernelBuilder &k = values.getBuilder();
   SmallVector<Patch, 3> patches = cutIntoPatches(k, product, tiling);
-  AffineExpr batches = k.host(product.fusion.space.getSize(product.axes.batch));
+  AffineExpr batches = k.host(product.count);
   SmallVector<AffineExpr> bounds = {k.host(0)};
   for (const Patch &patch : patches)
     bounds.push_back(bounds.back() + batches * patch.count[0] * patch.count[1]);

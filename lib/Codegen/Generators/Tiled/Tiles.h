@@ -18,12 +18,11 @@ class TileInstruction {
 public:
   virtual ~TileInstruction() = default;
 
-  virtual mlir::Value toOperand(mlir::Value value) = 0;
   /// Where threads must read for `read` to give them their part of `layout`.
-  virtual FragmentLayout getReads(const Factor &factor,
+  virtual FragmentLayout getReads(const SlabFeed &factor,
                                   const FragmentLayout &layout) = 0;
   /// The operands of each of a team's instructions along a side, in turn.
-  virtual Values read(const Factor &factor, SharedMatrix &slab,
+  virtual Values read(const SlabFeed &factor, SharedMatrix &slab,
                       const FragmentLayout &reads, Place first, int step,
                       Int stage) = 0;
 

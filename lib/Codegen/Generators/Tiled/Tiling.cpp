@@ -2,8 +2,6 @@
 
 #include "Generators/Tiled/Tiling.h"
 
-#include "Tile/MatrixProduct.h"
-
 #include <numeric>
 
 using namespace mlir;
@@ -53,10 +51,10 @@ static bool fitsMatrixLoads(const FragmentLayout &layout, int elementBytes) {
 }
 
 Size TiledProduct::getLineStride(const Factor &factor) const {
-  ArrayRef<AxisId> along = axes.k, across = factor.axes;
+  ArrayRef<AxisId> along = steps, across = factor.axes;
   if (!factor.isAlongSteps)
     std::swap(along, across);
-  const Access &access = fusion.nodes[factor.node].access;
+  const Access &access = *factor.lead;
   auto isForward = [](const Term &term) {
     return term.kind != Term::Kind::Digit && term.scale.getFactor() > 0;
   };
@@ -67,31 +65,26 @@ Size TiledProduct::getLineStride(const Factor &factor) const {
   return fusion.space.getStride(access.offset, across.front()).value_or(0);
 }
 
-static Factor describe(const TiledProduct &product, NodeId node,
-                       const Axes &axes, const FragmentLayout &layout,
-                       bool realigns) {
+static SlabFeed describe(const TiledProduct &product, int side, bool realigns) {
   const auto &[fusion, target] = std::tie(product.fusion, product.target);
-  Factor factor = {skipExtensions(fusion, node), axes};
+  const FragmentLayout &layout = product.getLayout(side);
+  SlabFeed factor = {product.factors[side]};
   int bytes = product.operandBytes;
   int vector = target.vectorBytes / bytes;
 
-  AxisId step = product.axes.k.back();
-  if (const Access *lead = findLargestLoad(fusion, node)) {
+  if (const Access *lead = factor.lead) {
     factor.loadedBytes = lead->getElementBytes();
     factor.isReused = fusion.getFootprint(*lead).max() <= maxReusedBytes;
-    factor.isAlongSteps =
-        axes.empty() || getDistance(fusion, *lead, step) <=
-                            getDistance(fusion, *lead, axes.back());
     factor.width = getAlignedWidth(
-        fusion, *lead, factor.isAlongSteps ? step : axes.back(), vector);
+        fusion, *lead,
+        (factor.isAlongSteps ? product.steps : factor.axes).back(), vector);
   }
-  factor.maxRows = fusion.space.getSize(axes).max();
+  factor.maxRows = factor.size.max();
   // An FMA takes one step, so only a vector along the side is of use.
   factor.isTransposed = product.isFma() && factor.isAlongSteps;
 
-  const Node &source = fusion.nodes[factor.node];
-  bool isPlain = target.hasAsyncCopy && source.kind == Node::Kind::Load &&
-                 source.access.getElementType() == product.operandType;
+  bool isPlain = target.hasAsyncCopy &&
+                 findPlainLoad(fusion, factor.getNode(), product.operandType);
   factor.isSkewed = realigns && isPlain && factor.width * bytes < 4 &&
                     product.getLineStride(factor) != 0;
   if (factor.isSkewed)
@@ -112,29 +105,15 @@ static Factor describe(const TiledProduct &product, NodeId node,
   return factor;
 }
 
-const MatrixInstruction &tenon::getFmaInstruction() {
-  static const MatrixInstruction fma = {.name = "fma", .m = 1, .n = 1, .k = 1};
-  return fma;
-}
-
-TiledProduct::TiledProduct(const Fusion &fusion, const Target &target,
-                           const MatrixInstruction *matrix, bool realigns)
-    : fusion(fusion), target(target),
-      instruction(matrix ? *matrix : getFmaInstruction()),
-      axes(fusion, *fusion.getReductions().front()),
-      sumType(fusion.stages.front().getPartialTypes().front()),
-      sumBytes(getByteSize(sumType)), maxSteps(fusion.getReducedSize().max()),
-      storedGrain(
-          std::gcd(fusion.space.getSize(axes.n).getFactor(), maxTileExtent)) {
-  operandType =
-      matrix ? getOperandType(*matrix, sumType.getContext()) : sumType;
-  operandBytes = getByteSize(operandType);
-  factors = {describe(*this, axes.lhs, axes.m, instruction.lhs, realigns),
-             describe(*this, axes.rhs, axes.n, instruction.rhs, realigns)};
+TiledProduct::TiledProduct(const Product &product, bool realigns)
+    : Product(product), maxSteps(length.max()),
+      storedGrain(std::gcd(factors[1].size.getFactor(), maxTileExtent)) {
+  feeds = {describe(*this, 0, realigns), describe(*this, 1, realigns)};
   for (const Store &store : fusion.stores)
     storedBytes += store.access.getElementBytes();
-  if (const Access &store = fusion.stores.front().access; !axes.n.empty())
-    storedWidth = getAlignedWidth(fusion, store, axes.n.back(),
+  if (const Access &store = fusion.stores.front().access;
+      !factors[1].axes.empty())
+    storedWidth = getAlignedWidth(fusion, store, factors[1].axes.back(),
                                   target.vectorBytes / store.getElementBytes());
 }
 
@@ -144,14 +123,14 @@ int TiledProduct::countInstructions(const Tiling &tiling) const {
 }
 
 int TiledProduct::countCopies(const Tiling &tiling, int side) const {
-  int vectors = tiling.extent[side] * tiling.depth / factors[side].width;
+  int vectors = tiling.extent[side] * tiling.depth / feeds[side].width;
   return std::max(vectors / countThreads(tiling), 1);
 }
 
 /// Padding spreads the steps that neighbouring threads transpose over the
 /// banks. Other slabs are swizzled instead.
 int TiledProduct::getPitch(const Tiling &tiling, int side) const {
-  const Factor &factor = factors[side];
+  const SlabFeed &factor = feeds[side];
   if (factor.isTransposed)
     return tiling.extent[side] * operandBytes + target.vectorBytes;
   return (factor.isAlongSteps ? tiling.depth : tiling.extent[side]) *
@@ -159,10 +138,9 @@ int TiledProduct::getPitch(const Tiling &tiling, int side) const {
 }
 
 int TiledProduct::getSlabBytes(const Tiling &tiling, int side) const {
-  int lines =
-      factors[side].hasRowsAsLines() ? tiling.extent[side] : tiling.depth;
+  int lines = feeds[side].hasRowsAsLines() ? tiling.extent[side] : tiling.depth;
   int bytes = lines * getPitch(tiling, side);
-  if (factors[side].isSkewed)
+  if (feeds[side].isSkewed)
     bytes +=
         bytes / operandBytes / getStretch(tiling, side) * target.vectorBytes;
   return static_cast<int>(llvm::alignTo(bytes, target.cacheLineBytes));
@@ -170,7 +148,7 @@ int TiledProduct::getSlabBytes(const Tiling &tiling, int side) const {
 
 int TiledProduct::getStretch(const Tiling &tiling, int side) const {
   return std::min(getPitch(tiling, side) / operandBytes,
-                  target.subgroupSize * factors[side].width);
+                  target.subgroupSize * feeds[side].width);
 }
 
 /// The sums take the place of the slabs.

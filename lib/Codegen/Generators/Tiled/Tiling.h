@@ -9,18 +9,10 @@
 #ifndef TENON_CODEGEN_GENERATORS_TILED_TILING_H
 #define TENON_CODEGEN_GENERATORS_TILED_TILING_H
 
-#include "Fusion/Geometry.h"
 #include "Generators/Generator.h"
-
-#include "tenon/Plan/MatrixInstruction.h"
-
-#include <array>
+#include "Tile/Product.h"
 
 namespace tenon {
-
-/// Something for each factor, and so for m and then n.
-template <typename T>
-using PerSide = std::array<T, 2>;
 
 constexpr int maxTileExtent = 256;
 
@@ -42,17 +34,13 @@ struct Tiling {
 };
 
 /// How a factor gets to shared memory, and from there to a team.
-struct Factor {
+struct SlabFeed : Factor {
   /// Whether a line of a slab in shared memory is a row, or else a step.
   bool hasRowsAsLines() const { return isAlongSteps && !isTransposed; }
 
-  NodeId node;
-  Axes axes;           ///< Those of its side.
-  int loadedBytes = 0; ///< Of an element of its largest load.
+  int loadedBytes = 0; ///< Of an element of its lead.
   int64_t maxRows = 1; ///< The most that its side may have.
-  /// Whether memory is densest along the reduced axis, or else along the side.
-  bool isAlongSteps = true;
-  /// Whether shared memory has it the other way round.
+  /// Whether shared memory has it the other way round from global memory.
   bool isTransposed = false;
   int width = 1; ///< The elements that a thread can copy at once.
   bool isAsync = false, usesMatrixLoads = false;
@@ -67,33 +55,18 @@ struct Factor {
   int interleave = 1;
 };
 
-/// A lone product, as seen by one instruction.
-struct TiledProduct {
-  /// Without `matrix` the instruction is an FMA. With `realigns`, the factors
-  /// that can be are skewed.
-  TiledProduct(const Fusion &fusion, const Target &target,
-               const MatrixInstruction *matrix = nullptr,
-               bool realigns = false);
+/// A lone product, and how its factors pass through shared memory.
+struct TiledProduct : Product {
+  /// With `realigns`, the factors that can be are skewed.
+  explicit TiledProduct(const Product &product, bool realigns = false);
 
-  bool isFma() const { return instruction.countLanes() == 1; }
-  int getUnit(int side) const {
-    return side == 0 ? instruction.m : instruction.n;
-  }
-  const FragmentLayout &getLayout(int side) const {
-    return side == 0 ? instruction.lhs : instruction.rhs;
-  }
-  Size getSize(int side) const {
-    return fusion.space.getSize(factors[side].axes);
-  }
   int countThreads(const Tiling &tiling) const {
     return tiling.countTeams() * instruction.countLanes();
   }
-  bool isAsync() const { return factors[0].isAsync && factors[1].isAsync; }
-  bool hasAsyncFactor() const {
-    return factors[0].isAsync || factors[1].isAsync;
-  }
+  bool isAsync() const { return feeds[0].isAsync && feeds[1].isAsync; }
+  bool hasAsyncFactor() const { return feeds[0].isAsync || feeds[1].isAsync; }
   bool hasSkewedFactor() const {
-    return factors[0].isSkewed || factors[1].isSkewed;
+    return feeds[0].isSkewed || feeds[1].isSkewed;
   }
   /// Whether no block takes a second slab.
   bool hasOneSlab(const Tiling &tiling) const {
@@ -118,21 +91,12 @@ struct TiledProduct {
 
   bool verify(Verifier &check, const Tiling &tiling) const;
 
-  const Fusion &fusion;
-  const Target &target;
-  const MatrixInstruction &instruction;
-  ProductAxes axes;
-  mlir::Type operandType, sumType;
-  int operandBytes, sumBytes;
   int64_t maxSteps;
-  PerSide<Factor> factors;
+  PerSide<SlabFeed> feeds;
   /// The bytes of all results for one output; the outputs that a thread can
   /// store at once; and a power of two that divides a row of them.
   int storedBytes = 0, storedWidth = 1, storedGrain;
 };
-
-/// A thread's FMA, as an instruction of one lane.
-const MatrixInstruction &getFmaInstruction();
 
 /// Checks what a TiledProduct takes for granted.
 bool isTileable(Verifier &check, llvm::StringRef generator);

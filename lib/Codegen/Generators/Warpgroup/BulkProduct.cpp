@@ -1,100 +1,48 @@
-//===- BulkProduct.cpp - A product as Hopper's engines see it -------------===//
+//===- BulkProduct.cpp - What a warpgroup schedule refers to --------------===//
 
 #include "Generators/Warpgroup/BulkProduct.h"
 
 #include "Cost/Model.h"
 #include "Cost/Traffic.h"
-#include "Tile/MatrixProduct.h"
+
+#include <cmath>
 
 using namespace mlir;
 using namespace tenon;
 using namespace tenon::hopper;
 
-/// The limits of a tensor map. Sizes leave room to round up to whole tiles.
-constexpr size_t maxRank = 5;
-constexpr int64_t maxSize = 1 << 30, maxStrideBytes = int64_t{1} << 39;
+/// That of a tensor map, with room to round up to whole tiles.
+constexpr int64_t maxSize = 1 << 30;
 
-/// Whether `access` walks the axes of `group` as one.
-static bool isEvenlySpaced(const Fusion &fusion, const Access &access,
-                           ArrayRef<AxisId> group) {
-  const IndexSpace &space = fusion.space;
-  return llvm::all_of(llvm::zip(group, group.drop_front()), [&](auto pair) {
-    auto [outer, inner] = pair;
-    std::optional<Size> stride = space.getStride(access.offset, inner);
-    return stride && space.getStride(access.offset, outer) ==
-                         *stride * space.getSize(inner);
-  });
-}
+//===----------------------------------------------------------------------===//
+// The product
+//===----------------------------------------------------------------------===//
 
-static std::optional<BulkView>
-findView(const Fusion &fusion, const Access &access, ArrayRef<AxisId> inner,
-         ArrayRef<AxisId> outer, ArrayRef<AxisId> batch) {
-  if (!isEvenlySpaced(fusion, access, inner) ||
-      !isEvenlySpaced(fusion, access, outer) ||
-      !isContiguous(fusion, access, inner.back()) ||
-      access.alignment < pieceBytes ||
-      access.tensor.getDefiningOp<arith::ConstantOp>())
-    return std::nullopt;
+BulkProduct::BulkProduct(const Product &product, bool isSwapped)
+    : Product(product),
+      inPlace{BulkFeed::inPlace(product, 0), BulkFeed::inPlace(product, 1)},
+      repacked{BulkFeed::repacked(product, 0), BulkFeed::repacked(product, 1)},
+      isSwapped(isSwapped) {
+  for (const Node &node : fusion.nodes)
+    if (node.kind == Node::Kind::Compute && !node.axes[steps.back()])
+      epilogueWeight += weighCompute(node);
 
-  int perPiece = pieceBytes / access.getElementBytes();
-  auto isAddressable = [&](const Term &term) {
-    if (term.is(Term::Kind::Axis, inner.back()))
-      return true;
-    bool isStride = term.kind == Term::Kind::Axis &&
-                    term.scale.getFactor() > 0 &&
-                    term.scale.max() < maxStrideBytes / pieceBytes * perPiece;
-    return term.scale.isMultipleOf(perPiece) &&
-           (isStride || term.kind == Term::Kind::Constant);
-  };
-  AxisSet moving = fusion.space.getAxes(access.offset);
-  BulkView view{&access, Axes(inner), Axes(outer)};
-  llvm::copy_if(llvm::reverse(batch), std::back_inserter(view.batch),
-                [&](AxisId axis) { return moving[axis]; });
-  if (!llvm::all_of(access.offset.terms, isAddressable) ||
-      !moving[outer.back()] || 2 + view.batch.size() > maxRank)
-    return std::nullopt;
-  return view;
-}
-
-static BulkOperand describe(const Fusion &fusion, const ProductAxes &axes,
-                            NodeId factor, ArrayRef<AxisId> side, Type type) {
-  // Only 16-bit operands can be transposed on their way to the multipliers.
-  const Access *lead = findLargestLoad(fusion, factor);
-  bool isAlongSteps = !lead || getByteSize(type) != 2 ||
-                      getDistance(fusion, *lead, axes.k.back()) <=
-                          getDistance(fusion, *lead, side.back());
-  BulkOperand operand{factor, Axes(side), std::nullopt, isAlongSteps};
-
-  // The multipliers would truncate an f32 to TF32. Repacking rounds it.
-  const Node &node = fusion.nodes[skipExtensions(fusion, factor)];
-  if (node.kind == Node::Kind::Load && node.access.getElementType() == type &&
-      !type.isF32())
-    operand.view =
-        isAlongSteps ? findView(fusion, node.access, axes.k, side, axes.batch)
-                     : findView(fusion, node.access, side, axes.k, axes.batch);
-
-  // Of a `?`, no divisor above 16 is known.
-  int elements = std::min(model::sectorBytes / getByteSize(type), 16);
-  operand.isUnaligned =
-      operand.view &&
-      !fusion.space.getStride(node.access.offset, operand.view->down.back())
-           .value_or(0)
-           .isMultipleOf(elements);
-  return operand;
-}
-
-static BulkProduct describe(const Fusion &fusion, const ProductAxes &axes,
-                            Type type) {
-  BulkProduct product{axes, type,
-                      describe(fusion, axes, axes.lhs, axes.m, type),
-                      describe(fusion, axes, axes.rhs, axes.n, type)};
-  // A bulk store does not stop inside a piece, even at the end of a row.
   const Access &store = fusion.stores.front().access;
-  if (fusion.stores.size() == 1 && axes.n.size() == 1 &&
-      fusion.space.getSize(axes.n).isMultipleOf(pieceBytes /
-                                                store.getElementBytes()))
-    product.result = findView(fusion, store, axes.n, axes.m, axes.batch);
-  return product;
+  const Factor &columns = factors[isSwapped ? 0 : 1];
+  resultBytes = store.getElementBytes();
+  int whole = pieceBytes / resultBytes;
+  storedWidth = getAlignedWidth(fusion, store, columns.axes.back(), whole);
+  bool hasPlainRows = !isSwapped && fusion.stores.size() == 1 &&
+                      columns.axes.size() == 1 &&
+                      isContiguous(fusion, store, columns.axes.back()) &&
+                      llvm::none_of(store.offset.terms, [](const Term &term) {
+                        return term.kind == Term::Kind::Digit;
+                      });
+  hasOddRows = hasPlainRows && resultBytes <= 2 && storedWidth * 4 <= whole;
+  // A bulk store does not stop inside a piece, even at the end of a row.
+  if (hasPlainRows && storedWidth == whole)
+    result =
+        BulkView::find(fusion, store, columns.axes, factors[0].axes, batch);
 }
 
 static ProductAxes splitIntoRuns(const Fusion &fusion, ProductAxes axes,
@@ -108,121 +56,136 @@ static ProductAxes splitIntoRuns(const Fusion &fusion, ProductAxes axes,
   return axes;
 }
 
+static std::optional<BulkProduct>
+matchAxes(const Fusion &fusion, const Target &target, const ProductAxes &axes) {
+  std::optional<Product> product = Product::match(fusion, target, axes);
+  // Warpgroups multiply the types that single warps do, but for f64.
+  if (!product || product->instruction.isDouble())
+    return std::nullopt;
+  auto [sides, steps, batch] = product->getSizes(model::getLargest);
+  BulkProduct bulk(*product, /*isSwapped=*/false);
+  int contractions = bulk.countContractions();
+  bool isGated = contractions == 2 && fusion.stores.size() == 1 &&
+                 bulk.countNodes(0) * bulk.countNodes(1) == 2;
+  if (std::max({sides[0], sides[1], steps, batch}) > maxSize ||
+      (contractions > 1 && !isGated))
+    return std::nullopt;
+  return bulk;
+}
+
 std::optional<BulkProduct> BulkProduct::match(const Fusion &fusion,
                                               const Target &target) {
-  if (!isLoneProduct(fusion))
+  if (!hasMatrixProducts(fusion))
     return std::nullopt;
-  const Reduction &contraction = *fusion.getReductions().front();
-  // Warpgroups multiply the types that single warps do, but for f64.
-  const MatrixInstruction *instruction =
-      findMatrixInstruction(fusion, contraction, target);
-  if (!instruction || instruction->isDouble())
-    return std::nullopt;
-  Type type = getOperandType(*instruction, contraction.op->getContext());
-  ProductAxes axes(fusion, contraction);
-
-  auto fits = [&](ArrayRef<AxisId> group) {
-    return fusion.space.getSize(group).max() <= maxSize;
-  };
-  if (axes.m.empty() || axes.n.empty() || !fits(axes.m) || !fits(axes.n) ||
-      !fits(axes.k) || !fits(axes.batch))
-    return std::nullopt;
-
+  ProductAxes axes(fusion, *fusion.getReductions().front());
   // Rows that are evenly spaced only in runs can stay where they are, if each
   // run is long enough to count as a matrix of the batch. A run that would
   // limit the tile is the second choice.
-  for (int shortest : {maxSide, groupRows}) {
-    BulkProduct inRuns =
-        describe(fusion, splitIntoRuns(fusion, axes, shortest), type);
-    if (inRuns.lhs.view && inRuns.rhs.view && fits(inRuns.axes.batch))
-      return inRuns;
-  }
-  return describe(fusion, axes, type);
+  if (axes.m.size() > 1 || axes.n.size() > 1)
+    for (int shortest : {maxSide, groupRows})
+      if (std::optional<BulkProduct> inRuns =
+              matchAxes(fusion, target, splitIntoRuns(fusion, axes, shortest));
+          inRuns && inRuns->inPlace[0] && inRuns->inPlace[1])
+        return inRuns;
+  return matchAxes(fusion, target, axes);
 }
 
-BulkProduct BulkProduct::swap() const {
-  BulkProduct other = {axes,      type, rhs, lhs, /*result=*/std::nullopt,
-                       !isSwapped};
-  std::swap(other.axes.m, other.axes.n);
-  std::swap(other.axes.lhs, other.axes.rhs);
-  return other;
+//===----------------------------------------------------------------------===//
+// Its tiles
+//===----------------------------------------------------------------------===//
+
+BulkTiling BulkTiling::of(const BulkProduct &product, WarpgroupScheduleAttr s) {
+  return {.product = &product,
+          .extent = {s.getM(), s.getN()},
+          .cluster = {s.getClusterM(), s.getClusterN()},
+          .consumers = s.getConsumers(),
+          .teams = s.getTeams(),
+          .stages = s.getStages(),
+          .band = s.getBand(),
+          .splits = s.getSplits(),
+          .sharers = s.getSharers(),
+          .repacks = {s.getRepackM(), s.getRepackN()}};
 }
 
-int BulkProduct::getPadding(const Size &length) const {
-  // Copies are fastest from whole cache lines, which a long row can afford.
-  bool isLong = length.min() >= int64_t{8} * getDepth();
-  return (isLong ? lineBytes : pieceBytes) / getByteSize(type);
+WarpgroupScheduleAttr BulkTiling::getSchedule() const {
+  return WarpgroupScheduleAttr::get(
+      product->sumType.getContext(), extent[0], extent[1], consumers, teams,
+      stages, cluster[0], cluster[1], band, splits, repacks[0], repacks[1],
+      product->isSwapped, sharers);
 }
 
-bool BulkProduct::storesInBulk(WarpgroupScheduleAttr schedule) const {
-  return result && schedule.getSplits() == 1 &&
-         schedule.getN() * result->access->getElementBytes() % lineBytes == 0;
+Exit BulkTiling::getExit() const {
+  if (splits > 1)
+    return Exit::ByRows;
+  if (product->result && extent[1] * product->resultBytes % lineBytes == 0)
+    return Exit::InBulk;
+  // A short row would be mostly ends.
+  bool pays = extent[1] * product->resultBytes >= lineBytes &&
+              product->epilogueWeight <= maxUnrolledWeight;
+  return product->hasOddRows && pays ? Exit::Shifted : Exit::ByRows;
 }
 
-Size hopper::countLoadedLines(const Fusion &fusion, const BulkOperand &operand,
-                              int extent, int sharers) {
-  Size side = fusion.space.getSize(operand.side);
-  if (!operand.isAlongSteps || side.max() > extent)
-    return extent;
-  if (sharers == 1)
-    return side;
-  // Each block's share is whole atoms.
-  return static_cast<int64_t>(
-      llvm::alignTo(side.max(), int64_t{sharers} * atomLines));
+int64_t BulkTiling::countPatches(const ProductSizes &sizes) const {
+  auto count = [&](int side) {
+    return llvm::divideCeil(sizes.sides[side], extent[side] * cluster[side]);
+  };
+  return llvm::SaturatingMultiply<uint32_t>(
+      sizes.batch, llvm::SaturatingMultiply<uint32_t>(count(0), count(1)));
 }
 
-int hopper::getGranule(const BulkOperand &operand, int sharers) {
-  return operand.isAlongSteps ? atomLines * sharers : groupRows;
-}
-
-int hopper::countUsedSteps(const Fusion &fusion, const BulkProduct &product) {
-  int depth = product.getDepth();
-  int64_t steps = std::min<int64_t>(fusion.getReducedSize().max(), depth);
-  return static_cast<int>(llvm::alignTo(steps, depth / 4));
-}
-
-int hopper::countLoadedSteps(const Fusion &fusion, const BulkProduct &product,
-                             int sharers) {
-  return static_cast<int>(llvm::alignTo(countUsedSteps(fusion, product),
-                                        int64_t{sharers} * atomLines));
-}
-
-int hopper::weighEpilogue(const Fusion &fusion) {
-  AxisId step = fusion.space.getReducedAxes().back();
-  int weight = 0;
-  for (const Node &node : fusion.nodes)
-    if (node.kind == Node::Kind::Compute && !node.axes[step])
-      weight += weighCompute(node);
-  return weight;
-}
-
-int hopper::countResidentClusters(const Target &target, int blocks) {
+int BulkTiling::countResident() const {
   // A cluster lies within one group of about 16 units. They come in pairs, and
   // the groups differ from card to card, so larger clusters leave some idle.
-  int usable = target.computeUnits * (blocks > 2 ? 10 : 11) / 11;
+  int blocks = getClusterSize();
+  int usable = product->target.computeUnits * (blocks > 2 ? 10 : 11) / 11;
   return std::max(usable / blocks, 1);
 }
 
-int hopper::getProducerRegisters(WarpgroupScheduleAttr schedule) {
-  return schedule.getConsumers() > 2 ? 32 : 40;
+int BulkTiling::getBand() const {
+  // The percentage of L2 that stays while the rest streams through.
+  constexpr int64_t residentPercent = 24;
+  constexpr int tallest = 16;
+  if (band != 0)
+    return band;
+  const Target &target = product->target;
+  ProductSizes sizes = product->getSizes(model::getLargest);
+  int64_t m = sizes.sides[0] * product->countNodes(0);
+  int64_t n = sizes.sides[1] * product->countNodes(1);
+  int rows = countLines(0) * cluster[0];
+  // If all tiles run together, those that share the larger operand should be
+  // neighbours. Far apart, they are up to half again as slow to get it.
+  if (countPatches(sizes) <= countResident() * sizes.batch)
+    return n > m && m > rows ? tallest : 1;
+  // Otherwise those that do should form a square. A band can be taller while
+  // its rows stay in L2.
+  int64_t height = std::max<int64_t>(
+      std::llround(
+          std::sqrt(target.computeUnits * countLines(0) * countLines(1))),
+      target.cacheBytes * residentPercent / 100 /
+          std::max<int64_t>(sizes.steps * product->operandBytes, 1));
+  // Where the columns are few, all of them already run together.
+  if (n <= height / 2 && m > n)
+    return 1;
+  return model::roundDown(height / rows, 1, tallest);
 }
 
-int hopper::getConsumerRegisters(WarpgroupScheduleAttr schedule) {
+/// The sums' bytes take as long as three slabs, and the fence after them as one
+/// slab of the largest tile.
+int BulkTiling::getHandover() const {
+  return 3 + maxSide * maxSide / 2 / (countLines(0) * countLines(1));
+}
+
+int BulkTiling::getConsumerRegisters() const {
   // They come in eights, and the block starts with the same in each thread.
-  constexpr int perUnit = (64 << 10) / groupThreads, most = 248;
-  int groups = schedule.getConsumers() * schedule.getTeams();
+  constexpr int perUnit = model::registersPerUnit / groupThreads, most = 248;
+  int groups = consumers * teams;
   int atStart = perUnit / (groups + 1) / 8 * 8 * (groups + 1);
-  return std::min((atStart - getProducerRegisters(schedule)) / groups / 8 * 8,
-                  most);
+  return std::min((atStart - getProducerRegisters()) / groups / 8 * 8, most);
 }
 
-int hopper::getStageBytes(WarpgroupScheduleAttr schedule) {
-  return (schedule.getM() + schedule.getN()) * lineBytes;
-}
-
-int hopper::getSharedBytes(WarpgroupScheduleAttr schedule) {
+int BulkTiling::getSharedBytes() const {
   // Two atoms hold the barriers, and what aligning the rest may skip.
-  int warps = schedule.getConsumers() * schedule.getTeams() * warpsPerGroup;
-  return schedule.getStages() * getStageBytes(schedule) +
-         warps * stagingBoxes * boxBytes + 2 * atomBytes;
+  int warps = consumers * teams * warpsPerGroup;
+  return stages * getStageBytes() + warps * stagingBoxes * boxBytes +
+         2 * atomBytes;
 }

@@ -9,115 +9,106 @@ using namespace tenon;
 using namespace tenon::hopper;
 using namespace tenon::model;
 
-/// The percentage of L2 that stays while the rest streams through.
-constexpr int64_t residentPercent = 24;
-constexpr int tallestBand = 16;
 /// No consumer has the registers for more.
 constexpr int maxSums = 208;
+/// Beyond this, the last to arrive has too much to add up alone.
+constexpr int mostSharers = 4;
 
 namespace {
-
-/// The fields of a schedule that are searched. The others follow.
-struct Shape {
-  int m, consumers, teams, n, clusterM, clusterN;
-};
-
 class Lister {
 public:
-  Lister(Search &search, const Fusion &fusion, const Target &target,
-         const BulkProduct &product)
-      : search(search), target(target), product(product),
-        lesser(Sizes::of(fusion, product, getLesser)),
-        largest(Sizes::of(fusion, product, getLargest)) {}
+  Lister(Search &search, const BulkProduct &product)
+      : search(search), product(product), target(product.target),
+        prices(getPrices(target)), lesser(product.getSizes(getLesser)),
+        largest(product.getSizes(getLargest)) {}
 
   void list();
 
 private:
   bool isUseful(int n, int granule) const;
-  bool isHopeless(const Shape &shape, int splits) const;
-  int chooseBand(const Shape &shape, int64_t patches, int resident) const;
-  void complete(const Shape &shape, bool repacksUnaligned);
+  bool isHopeless(const BulkTiling &tiling) const;
+  void listFeeds(BulkTiling tiling);
+  void listOrders(BulkTiling tiling);
 
   Search &search;
-  const Target &target;
   const BulkProduct &product;
-  Sizes lesser, largest;
+  const Target &target;
+  const Prices &prices;
+  ProductSizes lesser, largest;
 };
-
 } // namespace
 
 /// A tile should be no wider than its number needs, unless that lets its
 /// results leave in whole lines.
 bool Lister::isUseful(int n, int granule) const {
+  int64_t side = largest.sides[1];
+  if (n % granule != 0 || n < 16)
+    return false;
   bool savesTiles =
-      n == granule || ceilDiv(largest.n, n) < ceilDiv(largest.n, n - granule);
-  bool fillsLines = n % groupRows == 0 && n - groupRows < largest.n;
-  return n % granule == 0 && n >= 16 && (savesTiles || fillsLines || n == 16);
+      n == granule || ceilDiv(side, n) < ceilDiv(side, n - granule);
+  bool fillsLines = n % groupRows == 0 && n - groupRows < side;
+  return savesTiles || fillsLines || n == 16;
 }
 
-/// Whether multiplying alone takes too long.
-bool Lister::isHopeless(const Shape &shape, int splits) const {
-  double waves =
-      std::ceil(static_cast<double>(lesser.countPatches(shape.m, shape.n)) *
-                splits / target.computeUnits);
-  double bytes = waves * shape.m * shape.n * static_cast<double>(lesser.k) /
-                 splits * getByteSize(product.type);
-  const Prices &prices = getPrices(target);
-  double least = prices.launch + prices.bulkMatrix * bytes *
-                                     target.computeUnits /
-                                     target.speed.matrixGigaflops;
+/// Whether multiplying alone takes too long, or receiving the lines.
+bool Lister::isHopeless(const BulkTiling &tiling) const {
+  double waves = static_cast<double>(tiling.countPatches(lesser)) *
+                 tiling.splits / tiling.countResident();
+  waves = tiling.sharers > 1 ? waves : std::ceil(waves);
+  double slabs = waves * static_cast<double>(lesser.steps) /
+                 (getDepth(product) * tiling.splits);
+  double multiplying = prices.bulkMatrix * tiling.countLines(0) *
+                       tiling.countLines(1) * lineBytes * target.computeUnits /
+                       target.speed.matrixGigaflops;
+  int lines = 0;
+  for (int side : {0, 1})
+    lines += atMost(lesser.sides[side], tiling.extent[side]) *
+             product.countNodes(side);
+  double least = prices.launch + prices.bulkStart +
+                 slabs * std::max(multiplying, prices.bulkLine * lines);
   return least > search.getBound() * (search.isThorough() ? 1.2 : 1);
 }
 
-int Lister::chooseBand(const Shape &shape, int64_t patches,
-                       int resident) const {
-  // If all tiles run together, those that share the larger operand should be
-  // neighbours. Far apart, they are up to half again as slow to get it.
-  if (patches / largest.batch <= resident)
-    return largest.n > largest.m &&
-                   largest.m > int64_t{shape.m} * shape.clusterM
-               ? tallestBand
-               : 1;
-  // Otherwise those that do should form a square. A band can be taller while
-  // its rows stay in L2.
-  int64_t height = std::max<int64_t>(
-      std::llround(std::sqrt(target.computeUnits * shape.m * shape.n)),
-      target.cacheBytes * residentPercent / 100 /
-          (largest.k * getByteSize(product.type)));
-  // Where the columns are few, all of them already run together.
-  if (largest.n <= height / 2 && largest.m > largest.n)
-    return 1;
-  return roundDown(height / shape.m / shape.clusterM, 1, tallestBand);
+void Lister::listOrders(BulkTiling tiling) {
+  auto offer = [&](int splits, int sharers) {
+    tiling.splits = splits;
+    tiling.sharers = sharers;
+    if (!isHopeless(tiling))
+      search.offer(tiling.getSchedule());
+  };
+  int resident = tiling.countResident();
+  int64_t patches = tiling.countPatches(largest);
+  int64_t slabs = largest.steps / getDepth(product);
+  // In one wave, a second team has nothing to do.
+  if (tiling.teams > 1 && patches <= resident)
+    return;
+  offer(1, 1);
+  // Splits fill at most one wave.
+  if (int most = atMost(resident / patches, slabs / 2); most > 1)
+    offer(most, 1);
+  // Sharing needs idle workers, and tiles that take longer than to hand over.
+  int64_t late = (patches - 1) % resident + 1;
+  if (patches < 4 * resident && late * 8 <= resident * 7 &&
+      slabs >= int64_t{4} * tiling.getHandover())
+    for (int sharers = 2; sharers <= mostSharers; ++sharers)
+      if (sharers == 2 || late * (sharers - 1) <= resident)
+        offer(1, sharers);
 }
 
-void Lister::complete(const Shape &shape, bool repacksUnaligned) {
-  auto repacks = [&](const BulkOperand &operand) {
-    return !operand.view || (repacksUnaligned && operand.isUnaligned);
-  };
-  auto get = [&](int stages, int band, int splits) {
-    return WarpgroupScheduleAttr::get(
-        product.type.getContext(), shape.m, shape.n, shape.consumers,
-        shape.teams, stages, shape.clusterM, shape.clusterN, band, splits,
-        repacks(product.lhs), repacks(product.rhs), product.isSwapped);
-  };
-  int resident = countResidentClusters(target, shape.clusterM * shape.clusterN);
-  int64_t patches =
-      largest.countPatches(shape.m * shape.clusterM, shape.n * shape.clusterN);
-  // Splits fill at most one wave. A second team then has nothing to do.
-  int most = atMost(resident / patches, largest.k / product.getDepth() / 2);
-  if (shape.teams > 1 && patches <= resident)
-    return;
-
-  for (int splits : {1, most}) {
-    if (splits < 1 || isHopeless(shape, splits))
-      continue;
-    WarpgroupScheduleAttr bare = get(0, 1, 1);
-    int stages = std::min((target.sharedBytes - getSharedBytes(bare)) /
-                              getStageBytes(bare),
-                          maxStages);
-    search.offer(get(stages, chooseBand(shape, patches, resident), splits));
-    if (most == 1)
-      return;
+/// A factor is repacked if it must be, or if it may be slow where it lies.
+void Lister::listFeeds(BulkTiling tiling) {
+  for (bool isChoosy : {false, true}) {
+    PerSide<bool> last = tiling.repacks;
+    for (int side : {0, 1}) {
+      const std::optional<BulkFeed> &feed = product.inPlace[side];
+      tiling.repacks[side] =
+          !feed || (isChoosy && (feed->isUnaligned || feed->isHeld));
+    }
+    int granule = tiling.getFeed(1).getGranule(tiling.countLoaders(1));
+    if ((!isChoosy || tiling.repacks != last) &&
+        isUseful(tiling.extent[1],
+                 std::max(granule, product.operandType.isInteger() ? 16 : 1)))
+      listOrders(tiling);
   }
 }
 
@@ -126,23 +117,22 @@ void Lister::list() {
   constexpr std::array<int, 3> rows[] = {{128, 2, 1}, {128, 1, 2}, {64, 1, 1},
                                          {64, 1, 2},  {128, 1, 1}, {192, 3, 1},
                                          {256, 2, 1}};
-  constexpr std::pair<int, int> clusters[] = {{1, 1}, {2, 1}, {1, 2},
-                                              {2, 2}, {4, 1}, {1, 4}};
+  constexpr PerSide<int> clusters[] = {{1, 1}, {2, 1}, {1, 2},
+                                       {2, 2}, {4, 1}, {1, 4}};
   for (auto [m, consumers, teams] : rows)
-    for (auto [down, across] : clusters)
-      for (int n = maxSide; n > 0; n -= atomLines) {
-        int granule = std::max(getGranule(product.rhs, down),
-                               product.type.isInteger() ? 16 : 1);
+    for (PerSide<int> cluster : clusters)
+      for (int n = maxSide / product.countNodes(1); n > 0; n -= atomLines) {
+        BulkTiling tiling = {&product, {m, n}, cluster, consumers, teams};
         // A cluster's last block needs work, and a thread room for its sums.
-        bool isIdle = largest.m <= int64_t{m} * (down - 1) ||
-                      largest.n <= int64_t{n} * (across - 1);
-        if (isIdle || m * n / consumers / groupThreads > maxSums ||
-            !isUseful(n, granule))
+        bool isIdle = largest.sides[0] <= int64_t{m} * (cluster[0] - 1) ||
+                      largest.sides[1] <= int64_t{n} * (cluster[1] - 1);
+        if (isIdle || tiling.countSums() > maxSums)
           continue;
-        Shape shape = {m, consumers, teams, n, down, across};
-        complete(shape, /*repacksUnaligned=*/false);
-        if (product.lhs.isUnaligned || product.rhs.isUnaligned)
-          complete(shape, /*repacksUnaligned=*/true);
+        tiling.stages =
+            std::min((target.sharedBytes - tiling.getSharedBytes()) /
+                         tiling.getStageBytes(),
+                     maxStages);
+        listFeeds(tiling);
       }
 }
 
@@ -150,18 +140,17 @@ void WarpgroupGenerator::listCandidates(Search &search) const {
   if (!upright || !swapped)
     return;
   // Other generators stream such a product, whatever its layout.
-  Sizes largest = Sizes::of(fusion, *upright, getLargest);
-  if (std::min(largest.m, largest.n) <= maxColumns || largest.k == 0)
+  auto [sides, steps, batch] = upright->getSizes(getLargest);
+  if (std::min(sides[0], sides[1]) <= maxColumns || steps == 0)
     return;
 
   // Repacked, rows that are shorter than a line would be mostly padding.
-  for (const BulkOperand *operand : {&upright->lhs, &upright->rhs})
-    if (int64_t row = operand->isAlongSteps
-                          ? largest.k
-                          : fusion.space.getSize(operand->side).max();
-        !operand->view && row < upright->getDepth())
+  for (int side : {0, 1})
+    if (int64_t row =
+            upright->repacked[side].isAlongSteps ? steps : sides[side];
+        !upright->inPlace[side] && row < getDepth(*upright))
       return;
 
-  Lister(search, fusion, target, *upright).list();
-  Lister(search, fusion, target, *swapped).list();
+  Lister(search, *upright).list();
+  Lister(search, *swapped).list();
 }

@@ -2,6 +2,7 @@
 
 #include "Generators/Warpgroup/Warpgroup.h"
 #include "Tile/SplitCost.h"
+#include "Tile/WorkOrder.h"
 
 #include <cmath>
 
@@ -15,174 +16,215 @@ constexpr int sharpness = 8;
 namespace {
 class Counter {
 public:
-  Counter(const Fusion &fusion, const Target &target,
-          const BulkProduct &product, WarpgroupScheduleAttr s, Pick pick);
+  Counter(const BulkTiling &tiling, Pick pick);
 
   /// Of all but the launch that combines splits.
   Resources count() &&;
 
 private:
+  void shareLastWave(int64_t patches);
   void countMemory();
   void countRepacking();
   /// These are the busiest unit's.
   void countSlabs();
   void countEdge();
   void countEpilogues();
+  /// The bytes of a side's factors.
+  double countBytes(int side) const;
 
-  const Fusion &fusion;
-  const Target &target;
+  const BulkTiling &t;
   const BulkProduct &product;
-  WarpgroupScheduleAttr s;
-  Sizes sizes;
+  const Target &target;
+  ProductSizes sizes;
   Resources r{sharpness};
-  int cluster, resultBytes;
-  double lhsLines, rhsLines; ///< That arrive in a stage.
-  double waves, blocks;
-  double slabs; ///< Of a tile.
+  PerSide<double> lines; ///< That arrive in a stage.
+  double waves;
+  double slabs, all; ///< Of a tile, and of the busiest unit.
+  /// The share of the units that multiply, and that have a last tile to store.
+  double busy, ending;
 };
 } // namespace
 
-Counter::Counter(const Fusion &fusion, const Target &target,
-                 const BulkProduct &product, WarpgroupScheduleAttr s, Pick pick)
-    : fusion(fusion), target(target), product(product), s(s),
-      sizes(Sizes::of(fusion, product, pick)),
-      cluster(s.getClusterM() * s.getClusterN()),
-      resultBytes(fusion.stores.front().access.getElementBytes()),
-      lhsLines(static_cast<double>(pick(
-          countLoadedLines(fusion, product.lhs, s.getM(), s.getClusterN())))),
-      rhsLines(static_cast<double>(pick(
-          countLoadedLines(fusion, product.rhs, s.getN(), s.getClusterM())))),
+Counter::Counter(const BulkTiling &tiling, Pick pick)
+    : t(tiling), product(*t.product), target(product.target),
+      sizes(product.getSizes(pick)),
       slabs(static_cast<double>(
-          ceilDiv(sizes.k, int64_t{product.getDepth()} * s.getSplits()))) {
-  auto patches = static_cast<double>(
-      s.getSplits() * sizes.countPatches(s.getM() * s.getClusterM(),
-                                         s.getN() * s.getClusterN()));
-  waves = std::ceil(patches / countResidentClusters(target, cluster));
-  blocks = std::ceil(patches / waves) * cluster;
+          ceilDiv(sizes.steps, int64_t{getDepth(product)} * t.splits))) {
+  for (int side : {0, 1})
+    lines[side] = product.countNodes(side) *
+                  static_cast<double>(pick(t.getFeed(side).countLoadedLines(
+                      t.extent[side], t.countLoaders(side))));
+  int64_t patches = t.splits * t.countPatches(sizes);
+  waves = static_cast<double>(ceilDiv(patches, t.countResident()));
+  all = waves * slabs;
+  double share = 1.0 * t.getClusterSize() / target.computeUnits;
+  busy = ending = std::ceil(static_cast<double>(patches) / waves) * share;
+  if (t.sharers > 1 && patches > 0 && slabs > 0) {
+    shareLastWave(patches);
+    busy = static_cast<double>(patches) * slabs / all * share;
+  }
+}
+
+void Counter::shareLastWave(int64_t patches) {
+  int64_t resident = t.countResident(), late = (patches - 1) % resident + 1;
+  auto length = static_cast<int64_t>(slabs);
+  auto [heads, helpers, tail] =
+      LastWave(late, length, resident, t.sharers, t.getHandover(),
+               [](int64_t a, int64_t b) { return std::min(a, b); });
+  all -= static_cast<double>(length - ceilDiv(length - tail, heads));
+  r.add(Limit::Serial, &Prices::bulkSharing);
+  int64_t pieces = heads + (tail > 0 ? 1 : 0);
+  if (pieces == 1)
+    return;
+  // Several heads end together, so each stores its sums for the last.
+  double bytes = 1.0 * t.countLines(0) * t.countLines(1) * product.sumBytes;
+  auto loaded = static_cast<double>(heads > 1 ? pieces : 1);
+  r.add(Limit::Serial, &Prices::bulkMeeting, heads > 1 ? 2 : 1);
+  r.add(Limit::Serial, &Prices::bulkPieceStore, heads > 1 ? bytes : 0);
+  r.add(Limit::Serial, &Prices::bulkPieceLoad, loaded * bytes);
+  r.add(Limit::Serial, &Prices::bulkPieceMemory,
+        static_cast<double>(late * t.getClusterSize()) * loaded * bytes /
+            target.speed.gigabytesPerSecond);
+}
+
+double Counter::countBytes(int side) const {
+  return static_cast<double>(sizes.sides[side] * sizes.steps) *
+         static_cast<double>(sizes.batch) * product.countNodes(side) *
+         product.operandBytes;
 }
 
 void Counter::countMemory() {
-  double rated =
-      static_cast<double>(sizes.batch) / target.speed.gigabytesPerSecond;
+  double rate = target.speed.gigabytesPerSecond;
   r.add(Limit::Memory, &Prices::bulkMemory,
-        rated * static_cast<double>((sizes.m + sizes.n) * sizes.k) *
-            getByteSize(product.type));
-  const Access &store = fusion.stores.front().access;
-  AxisId along = (product.isSwapped ? product.axes.m : product.axes.n).back();
-  int whole = pieceBytes / resultBytes;
-  bool isScattered = getAlignedWidth(fusion, store, along, whole) < whole;
+        (countBytes(0) + countBytes(1)) / rate);
+  bool isScattered = product.storedWidth * product.resultBytes < pieceBytes &&
+                     t.getExit() != Exit::Shifted;
   r.add(Limit::Memory,
         isScattered ? &Prices::bulkScattered : &Prices::bulkMemory,
-        rated * static_cast<double>(sizes.m * sizes.n) * resultBytes);
+        static_cast<double>(sizes.sides[0] * sizes.sides[1]) *
+            static_cast<double>(sizes.batch) * product.resultBytes / rate);
 }
 
 void Counter::countRepacking() {
-  int64_t sides =
-      (s.getRepackM() ? sizes.m : 0) + (s.getRepackN() ? sizes.n : 0);
-  if (sides == 0)
+  if (!t.repacks[0] && !t.repacks[1])
     return;
-  double bytes = static_cast<double>(sides * sizes.k) *
-                 static_cast<double>(sizes.batch) * getByteSize(product.type);
   r.addLaunch(&Prices::bulkRepackStart);
-  r.add(Limit::Serial, &Prices::bulkRepack,
-        2 * bytes / target.speed.gigabytesPerSecond);
+  for (int side : {0, 1})
+    if (t.repacks[side])
+      r.add(Limit::Serial, &Prices::bulkRepack,
+            2 * countBytes(side) / target.speed.gigabytesPerSecond);
 }
 
 void Counter::countSlabs() {
-  double m = s.getM(), n = s.getN(), all = waves * slabs;
-  double multiplying =
-      all * countUsedSteps(fusion, product) / product.getDepth();
+  double m = t.countLines(0), n = t.countLines(1);
+  double multiplying = all * countUsedSteps(product) / getDepth(product);
   r.add(Limit::Multiply, &Prices::bulkMatrix,
         multiplying * m * n * lineBytes * target.computeUnits /
             target.speed.matrixGigaflops);
   // Each instruction reads both its operands.
   r.add(Limit::Local, &Prices::bulkRead,
         multiplying * m / groupRows * (groupRows + n));
+  // A warpgroup that holds a factor pauses after each slab, and only another
+  // that shares its tile multiplies meanwhile.
+  if (t.getFeed(0).isHeld)
+    r.add(Limit::Multiply,
+          t.consumers > 1 ? &Prices::bulkHeld : &Prices::bulkHeldAlone,
+          all * m / groupRows);
 
   // Blocks ask for their first slabs in step, and L2 serves them as one.
-  double ownLhs = lhsLines / s.getClusterN(),
-         ownRhs = rhsLines / s.getClusterM();
-  double fetches =
-      std::max(all - s.getStages(), 0.0) * blocks / target.computeUnits;
+  PerSide<double> own;
+  for (int side : {0, 1}) {
+    own[side] = lines[side] / t.countLoaders(side);
+    if (t.getFeed(side).isUnaligned)
+      r.add(Limit::Path, &Prices::bulkUnalignedLine, all * own[side]);
+  }
+  double fetches = std::max(all - t.stages, 0.0) * busy;
   // It does so best for neighbours, and less well as they drift apart.
-  double distant = s.getBand() > 1 ? ownLhs : ownRhs;
-  r.add(Limit::Cache, &Prices::bulkFetch, fetches * (ownLhs + ownRhs));
-  r.add(Limit::Cache, &Prices::bulkDistantFetch, fetches * distant);
+  r.add(Limit::Cache, &Prices::bulkFetch, fetches * (own[0] + own[1]));
+  r.add(Limit::Cache, &Prices::bulkDistantFetch,
+        fetches * own[t.getBand() > 1 ? 0 : 1]);
   r.add(Limit::Cache, &Prices::bulkDrift,
-        fetches * (ownLhs + ownRhs) * std::log2(1 + all / 64));
-  r.add(Limit::Path, &Prices::bulkLine, all * (lhsLines + rhsLines));
-  r.add(Limit::Path, &Prices::bulkUnalignedLine,
-        all * (ownLhs * (product.lhs.isUnaligned && !s.getRepackM()) +
-               ownRhs * (product.rhs.isUnaligned && !s.getRepackN())));
+        fetches * (own[0] + own[1]) * std::log2(1 + all / 64));
+  r.add(Limit::Path, &Prices::bulkLine, all * (lines[0] + lines[1]));
 
   // Consumers that share a slab drift apart, and hold on to a second stage.
-  double loading = s.getStages() - (s.getConsumers() > 1 ? 1.3 : 1);
+  double loading = t.stages - (t.consumers > 1 ? 1.3 : 1);
   r.add(Limit::Trips, &Prices::bulkTrip, all / loading);
-  r.add(Limit::Serial, &Prices::bulkPower,
-        all * (lhsLines + rhsLines) * blocks / target.computeUnits);
-  r.add(Limit::Serial, &Prices::bulkClusterSlab, cluster > 1 ? all : 0);
+  r.add(Limit::Serial, &Prices::bulkPower, all * (lines[0] + lines[1]) * busy);
+  r.add(Limit::Serial, &Prices::bulkClusterSlab,
+        t.getClusterSize() > 1 ? all : 0);
 }
 
 /// The last tile must fill its lines past the edges.
 void Counter::countEdge() {
-  auto countOutside = [](double lines, int64_t size, int extent) {
-    return std::max(lines - 1 - static_cast<double>((size - 1) % extent), 0.0);
-  };
+  PerSide<double> outside, tiles;
+  for (int side : {0, 1}) {
+    int64_t size = sizes.sides[side], extent = t.extent[side];
+    auto inside = static_cast<double>((size - 1) % extent + 1);
+    outside[side] =
+        std::max(lines[side] - inside * product.countNodes(side), 0.0);
+    tiles[side] = static_cast<double>(ceilDiv(size, extent));
+  }
   // The last tile down is loaded from higher up, if there are rows above it.
-  double below = sizes.m < s.getM()
-                     ? countOutside(lhsLines, sizes.m, s.getM())
-                     : static_cast<double>(-sizes.m & (warpRows - 1));
-  double beside = countOutside(rhsLines, sizes.n, s.getN());
+  if (sizes.sides[0] >= t.extent[0])
+    outside[0] = static_cast<double>(-sizes.sides[0] & (warpRows - 1));
   // A cluster may have a block that is wholly outside, and waits for it.
-  if (ceilDiv(sizes.n, s.getN()) % s.getClusterN() != 0)
-    beside = rhsLines / s.getClusterM();
-  if (below + beside == 0)
+  if (std::fmod(tiles[1], t.cluster[1]) != 0)
+    outside[1] = lines[1] / t.countLoaders(1);
+  if (outside[0] + outside[1] == 0)
     return;
-  r.add(Limit::Edge, &Prices::bulkOutsideLine, slabs * (below + beside));
+  double last = std::min(slabs, all);
+  r.add(Limit::Edge, &Prices::bulkOutsideLine,
+        last * (outside[0] + outside[1]));
   // Where many tiles are last, the whole chip waits.
-  auto down = static_cast<double>(ceilDiv(sizes.m, s.getM())),
-       across = static_cast<double>(ceilDiv(sizes.n, s.getN()));
   r.add(Limit::Serial, &Prices::bulkOutsideShare,
-        waves * slabs * (below / down + beside / across));
-  r.add(Limit::Edge, &Prices::bulkInsideLine, slabs * (lhsLines + rhsLines));
+        all * (outside[0] / tiles[0] + outside[1] / tiles[1]));
+  r.add(Limit::Edge, &Prices::bulkInsideLine, last * (lines[0] + lines[1]));
 }
 
 void Counter::countEpilogues() {
   // A warp alone on its scheduler issues an instruction every other cycle.
-  int sums = s.getM() * s.getN() / s.getConsumers() / groupThreads;
-  double turns = sums * std::max(s.getConsumers(), 2);
+  double sums = t.countSums() * std::max(t.consumers, 2);
+  double turns = sums / product.countContractions();
   // With no register to spare, long chains of arithmetic run one at a time.
-  bool isCramped = sums + 2 * otherRegisters > getConsumerRegisters(s);
+  bool isCramped =
+      t.countSums() + 2 * otherRegisters > t.getConsumerRegisters();
   Tally epilogue;
   epilogue.add(&Prices::bulkEpilogue);
-  if (s.getSplits() == 1)
+  if (t.splits == 1)
     epilogue.add(&Prices::bulkCompute,
-                 turns * weighEpilogue(fusion) * (isCramped ? 1.6 : 1));
-  if (product.storesInBulk(s)) {
+                 turns * product.epilogueWeight * (isCramped ? 1.6 : 1));
+  switch (t.getExit()) {
+  case Exit::InBulk:
     epilogue.add(&Prices::bulkStore, turns);
-  } else {
-    AxisId along = (product.isSwapped ? product.axes.m : product.axes.n).back();
-    int width = getAlignedWidth(fusion, fusion.stores.front().access, along, 4);
+    break;
+  case Exit::Shifted:
+    epilogue.add(&Prices::bulkShiftedStore, turns);
+    break;
+  case Exit::ByRows:
     epilogue.add(product.isSwapped ? &Prices::bulkColumnStore
                                    : &Prices::bulkRowStore,
-                 turns);
-    epilogue.add(&Prices::bulkVector, turns / width);
+                 sums);
+    epilogue.add(&Prices::bulkVector,
+                 turns / (t.splits > 1 ? std::min(product.storedWidth, 4)
+                                       : product.storedWidth));
   }
 
   // The ring loads on during an epilogue, but only a second team multiplies.
-  Price hidden = s.getTeams() > 1 ? &Prices::bulkHidden : nullptr;
+  Price hidden = t.teams > 1 ? &Prices::bulkHidden : nullptr;
   for (Limit limit : {Limit::Multiply, Limit::Local, Limit::Path})
     r.add(limit, epilogue, waves - 1, hidden);
-  r.add(Limit::Thread, epilogue, (waves - 1) / s.getTeams());
+  r.add(Limit::Thread, epilogue, (waves - 1) / t.teams);
   r.add(Limit::Serial, epilogue);
   r.add(Limit::Serial, &Prices::bulkLastByte,
-        lhsLines * rhsLines * resultBytes * blocks / target.computeUnits);
+        lines[0] * lines[1] / product.countContractions() *
+            product.resultBytes * ending);
 }
 
 Resources Counter::count() && {
   r.addLaunch(&Prices::bulkStart);
-  r.add(Limit::Serial, &Prices::bulkConsumer, s.getConsumers() * s.getTeams());
-  r.add(Limit::Serial, &Prices::bulkCluster, cluster > 1);
+  r.add(Limit::Serial, &Prices::bulkConsumer, t.consumers * t.teams);
+  r.add(Limit::Serial, &Prices::bulkCluster, t.getClusterSize() > 1);
   countMemory();
   countRepacking();
   countSlabs();
@@ -192,7 +234,8 @@ Resources Counter::count() && {
 }
 
 Resources WarpgroupGenerator::count(Schedule s, Pick pick) const {
-  Resources resources = Counter(fusion, target, getProduct(s), s, pick).count();
+  BulkTiling tiling = getTiling(s);
+  Resources resources = Counter(tiling, pick).count();
   countSplits(resources, fusion, target, s.getSplits(), pick);
   return resources;
 }

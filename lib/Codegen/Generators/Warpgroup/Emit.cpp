@@ -1,248 +1,142 @@
 //===- Emit.cpp - Matrix products on Hopper -------------------------------===//
 //
-// One thread of a block produces: it starts bulk copies of both operands' slabs
+// One thread of a block produces: it starts bulk copies of both factors' slabs
 // into a ring of stages. Whole warpgroups consume: they multiply straight from
-// shared memory, and store their tile. Two barriers guard each stage:
-//
-//   full    the producer has announced the slabs' bytes, and all have come
-//   empty   every consumer warp of the cluster has read them
-//
-// The ring runs on from tile to tile, so the next tile loads during an
-// epilogue.
+// shared memory, and store their tile. The ring runs on from tile to tile, so
+// the next tile loads during an epilogue.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Generators/Warpgroup/Epilogue.h"
-#include "Generators/Warpgroup/Repack.h"
 #include "Generators/Warpgroup/Warpgroup.h"
+#include "Tile/Hopper/BulkSlabs.h"
+#include "Tile/Hopper/Meeting.h"
+#include "Tile/Hopper/Ring.h"
 
 using namespace mlir;
 using namespace tenon;
 using namespace tenon::hopper;
 
 namespace {
-
-/// One operand's part of each stage. Lines along the reduced axis form a single
-/// panel, and lines along the side one for each 64 of it. Blocks of a cluster
-/// that need the same slab each load a share of every panel, for all of them.
-class Slabs {
-public:
-  /// This block is the `nth` of the `sharers`, whose ranks start at `first` and
-  /// are `distance` apart.
-  struct Sharing {
-    int sharers;
-    Int nth, first;
-    int distance;
-  };
-
-  Slabs(Evaluator &values, const BulkProduct &product,
-        const BulkOperand &operand, const Repacked *repacked, int extent,
-        const Sharing &sharing)
-      : k(values.getBuilder()), isAlongSteps(operand.isAlongSteps),
-        depth(product.getDepth()), extent(extent),
-        panelLines(isAlongSteps ? countLoadedLines(values.getFusion(), operand,
-                                                   extent, sharing.sharers)
-                                : countLoadedSteps(values.getFusion(), product,
-                                                   sharing.sharers)),
-        sharing(sharing),
-        tensor(repacked
-                   ? repacked->view(k, product.type, getShare())
-                   : BulkTensor::of(values, operand.view.value(), getShare())) {
-  }
-
-  void place(Value memory) { lines = memory; }
-  /// The lines that arrive in a stage.
-  AffineExpr countLines() const {
-    return k.host(panelLines) * (extent / getPanelWidth());
-  }
-  void prefetchMap() const { tensor.prefetchMap(); }
-
-  /// Starts to load `slab` of the side from `start` into `stage`.
-  void load(const Tile &tile, Int start, Int slab, Int stage,
-            Value barrier) const {
-    Int own = sharing.nth * k.param(getShare());
-    Value blocks = getSharers();
-    for (int panel = 0; panel < extent; panel += getPanelWidth()) {
-      Value box = k.advance(lines, k.getI8Type(),
-                            (stage * extent + own + panel) * lineBytes);
-      if (isAlongSteps)
-        tensor.load(slab * depth, start + own, tile.matrix, box, barrier,
-                    blocks);
-      else
-        tensor.load(start + panel, slab * depth + own, tile.matrix, box,
-                    barrier, blocks);
-    }
-  }
-
-  /// The `quarter` of a stage's steps, for the side from `start`, which is a
-  /// multiple of 64.
-  MatrixInLines describe(Int stage, Int start, int quarter) const {
-    int quarterBytes = (isAlongSteps ? 1 : depth) * lineBytes / 4;
-    return describeMatrix(k, lines,
-                          (stage * extent + start) * lineBytes +
-                              int64_t{quarter} * quarterBytes,
-                          isAlongSteps);
-  }
-
-private:
-  /// The lines of a panel that this block loads.
-  AffineExpr getShare() const {
-    return k.host(panelLines).floorDiv(sharing.sharers);
-  }
-  /// How much of the side a panel spans.
-  int getPanelWidth() const { return isAlongSteps ? extent : depth; }
-
-  Value getSharers() const {
-    if (sharing.sharers == 1)
-      return {};
-    int mask = 0;
-    for (int sharer : llvm::seq(sharing.sharers))
-      mask |= 1 << (sharer * sharing.distance);
-    Value first = k.convert(k.emit(sharing.first), k.getI16Type());
-    return arith::ShLIOp::create(k, k.integer(k.getI16Type(), mask), first);
-  }
-
-  KernelBuilder &k;
-  bool isAlongSteps;
-  int depth, extent;
-  Size panelLines;
-  Sharing sharing;
-  BulkTensor tensor;
-  Value lines;
-};
-
 class Pipeline {
 public:
-  Pipeline(Evaluator &values, const BulkProduct &product, ProductSink &sink,
-           WarpgroupScheduleAttr schedule, const Repacked *repackedLhs,
-           const Repacked *repackedRhs);
+  Pipeline(Evaluator &values, const BulkTiling &tiling, ProductSink &sink,
+           const PerSide<SmallVector<Repacked, 2>> &repacked);
 
   void emit();
 
 private:
   void produce();
   void consume();
-  /// The sums of each 64 of this warpgroup's rows, which start at `top`.
+  /// The sums of each 64 of this warpgroup's rows, which start at `top`, and of
+  /// each node of the left factor.
   Values multiply(const Tile &tile, Int top, Int slabsBefore);
-  /// Tells the cluster's producers that this warp has read the `nth` slab.
-  void release(Int nth);
 
-  int countWarps() const { return schedule.getConsumers() * warpsPerGroup; }
-  int countGroups() const {
-    return schedule.getConsumers() * schedule.getTeams();
-  }
-  Int getStage(Int nth) const { return nth % schedule.getStages(); }
-  Int getLap(Int nth) const { return nth / schedule.getStages(); }
+  int countWarps() const { return tiling.consumers * warpsPerGroup; }
+  int countGroups() const { return tiling.consumers * tiling.teams; }
+  bool holds() const { return tiling.getFeed(0).isHeld; }
 
   KernelBuilder &k;
   Evaluator &values;
+  const BulkTiling &tiling;
   const BulkProduct &product;
   ProductSink &sink;
-  WarpgroupScheduleAttr schedule;
   TileOrder order;
-  Slabs lhs, rhs;
-  Barriers full, empty, turns;
+  BulkSlabs lhs, rhs;
+  Ring ring;
+  Barriers turns;
+  std::optional<Meeting> meeting;
   Value boxes;
-  Int warp, lane;
+  Int warp;
 };
-
 } // namespace
 
-Pipeline::Pipeline(Evaluator &values, const BulkProduct &product,
-                   ProductSink &sink, WarpgroupScheduleAttr schedule,
-                   const Repacked *repackedLhs, const Repacked *repackedRhs)
-    : k(values.getBuilder()), values(values), product(product), sink(sink),
-      schedule(schedule), order(values, product.axes, sink, schedule,
-                                (countGroups() + 1) * groupThreads),
-      lhs(values, product, product.lhs, repackedLhs, schedule.getM(),
-          {schedule.getClusterN(), order.getColumn(), order.getRow(),
-           schedule.getClusterM()}),
-      rhs(values, product, product.rhs, repackedRhs, schedule.getN(),
-          {schedule.getClusterM(), order.getRow(),
-           order.getColumn() * schedule.getClusterM(), 1}),
-      full(k, schedule.getStages(), 1),
-      empty(k, schedule.getStages(), countWarps() * order.getClusterSize()),
-      turns(k, schedule.getTeams(), countWarps()), warp(getWarp(k)),
-      lane(k.thread() % warpSize) {
-  int stageBytes = schedule.getStages() * getStageBytes(schedule);
+Pipeline::Pipeline(Evaluator &values, const BulkTiling &tiling,
+                   ProductSink &sink,
+                   const PerSide<SmallVector<Repacked, 2>> &repacked)
+    : k(values.getBuilder()), values(values), tiling(tiling),
+      product(*tiling.product), sink(sink),
+      order(values, tiling, sink, (countGroups() + 1) * groupThreads),
+      lhs(values, product, tiling.getFeed(0), repacked[0], tiling.extent[0],
+          {tiling.countLoaders(0), order.getColumn(), order.getRow(),
+           tiling.cluster[0]}),
+      rhs(values, product, tiling.getFeed(1), repacked[1], tiling.extent[1],
+          {tiling.countLoaders(1), order.getRow(),
+           order.getColumn() * tiling.cluster[0], 1}),
+      ring(k, tiling.stages, countWarps(), tiling.getClusterSize()),
+      turns(k, tiling.teams, countWarps()), warp(getWarp(k)) {
+  if (tiling.sharers > 1)
+    meeting.emplace(k, order.getWaves(), countWarps() * tiling.getClusterSize(),
+                    tiling.countSums());
+  int stageBytes = tiling.stages * tiling.getStageBytes();
   Value memory = allocateAtoms(k, stageBytes + countGroups() * warpsPerGroup *
                                                    stagingBoxes * boxBytes);
   auto after = [&](int bytes) {
     return k.advance(memory, k.getI8Type(), k.constant(bytes));
   };
   lhs.place(memory);
-  rhs.place(after(schedule.getStages() * schedule.getM() * lineBytes));
+  rhs.place(after(tiling.stages * lhs.getStageBytes()));
   boxes = after(stageBytes);
 }
 
 void Pipeline::produce() {
-  auto waitUntilEmpty = [&](Int nth) {
-    empty.wait(getStage(nth), getLap(nth) - 1);
-  };
-  Int slabs = order.forEach([&](const Tile &next, Int, Int slabsBefore) {
+  ring.close(order.forEach([&](const Tile &next, Int, Int slabsBefore) {
     Tile tile = order.place(next);
-    k.loop(tile.firstSlab, tile.endSlab, k.constant(1), [&](Int slab) {
-      Int nth = k.toInt(k.emit(slabsBefore + slab - tile.firstSlab));
-      Int stage = getStage(nth);
-      waitUntilEmpty(nth);
-      full.arriveAndExpect(
-          stage, k.param((lhs.countLines() + rhs.countLines()) * lineBytes));
-      lhs.load(tile, tile.loadedTop, slab, stage, full.getAddress(stage));
-      rhs.load(tile, tile.left, slab, stage, full.getAddress(stage));
+    Int first = tile.turn.firstSlab;
+    k.loop(first, tile.turn.endSlab, k.constant(1), [&](Int slab) {
+      Int nth = k.toInt(k.emit(slabsBefore + slab - first));
+      Value full =
+          ring.claim(nth, k.param(lhs.countBytes() + rhs.countBytes()));
+      lhs.load(tile.matrix, tile.loadedTop, slab, ring.getStage(nth), full);
+      rhs.load(tile.matrix, tile.left, slab, ring.getStage(nth), full);
     });
-  });
-  // The block must outlive what the others send to its barriers.
-  if (order.getClusterSize() > 1)
-    k.loop(slabs, slabs + schedule.getStages(), k.constant(1), waitUntilEmpty);
-}
-
-void Pipeline::release(Int nth) {
-  int blocks = order.getClusterSize();
-  k.when(k.less(lane, k.constant(blocks)), [&] {
-    if (blocks == 1)
-      empty.arrive(getStage(nth));
-    else
-      empty.arriveInBlock(getStage(nth), lane);
-  });
+  }));
 }
 
 Values Pipeline::multiply(const Tile &tile, Int top, Int slabsBefore) {
-  Type type = values.getFusion().getReductions().front()->types.front();
-  Values sums(schedule.getM() / schedule.getConsumers() / groupRows,
-              zeroSums(k, type, schedule.getN()));
-  Int end = slabsBefore + tile.endSlab - tile.firstSlab;
-  int quarters =
-      4 * countUsedSteps(values.getFusion(), product) / product.getDepth();
-  return k.loop(
-      slabsBefore, end, k.constant(1), sums, [&](Int nth, ValueRange carried) {
-        Values next(carried);
-        Int stage = getStage(nth);
-        full.wait(stage, getLap(nth));
-        groupProducts(k, [&] {
-          for (int quarter : llvm::seq(quarters))
-            for (auto [index, sum] : llvm::enumerate(next)) {
-              Int rows = top + static_cast<int64_t>(index) * groupRows;
-              MatrixInLines a = lhs.describe(stage, rows, quarter);
-              MatrixInLines b = rhs.describe(stage, k.constant(0), quarter);
-              sum = startProduct(k, product.type, a, b, sum);
-            }
-        });
-        // This slab keeps the multipliers busy while the last one is released.
-        waitForProducts(k, 1);
-        k.when(k.less(slabsBefore, nth),
-               [&] { release(k.toInt(k.emit(nth - 1))); });
-        return next;
-      });
+  SmallVector<Int> starts;
+  for (int row = 0; row < tiling.extent[0] / tiling.consumers; row += groupRows)
+    for (int64_t node : llvm::seq(product.countNodes(0)))
+      starts.push_back(top + row + node * tiling.extent[0]);
+  int quarters = 4 * countUsedSteps(product) / getDepth(product);
+
+  auto multiplySlab = [&](Int nth, Values sums) {
+    Int stage = ring.getStage(nth);
+    ring.await(nth);
+    SmallVector<GroupOperand> left;
+    for (int quarter : llvm::seq(quarters))
+      for (Int start : starts)
+        left.push_back(lhs.read(stage, start, quarter));
+    groupProducts(k, [&] {
+      const GroupOperand *next = left.begin();
+      for (int quarter : llvm::seq(quarters))
+        for (Value &sum : sums)
+          sum = startProduct(k, product.operandType, *next++,
+                             rhs.read(stage, k.constant(0), quarter), sum);
+    });
+    // Words that are held must last until their products end. Otherwise this
+    // slab keeps the multipliers busy while the last one is released.
+    waitForProducts(k, holds() ? 0 : 1);
+    if (holds())
+      ring.release(nth);
+    else
+      k.when(k.less(slabsBefore, nth),
+             [&] { ring.release(k.toInt(k.emit(nth - 1))); });
+    return sums;
+  };
+  Values zeros(starts.size(),
+               zeroSums(k, product.sumType, tiling.countLines(1)));
+  return k.loop(slabsBefore, slabsBefore + tile.countSlabs(), k.constant(1),
+                zeros, multiplySlab);
 }
 
 void Pipeline::consume() {
-  int teams = schedule.getTeams();
+  int teams = tiling.teams;
   Int group = warp / warpsPerGroup;
-  Int team = group / schedule.getConsumers() % teams;
-  Int top = group % schedule.getConsumers() *
-            (schedule.getM() / schedule.getConsumers());
+  Int team = group / tiling.consumers % teams;
+  Int top = group % tiling.consumers * (tiling.extent[0] / tiling.consumers);
   Epilogue epilogue(
-      values, product, sink, schedule,
+      values, tiling, sink,
       k.advance(boxes, k.getI8Type(), warp * stagingBoxes * boxBytes));
 
   order.forEach([&](const Tile &tile, Int nth, Int slabsBefore) {
@@ -257,12 +151,20 @@ void Pipeline::consume() {
       // The divisions that place the tile fit in before the last product ends.
       Tile placed = order.place(tile);
       waitForProducts(k, 0);
-      release(k.toInt(k.emit(slabsBefore + tile.endSlab - tile.firstSlab - 1)));
+      if (!holds())
+        ring.release(k.toInt(k.emit(slabsBefore + tile.countSlabs() - 1)));
 
-      Values elements;
+      Values own;
       for (Value sum : sums)
-        llvm::append_range(elements, readSums(k, sum));
-      epilogue.emit(placed, top + warp % warpsPerGroup * warpRows, elements);
+        llvm::append_range(own, readSums(k, sum));
+      auto finish = [&](ValueRange totals) {
+        epilogue.emit(placed, top + warp % warpsPerGroup * warpRows, totals);
+      };
+      if (!meeting)
+        return finish(own);
+      meeting->join(tile.turn,
+                    order.getRank() * countWarps() + warp % countWarps(), own,
+                    finish);
     });
   });
   epilogue.drain();
@@ -274,13 +176,13 @@ void Pipeline::emit() {
     k.when(k.equal(warp, producer), [&] { inOneLane(k, body); });
   };
   inProducer([&] {
-    lhs.prefetchMap();
-    rhs.prefetchMap();
-    for (const Barriers *barriers : {&full, &empty, &turns})
-      barriers->initialize();
+    lhs.prefetchMaps();
+    rhs.prefetchMaps();
+    ring.initialize();
+    turns.initialize();
   });
   k.barrier();
-  if (order.getClusterSize() > 1)
+  if (tiling.getClusterSize() > 1)
     k.clusterBarrier(/*relaxed=*/true);
   k.endPreamble();
 
@@ -290,30 +192,23 @@ void Pipeline::emit() {
       k.less(warp, k.constant(producer)),
       [&] {
         if (groups > 1)
-          claimRegisters(k, getConsumerRegisters(schedule));
+          claimRegisters(k, tiling.getConsumerRegisters());
         consume();
       },
       [&] {
         if (groups > 1)
-          releaseRegisters(k, getProducerRegisters(schedule));
+          releaseRegisters(k, tiling.getProducerRegisters());
         inProducer([&] { produce(); });
       });
 }
 
 void WarpgroupGenerator::emit(Launches &launches, Schedule s) const {
-  const BulkProduct &product = getProduct(s);
-  SmallVector<const BulkOperand *, 2> operands;
-  if (s.getRepackM())
-    operands.push_back(&product.lhs);
-  if (s.getRepackN())
-    operands.push_back(&product.rhs);
-  SmallVector<Repacked, 2> repacked = repack(launches, product, operands);
-
-  emitSplitProduct(launches, s.getSplits(), product.getDepth(),
+  BulkTiling tiling = getTiling(s);
+  const BulkProduct &product = *tiling.product;
+  PerSide<SmallVector<Repacked, 2>> repacked =
+      repack(launches, product, {&tiling.getFeed(0), &tiling.getFeed(1)});
+  emitSplitProduct(launches, tiling.splits, getDepth(product),
                    [&](Evaluator &values, ProductSink &sink) {
-                     Pipeline(values, product, sink, s,
-                              s.getRepackM() ? &repacked.front() : nullptr,
-                              s.getRepackN() ? &repacked.back() : nullptr)
-                         .emit();
+                     Pipeline(values, tiling, sink, repacked).emit();
                    });
 }

@@ -2,73 +2,68 @@
 
 #include "Generators/Warpgroup/TileOrder.h"
 
-#include "Tile/Bands.h"
-
 using namespace mlir;
 using namespace tenon;
 using namespace tenon::hopper;
 
-TileOrder::TileOrder(Evaluator &values, const ProductAxes &axes,
-                     const ProductSink &sink, WarpgroupScheduleAttr schedule,
-                     int threads)
-    : k(values.getBuilder()), values(values), axes(axes), sink(sink),
-      schedule(schedule) {
-  auto count = [&](ArrayRef<AxisId> group, int extent) {
-    return k.host(values.getFusion().space.getSize(group)).ceilDiv(extent);
-  };
-  down = count(axes.m, schedule.getM() * schedule.getClusterM());
-  across = count(axes.n, schedule.getN() * schedule.getClusterN());
-  patches = count(axes.batch, 1) * sink.countSplits() * down * across;
+TileOrder::TileOrder(Evaluator &values, const BulkTiling &tiling,
+                     const ProductSink &sink, int threads)
+    : k(values.getBuilder()), values(values), tiling(tiling),
+      product(*tiling.product), sink(sink),
+      waves(k,
+            k.host(product.count) * sink.countSplits() * countPatches(0) *
+                countPatches(1),
+            k.host(product.length).ceilDiv(getDepth(product)),
+            tiling.countResident(), tiling.sharers, tiling.getHandover(),
+            k.block() / tiling.getClusterSize()) {
+  k.setGrid(threads, waves.countWorkers() * tiling.getClusterSize(), k.host(1));
+  k.setClusterOfBlocks(tiling.getClusterSize());
+}
 
-  // The fewest clusters that need no more waves than all would.
-  AffineExpr waves =
-      patches.ceilDiv(countResidentClusters(k.getTarget(), getClusterSize()));
-  clusters = patches.ceilDiv(waves);
-  k.setGrid(threads, clusters * getClusterSize(), k.host(1));
-  k.setClusterOfBlocks(getClusterSize());
+AffineExpr TileOrder::countPatches(int side) const {
+  return k.host(product.factors[side].size)
+      .ceilDiv(int64_t{tiling.extent[side]} * tiling.cluster[side]);
 }
 
 Int TileOrder::lift(Int top) const {
-  Size rows = values.getFusion().space.getSize(axes.m);
-  int extent = schedule.getM();
-  if ((rows.max() <= extent && schedule.getClusterM() == 1) ||
-      rows.isMultipleOf(int64_t{extent} * schedule.getClusterM()))
+  const Size &rows = product.factors[0].size;
+  int extent = tiling.extent[0];
+  if ((rows.max() <= extent && tiling.cluster[0] == 1) ||
+      rows.isMultipleOf(int64_t{extent} * tiling.cluster[0]))
     return top;
   Int end = k.param(k.host(rows).ceilDiv(warpRows) * warpRows);
   return k.min(top, end - k.min(end, k.constant(extent)));
 }
 
-Tile TileOrder::locate(Int patch) const {
-  Int perMatrix = k.param(down * across), splits = sink.passSplits();
-  bool isAlone = axes.batch.empty() && !sink.isSplit();
-  Int problem = isAlone ? k.constant(0) : patch / perMatrix;
-  Int inMatrix = isAlone ? patch : patch % perMatrix;
-
-  auto [row, column] =
-      locateInBands(k, inMatrix, down, across, schedule.getBand());
-
+Tile TileOrder::locate(Turn turn) const {
+  bool isPassed =
+      tiling.band == 0 && !product.fusion.countOutputs().isConstant();
+  auto [problem, patch] = locateTile(
+      k, turn.tile, !product.batch.empty() || sink.isSplit(),
+      {countPatches(0), countPatches(1)}, tiling.getBand(), isPassed);
+  Int splits = sink.passSplits();
   Int matrix = problem / splits, split = problem % splits;
-  auto [first, end] = sink.getGranules(split);
-  Int top = (row * schedule.getClusterM() + getRow()) * schedule.getM();
-  return {
-      .matrix = {matrix, values.locate(values.getOrigin(), axes.batch, matrix)},
-      .top = top,
-      .left = (column * schedule.getClusterN() + getColumn()) * schedule.getN(),
-      .loadedTop = lift(top),
-      .split = split,
-      .firstSlab = first,
-      .endSlab = end};
+  if (sink.isSplit())
+    std::tie(turn.firstSlab, turn.endSlab) = sink.getGranules(split);
+  Int top = (patch[0] * tiling.cluster[0] + getRow()) * tiling.extent[0];
+  return {.turn = turn,
+          .matrix = {matrix,
+                     values.locate(values.getOrigin(), product.batch, matrix)},
+          .top = top,
+          .left =
+              (patch[1] * tiling.cluster[1] + getColumn()) * tiling.extent[1],
+          .loadedTop = lift(top),
+          .split = split};
 }
 
 Int TileOrder::forEach(function_ref<void(const Tile &, Int, Int)> body) const {
   Value zero = k.emit(k.constant(0));
-  Values counts = k.loop(
-      k.block() / getClusterSize(), k.param(patches), k.param(clusters),
-      {zero, zero}, [&](Int patch, ValueRange before) -> Values {
+  Values counts = waves.forEach(
+      {zero, zero}, [&](const Turn &turn, ValueRange before) -> Values {
         Int nth = k.toInt(before[0]), slabs = k.toInt(before[1]);
-        Tile tile = locate(patch);
+        Tile tile = locate(turn);
         body(tile, nth, slabs);
-        return {k.emit(nth + 1), k.emit(slabs + tile.endSlab - tile.firstSlab)};
+        return {k.emit(nth + 1), k.emit(slabs + tile.countSlabs())};
       });
   return k.toInt(counts[1]);
 }
@@ -79,9 +74,9 @@ Tile TileOrder::place(Tile tile) const {
       index = k.toInt(k.emit(index / multiple)) * multiple;
   };
   bool isLifted = (tile.top - tile.loadedTop).getConstant() != 0;
-  settle(tile.top, schedule.getM());
+  settle(tile.top, tiling.extent[0]);
   tile.loadedTop = isLifted ? k.toInt(k.emit(lift(tile.top))) : tile.top;
-  settle(tile.left, schedule.getN());
+  settle(tile.left, tiling.extent[1]);
   for (Int &coordinate : tile.matrix.point)
     settle(coordinate, 1);
   return tile;

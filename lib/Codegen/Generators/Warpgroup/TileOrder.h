@@ -16,31 +16,35 @@
 #ifndef TENON_CODEGEN_GENERATORS_WARPGROUP_TILEORDER_H
 #define TENON_CODEGEN_GENERATORS_WARPGROUP_TILEORDER_H
 
-#include "Generators/Warpgroup/Instructions.h"
+#include "Generators/Warpgroup/BulkProduct.h"
+#include "Tile/Hopper/Instructions.h"
 #include "Tile/SplitK.h"
+#include "Tile/WorkOrder.h"
 
 namespace tenon::hopper {
 
-/// One split of one tile of the result.
+/// One split or piece of one tile of the result.
 struct Tile {
+  Int countSlabs() const { return turn.endSlab - turn.firstSlab; }
+
+  Turn turn;
   BatchIndex matrix;
   Int top, left; ///< These may lie past the end.
   Int loadedTop;
-  Int split, firstSlab, endSlab;
+  Int split;
 };
 
 class TileOrder {
 public:
   /// Sets the grid, of blocks of `threads`.
-  TileOrder(Evaluator &values, const ProductAxes &axes, const ProductSink &sink,
-            WarpgroupScheduleAttr schedule, int threads);
+  TileOrder(Evaluator &values, const BulkTiling &tiling,
+            const ProductSink &sink, int threads);
 
+  const Waves &getWaves() const { return waves; }
   /// This block's place in its cluster.
-  Int getRow() const { return getRank() % schedule.getClusterM(); }
-  Int getColumn() const { return getRank() / schedule.getClusterM(); }
-  int getClusterSize() const {
-    return schedule.getClusterM() * schedule.getClusterN();
-  }
+  Int getRank() const { return k.block() % tiling.getClusterSize(); }
+  Int getRow() const { return getRank() % tiling.cluster[0]; }
+  Int getColumn() const { return getRank() / tiling.cluster[0]; }
 
   /// Loops over this block's tiles. `body` also gets how many tiles and how
   /// many slabs the block had before. Returns how many slabs it has in all.
@@ -50,17 +54,16 @@ public:
   Tile place(Tile tile) const;
 
 private:
-  Int getRank() const { return k.block() % getClusterSize(); }
+  mlir::AffineExpr countPatches(int side) const;
   Int lift(Int top) const;
-  Tile locate(Int patch) const;
+  Tile locate(Turn turn) const;
 
   KernelBuilder &k;
   Evaluator &values;
-  const ProductAxes &axes;
+  const BulkTiling &tiling;
+  const Product &product;
   const ProductSink &sink;
-  WarpgroupScheduleAttr schedule;
-  /// The patches down and across a matrix, those in all, and their takers.
-  mlir::AffineExpr down, across, patches, clusters;
+  Waves waves;
 };
 
 } // namespace tenon::hopper

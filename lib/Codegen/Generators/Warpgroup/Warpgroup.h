@@ -21,8 +21,8 @@ private:
   void emit(Launches &launches, Schedule s) const override;
   Neighbours listNeighbours(Schedule s) const override;
 
-  const hopper::BulkProduct &getProduct(Schedule s) const {
-    return (s.getSwap() ? swapped : upright).value();
+  hopper::BulkTiling getTiling(Schedule s) const {
+    return hopper::BulkTiling::of((s.getSwap() ? swapped : upright).value(), s);
   }
 
   /// None unless the chip has warpgroups, and they can run the kernel.

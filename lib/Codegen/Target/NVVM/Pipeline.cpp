@@ -6,6 +6,7 @@
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/PatternMatch.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace tenon;
@@ -121,7 +122,44 @@ static LogicalResult lowerBulkWait(BulkWaitOp op, PatternRewriter &rewriter) {
 // Products
 //===----------------------------------------------------------------------===//
 
+/// The NVVM dialect has no product with a factor in registers.
+static LogicalResult lowerHeldMma(WarpgroupMmaOp op,
+                                  PatternRewriter &rewriter) {
+  if (op.getLhs())
+    return failure();
+  int sums = op.getN() / 2;
+  SmallVector<Value> operands;
+  SmallVector<std::string> constraints(sums, "=f");
+  for (int index : llvm::seq(sums)) {
+    operands.push_back(LLVM::ExtractValueOp::create(rewriter, op.getLoc(),
+                                                    op.getSums(), index));
+    constraints.push_back(std::to_string(index));
+  }
+  llvm::append_range(operands, op.getHeld());
+  operands.push_back(op.getRhs());
+  constraints.append({"r", "r", "r", "r", "l"});
+
+  auto name = [](int first, int count) {
+    return llvm::join(
+        llvm::map_range(llvm::seq(first, first + count),
+                        [](int each) { return "$" + std::to_string(each); }),
+        ", ");
+  };
+  std::string text = "wgmma.mma_async.sync.aligned.m64n" +
+                     std::to_string(op.getN()) + "k8.f32.tf32.tf32 {" +
+                     name(0, sums) + "}, {" + name(2 * sums, 4) + "}, " +
+                     name(2 * sums + 4, 1) + ", 1, 1, 1;";
+  rewriter.replaceOpWithNewOp<LLVM::InlineAsmOp>(
+      op, op.getType(), operands, text, llvm::join(constraints, ","),
+      /*has_side_effects=*/true, /*is_align_stack=*/false,
+      LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
+      /*operand_attrs=*/nullptr);
+  return success();
+}
+
 static LogicalResult lowerMma(WarpgroupMmaOp op, PatternRewriter &rewriter) {
+  if (!op.getLhs())
+    return failure();
   using Types = NVVM::WGMMATypes;
   using Layout = NVVM::MMALayout;
   Type element = op.getElement();
@@ -182,6 +220,7 @@ void tenon::populatePipelineToNVVMPatterns(RewritePatternSet &patterns) {
       .add(lowerBulkWait)
       .add(lowerAsIs<WarpgroupZeroOp, LLVM::ZeroOp>)
       .add(lowerAsIs<WarpgroupFenceOp, NVVM::WgmmaFenceAlignedOp>)
+      .add(lowerHeldMma)
       .add(lowerMma)
       .add(lowerAsIs<WarpgroupCommitOp, NVVM::WgmmaGroupSyncAlignedOp>)
       .add(lowerWait)

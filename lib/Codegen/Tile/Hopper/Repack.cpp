@@ -5,7 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Generators/Warpgroup/Repack.h"
+#include "Tile/Hopper/Repack.h"
+
+#include "Tile/Decoder.h"
 
 using namespace mlir;
 using namespace tenon;
@@ -18,8 +20,8 @@ namespace {
 /// The copy of one operand.
 class Repacker {
 public:
-  Repacker(Evaluator &values, const BulkProduct &product,
-           const BulkOperand &operand, Value buffer, AffineExpr offset);
+  Repacker(Evaluator &values, const Product &product, const BulkFeed &feed,
+           NodeId factor, Value buffer, AffineExpr offset);
 
   const Repacked &getPlace() const { return place; }
   AffineExpr countBlocks() const {
@@ -31,12 +33,12 @@ private:
   /// With the padding, so that a warp writes whole cache lines.
   AffineExpr countAcross() const { return place.pitch.floorDiv(patchColumns); }
   AffineExpr countDown() const { return place.rows.ceilDiv(patchRows); }
-  /// The element at `row` and `column` of the patch whose corner is given.
-  Value fetch(const Point &batch, Int top, Int left, int row, int column);
+  /// The rows of the patch whose corner is given.
+  SmallVector<Values, patchRows> fetch(const Point &batch, Int top, Int left);
 
   KernelBuilder &k;
   Evaluator &values;
-  const BulkProduct &product;
+  const Product &product;
   NodeId factor;
   ArrayRef<AxisId> along, down;
   Repacked place;
@@ -47,23 +49,26 @@ private:
 
 } // namespace
 
-Repacker::Repacker(Evaluator &values, const BulkProduct &product,
-                   const BulkOperand &operand, Value buffer, AffineExpr offset)
-    : k(values.getBuilder()), values(values), product(product),
-      factor(operand.factor), along(product.axes.k), down(operand.side) {
+Repacker::Repacker(Evaluator &values, const Product &product,
+                   const BulkFeed &feed, NodeId factor, Value buffer,
+                   AffineExpr offset)
+    : k(values.getBuilder()), values(values), product(product), factor(factor),
+      along(product.steps), down(feed.axes) {
   const Fusion &fusion = values.getFusion();
-  if (!operand.isAlongSteps)
+  if (!feed.isAlongSteps)
     std::swap(along, down);
   Size length = fusion.space.getSize(along);
-  int padding = product.getPadding(length);
+  // Copies are fastest from whole cache lines, which a long row can afford.
+  int bytes = product.operandBytes;
+  bool isLong = length.min() >= int64_t{8} * getDepth(product);
+  int padding = (isLong ? lineBytes : pieceBytes) / bytes;
   place = {.buffer = buffer,
            .offset = offset,
            .length = k.host(length),
            .pitch = k.host(length).ceilDiv(padding) * padding,
            .rows = k.host(fusion.space.getSize(down)),
-           .batches = k.host(fusion.space.getSize(product.axes.batch))};
+           .batches = k.host(product.count)};
 
-  int bytes = getByteSize(product.type);
   if (const Access *lead = findLargestLoad(fusion, factor)) {
     loadColumns =
         getAlignedWidth(fusion, *lead, along.back(), pieceBytes / bytes);
@@ -75,30 +80,22 @@ Repacker::Repacker(Evaluator &values, const BulkProduct &product,
   patchColumns = std::max(loadColumns, 4 / bytes);
 }
 
-/// To nearest, ties away from zero. A NaN becomes one that TF32 holds.
-static Value roundToTF32(KernelBuilder &k, Value value) {
-  constexpr int lastPlace = 1 << 13;
-  Type word = k.getI32Type();
-  Value bits = k.toWords(value).front();
-  bits = arith::AddIOp::create(k, bits, k.integer(word, lastPlace / 2));
-  bits = arith::AndIOp::create(k, bits, k.integer(word, -lastPlace));
-  Value isNaN =
-      arith::CmpFOp::create(k, arith::CmpFPredicate::UNO, value, value);
-  return k.fromWords(k.select(isNaN, k.integer(word, -1), bits),
-                     value.getType());
-}
-
-Value Repacker::fetch(const Point &batch, Int top, Int left, int row,
-                      int column) {
-  Point first = values.locateClamped(batch, down, top + row, loadRows);
-  first = values.locateClamped(first, along, left + column, loadColumns);
+SmallVector<Values, patchRows> Repacker::fetch(const Point &batch, Int top,
+                                               Int left) {
   bool isDown = loadRows > 1;
   Vector vector{(isDown ? down : along).back(), loadRows * loadColumns};
-  values.prefetch(factor, first, vector);
-  int lane = (isDown ? row : column) % vector.width;
-  Value value =
-      k.convert(values.at(factor, vector.getLane(first, lane)), product.type);
-  return product.type.isF32() ? roundToTF32(k, value) : value;
+  Decoder decoder(values, factor, product.operandType, vector.width);
+  SmallVector<Values, patchRows> rows(patchRows);
+  for (int row = 0; row < patchRows; row += loadRows)
+    for (int column = 0; column < patchColumns; column += loadColumns) {
+      Point first = values.locateClamped(batch, down, top + row, loadRows);
+      first = values.locateClamped(first, along, left + column, loadColumns);
+      values.prefetch(factor, first, vector);
+      Values lanes = decoder.decode(decoder.read(first, vector));
+      for (auto [lane, value] : llvm::enumerate(lanes))
+        rows[row + (isDown ? lane : 0)].push_back(value);
+    }
+  return rows;
 }
 
 void Repacker::emit(Int block) {
@@ -109,20 +106,17 @@ void Repacker::emit(Int block) {
   Int matrix = patch / across / strips;
 
   k.when(k.less(matrix, k.param(place.batches)), [&] {
-    Point batch = values.locate(values.getOrigin(), product.axes.batch, matrix);
-    SmallVector<Values, patchRows> rows(patchRows);
-    for (int row : llvm::seq(patchRows))
-      for (int column : llvm::seq(patchColumns))
-        rows[row].push_back(fetch(batch, top, left, row, column));
+    Point batch = values.locate(values.getOrigin(), product.batch, matrix);
+    SmallVector<Values, patchRows> rows = fetch(batch, top, left);
 
     Int height = k.param(place.rows), pitch = k.param(place.pitch);
-    Value start =
-        k.advance(k.lookUp(place.buffer), product.type, k.param(place.offset));
+    Value start = k.advance(k.lookUp(place.buffer), product.operandType,
+                            k.param(place.offset));
     for (int row : llvm::seq(patchRows))
       k.when(k.less(top + row, height), [&] {
         Int index = (matrix * height + top + row) * pitch + left;
-        k.storeLanes(rows[row], k.advance(start, product.type, index),
-                     int64_t{patchColumns} * getByteSize(product.type));
+        k.storeLanes(rows[row], k.advance(start, product.operandType, index),
+                     int64_t{patchColumns} * product.operandBytes);
       });
   });
 }
@@ -135,37 +129,43 @@ BulkTensor Repacked::view(KernelBuilder &k, Type type,
           boxLines,
           offset,
           {length, rows, batches},
-          {pitch, pitch * rows}};
+          {pitch, pitch * rows},
+          /*roundsToTF32=*/type.isF32()};
 }
 
-SmallVector<Repacked, 2>
-hopper::repack(Launches &launches, const BulkProduct &product,
-               ArrayRef<const BulkOperand *> operands) {
-  SmallVector<Repacked, 2> places;
-  if (operands.empty())
+PerSide<SmallVector<Repacked, 2>>
+hopper::repack(Launches &launches, const Product &product,
+               PerSide<const BulkFeed *> feeds) {
+  PerSide<SmallVector<Repacked, 2>> places;
+  if (llvm::none_of(feeds, std::mem_fn(&BulkFeed::isRepacked)))
     return places;
 
   Value filled =
       launches.fillBuffer("repack", [&](Evaluator &values, Value buffer) {
         KernelBuilder &k = values.getBuilder();
         AffineExpr end = k.host(0), blocks = end;
-        for (const BulkOperand *operand : operands) {
-          int line = product.getDepth();
-          Repacker repacker(values, product, *operand, buffer,
+        auto append = [&](const BulkFeed &feed, NodeId node) {
+          int line = getDepth(product);
+          Repacker repacker(values, product, feed, node, buffer,
                             end.ceilDiv(line) * line);
           Int block = k.toInt(k.emit(k.block() - k.param(blocks)));
           Value hasBegun = k.less(k.constant(-1), block);
           Value isOwn = k.less(block, k.param(repacker.countBlocks()));
           k.when(k.both(hasBegun, isOwn), [&] { repacker.emit(block); });
 
-          const Repacked &place = places.emplace_back(repacker.getPlace());
+          Repacked place = repacker.getPlace();
           end = place.offset + place.batches * place.rows * place.pitch;
           blocks = blocks + repacker.countBlocks();
-        }
+          return place;
+        };
+        for (int side : {0, 1})
+          if (feeds[side]->isRepacked())
+            for (NodeId node : feeds[side]->nodes)
+              places[side].push_back(append(*feeds[side], node));
         k.setGrid(threads, blocks, k.host(1));
-        return end * getByteSize(product.type);
+        return end * product.operandBytes;
       });
-  for (Repacked &place : places)
+  for (Repacked &place : llvm::concat<Repacked>(places[0], places[1]))
     place.buffer = filled;
   return places;
 }

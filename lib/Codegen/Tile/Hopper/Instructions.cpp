@@ -1,6 +1,6 @@
 //===- Instructions.cpp - Hopper's asynchronous engines -------------------===//
 
-#include "Generators/Warpgroup/Instructions.h"
+#include "Tile/Hopper/Instructions.h"
 
 #include "tenon/Dialect/PipelineOps.h"
 
@@ -20,10 +20,13 @@ static Value word(KernelBuilder &k, Int value) {
 // Warps and shared memory
 //===----------------------------------------------------------------------===//
 
+Value hopper::getFirstLane(KernelBuilder &k, Value word) {
+  return gpu::ShuffleOp::create(k, word, 0, warpSize, gpu::ShuffleMode::IDX)
+      .getShuffleResult();
+}
+
 Int hopper::getWarp(KernelBuilder &k) {
-  return k.toInt(gpu::ShuffleOp::create(k, word(k, k.thread() / warpSize), 0,
-                                        warpSize, gpu::ShuffleMode::IDX)
-                     .getShuffleResult());
+  return k.toInt(getFirstLane(k, word(k, k.thread() / warpSize)));
 }
 
 void hopper::inOneLane(KernelBuilder &k, function_ref<void()> body) {
@@ -44,12 +47,6 @@ Value hopper::allocateAtoms(KernelBuilder &k, int bytes) {
   Value memory = k.allocateShared(bytes + atomBytes);
   Int past = k.toInt(k.emit(k.toInt(memory) % atomBytes));
   return k.advance(memory, k.getI8Type(), k.constant(atomBytes) - past);
-}
-
-Value hopper::locateInLines(KernelBuilder &k, Value lines, Int line, Int byte) {
-  Value pattern = k.emit(line % atomLines * pieceBytes);
-  Int swizzled = k.toInt(arith::XOrIOp::create(k, k.emit(byte), pattern));
-  return k.advance(lines, k.getI8Type(), line * lineBytes + swizzled);
 }
 
 //===----------------------------------------------------------------------===//
@@ -95,7 +92,8 @@ void Barriers::arriveAndExpect(Int index, Int bytes) const {
 
 BulkTensor::BulkTensor(KernelBuilder &k, Value operand, Type type,
                        AffineExpr lines, AffineExpr offset,
-                       ArrayRef<AffineExpr> sizes, ArrayRef<AffineExpr> strides)
+                       ArrayRef<AffineExpr> sizes, ArrayRef<AffineExpr> strides,
+                       bool roundsToTF32)
     : k(k) {
   int bytes = getByteSize(type);
   SmallVector<AffineExpr> box = {k.host(lineBytes / bytes), lines};
@@ -104,11 +102,11 @@ BulkTensor::BulkTensor(KernelBuilder &k, Value operand, Type type,
   llvm::append_range(geometry, sizes);
   for (AffineExpr stride : strides)
     geometry.push_back(stride * bytes);
-  map = k.addTensorMap(operand, bytes, box, geometry);
+  map = k.addTensorMap(operand, bytes, box, geometry, roundsToTF32);
 }
 
 BulkTensor BulkTensor::of(Evaluator &values, const BulkView &view,
-                          AffineExpr lines) {
+                          AffineExpr lines, bool roundsToTF32) {
   KernelBuilder &k = values.getBuilder();
   const IndexSpace &space = values.getFusion().space;
   const Access &access = *view.access;
@@ -128,7 +126,7 @@ BulkTensor BulkTensor::of(Evaluator &values, const BulkView &view,
   for (AxisId axis : view.batch)
     add(axis);
   BulkTensor tensor(k, access.tensor, access.getElementType(), lines, offset,
-                    sizes, ArrayRef(strides).drop_front());
+                    sizes, ArrayRef(strides).drop_front(), roundsToTF32);
   tensor.view = &view;
   return tensor;
 }
@@ -170,8 +168,8 @@ void hopper::waitForStores(KernelBuilder &k, int pending) {
 // Products
 //===----------------------------------------------------------------------===//
 
-MatrixInLines hopper::describeMatrix(KernelBuilder &k, Value lines, Int bytes,
-                                     bool isAlongSteps) {
+GroupOperand hopper::describeMatrix(KernelBuilder &k, Value lines, Int bytes,
+                                    bool isAlongSteps) {
   // The fields count pieces: the start; from bit 16, the distance between
   // panels, which only lines along the side have; from bit 32, that between
   // atoms. Bit 62 selects the 128-byte swizzle.
@@ -194,10 +192,11 @@ Value hopper::zeroSums(KernelBuilder &k, Type type, int n) {
 }
 
 Value hopper::startProduct(KernelBuilder &k, Type operandType,
-                           MatrixInLines lhs, MatrixInLines rhs, Value sums) {
+                           const GroupOperand &lhs, const GroupOperand &rhs,
+                           Value sums) {
   return WarpgroupMmaOp::create(k, sums.getType(), operandType, lhs.descriptor,
-                                rhs.descriptor, sums, !lhs.isAlongSteps,
-                                !rhs.isAlongSteps);
+                                lhs.held, rhs.descriptor, sums,
+                                !lhs.isAlongSteps, !rhs.isAlongSteps);
 }
 
 void hopper::groupProducts(KernelBuilder &k, function_ref<void()> body) {

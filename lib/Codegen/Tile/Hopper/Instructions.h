@@ -6,14 +6,16 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef TENON_CODEGEN_GENERATORS_WARPGROUP_INSTRUCTIONS_H
-#define TENON_CODEGEN_GENERATORS_WARPGROUP_INSTRUCTIONS_H
+#ifndef TENON_CODEGEN_TILE_HOPPER_INSTRUCTIONS_H
+#define TENON_CODEGEN_TILE_HOPPER_INSTRUCTIONS_H
 
 #include "Emit/Evaluator.h"
-#include "Generators/Warpgroup/BulkProduct.h"
+#include "Tile/Hopper/BulkFeed.h"
 
 namespace tenon::hopper {
 
+/// What `word` is in the warp's first lane.
+mlir::Value getFirstLane(KernelBuilder &k, mlir::Value word);
 /// This warp's number, in a form that ptxas knows to be the same in each lane.
 Int getWarp(KernelBuilder &k);
 /// Runs `body` in one lane of the warp, always the same.
@@ -25,9 +27,6 @@ void claimRegisters(KernelBuilder &k, int count);
 
 /// Shared memory that starts at an atom.
 mlir::Value allocateAtoms(KernelBuilder &k, int bytes);
-/// The address of `byte` of `line` in such memory.
-mlir::Value locateInLines(KernelBuilder &k, mlir::Value lines, Int line,
-                          Int byte);
 
 /// Barriers in shared memory. A phase ends when it has all its arrivals and all
 /// the bytes that it expects. Phase -1 has ended from the start.
@@ -66,9 +65,10 @@ public:
   BulkTensor(KernelBuilder &k, mlir::Value operand, mlir::Type type,
              mlir::AffineExpr lines, mlir::AffineExpr offset,
              llvm::ArrayRef<mlir::AffineExpr> sizes,
-             llvm::ArrayRef<mlir::AffineExpr> strides);
+             llvm::ArrayRef<mlir::AffineExpr> strides,
+             bool roundsToTF32 = false);
   static BulkTensor of(Evaluator &values, const BulkView &view,
-                       mlir::AffineExpr lines);
+                       mlir::AffineExpr lines, bool roundsToTF32 = false);
 
   void prefetchMap() const;
   /// The box and the count of its bytes go to the same addresses in each of the
@@ -91,23 +91,23 @@ private:
 /// boxes.
 void waitForStores(KernelBuilder &k, int pending);
 
-/// A matrix in shared memory, as an instruction names it.
-struct MatrixInLines {
+/// A factor of one instruction: in shared memory, or else `held` in words.
+struct GroupOperand {
   mlir::Value descriptor;
-  bool isAlongSteps;
+  bool isAlongSteps = true;
+  Values held;
 };
 
 /// The matrix that starts `bytes` after `lines`.
-MatrixInLines describeMatrix(KernelBuilder &k, mlir::Value lines, Int bytes,
-                             bool isAlongSteps);
+GroupOperand describeMatrix(KernelBuilder &k, mlir::Value lines, Int bytes,
+                            bool isAlongSteps);
 
-/// A thread's share of the sums of a 64 x `n` matrix. In the warp's 16 rows,
-/// element `4 j + 2 h + c` of lane `4 r + p` is at row `8 h + r` and column
-/// `8 j + 2 p + c`.
+/// A thread's share of the sums of a 64 x `n` matrix. Each 8 columns of a
+/// warp's 16 rows lie as the sum of its own matrix instruction does.
 mlir::Value zeroSums(KernelBuilder &k, mlir::Type type, int n);
 /// Starts to add the products of the next 32 bytes along the reduced axis.
 mlir::Value startProduct(KernelBuilder &k, mlir::Type operandType,
-                         MatrixInLines lhs, MatrixInLines rhs,
+                         const GroupOperand &lhs, const GroupOperand &rhs,
                          mlir::Value sums);
 /// Groups the products that `body` starts.
 void groupProducts(KernelBuilder &k, llvm::function_ref<void()> body);
@@ -118,4 +118,4 @@ Values readSums(KernelBuilder &k, mlir::Value sums);
 
 } // namespace tenon::hopper
 
-#endif // TENON_CODEGEN_GENERATORS_WARPGROUP_INSTRUCTIONS_H
+#endif // TENON_CODEGEN_TILE_HOPPER_INSTRUCTIONS_H

@@ -1,0 +1,110 @@
+//===- BulkFeed.cpp - A factor as Hopper's engines see it -----------------===//
+
+#include "Tile/Hopper/BulkFeed.h"
+
+#include "Cost/Model.h"
+
+using namespace mlir;
+using namespace tenon;
+using namespace tenon::hopper;
+
+/// The limits of a tensor map.
+constexpr size_t maxRank = 5;
+constexpr int64_t maxStrideBytes = int64_t{1} << 39;
+
+/// Whether `access` walks the axes of `group` as one.
+static bool isEvenlySpaced(const Fusion &fusion, const Access &access,
+                           ArrayRef<AxisId> group) {
+  const IndexSpace &space = fusion.space;
+  return llvm::all_of(llvm::zip(group, group.drop_front()), [&](auto pair) {
+    auto [outer, inner] = pair;
+    std::optional<Size> stride = space.getStride(access.offset, inner);
+    return stride && space.getStride(access.offset, outer) ==
+                         *stride * space.getSize(inner);
+  });
+}
+
+std::optional<BulkView> BulkView::find(const Fusion &fusion,
+                                       const Access &access,
+                                       ArrayRef<AxisId> along,
+                                       ArrayRef<AxisId> down,
+                                       ArrayRef<AxisId> batch) {
+  if (!isEvenlySpaced(fusion, access, along) ||
+      !isEvenlySpaced(fusion, access, down) ||
+      !isContiguous(fusion, access, along.back()) ||
+      access.alignment < pieceBytes ||
+      access.tensor.getDefiningOp<arith::ConstantOp>())
+    return std::nullopt;
+
+  int perPiece = pieceBytes / access.getElementBytes();
+  auto isAddressable = [&](const Term &term) {
+    if (term.is(Term::Kind::Axis, along.back()))
+      return true;
+    bool isStride = term.kind == Term::Kind::Axis &&
+                    term.scale.getFactor() > 0 &&
+                    term.scale.max() < maxStrideBytes / pieceBytes * perPiece;
+    return term.scale.isMultipleOf(perPiece) &&
+           (isStride || term.kind == Term::Kind::Constant);
+  };
+  AxisSet moving = fusion.space.getAxes(access.offset);
+  BulkView view{&access, Axes(along), Axes(down)};
+  llvm::copy_if(llvm::reverse(batch), std::back_inserter(view.batch),
+                [&](AxisId axis) { return moving[axis]; });
+  if (!llvm::all_of(access.offset.terms, isAddressable) ||
+      !moving[down.back()] || 2 + view.batch.size() > maxRank)
+    return std::nullopt;
+  return view;
+}
+
+BulkFeed BulkFeed::repacked(const Product &product, int side) {
+  BulkFeed feed = {product.factors[side]};
+  feed.nodes.erase(llvm::unique(feed.nodes), feed.nodes.end());
+  // Only 16-bit operands can be transposed on their way to the multipliers.
+  feed.isAlongSteps |= product.operandBytes != 2;
+  return feed;
+}
+
+std::optional<BulkFeed> BulkFeed::inPlace(const Product &product, int side) {
+  const Fusion &fusion = product.fusion;
+  BulkFeed feed = repacked(product, side);
+  // Threads can transpose the left factor, a word at a time.
+  if (side == 0 && product.operandBytes == 4) {
+    feed.isAlongSteps = product.factors[side].isAlongSteps;
+    feed.isHeld = !feed.isAlongSteps;
+  }
+  ArrayRef<AxisId> along = product.steps, down = feed.axes;
+  if (!feed.isAlongSteps)
+    std::swap(along, down);
+
+  // Of a `?`, no divisor above 16 is known.
+  int elements = std::min(model::sectorBytes / product.operandBytes, 16);
+  for (NodeId node : feed.nodes) {
+    const Access *load = findPlainLoad(fusion, node, product.operandType);
+    std::optional<BulkView> view =
+        load ? BulkView::find(fusion, *load, along, down, product.batch)
+             : std::nullopt;
+    if (!view)
+      return std::nullopt;
+    feed.views.push_back(*view);
+    feed.isUnaligned |= !fusion.space.getStride(load->offset, down.back())
+                             .value_or(0)
+                             .isMultipleOf(elements);
+  }
+  return feed;
+}
+
+Size BulkFeed::countLoadedLines(int extent, int loaders) const {
+  if (!isAlongSteps || size.max() > extent)
+    return extent;
+  if (loaders == 1)
+    return size;
+  // Each block's share is whole atoms.
+  return static_cast<int64_t>(
+      llvm::alignTo(size.max(), int64_t{loaders} * atomLines));
+}
+
+int hopper::countUsedSteps(const Product &product) {
+  int depth = getDepth(product);
+  return static_cast<int>(
+      llvm::alignTo(model::atMost(product.length.max(), depth), depth / 4));
+}
