@@ -81,11 +81,13 @@ def test_a_short_product_is_taken_with_the_copy_that_repeats_it(rows):
     assert decide(values, (rows, 2048), (512, 2048))[1] == ["tenon"]
 
 
-def test_two_dense_products_with_one_epilogue_are_left():
-    def gated(x, gate, up):
-        return torch.nn.functional.silu(linear(x, gate)) * linear(x, up)
+def test_two_dense_products_share_an_epilogue_only_in_one_kernel():
+    def gated(x, y, gate, up):
+        return silu(linear(x, gate)) * linear(x if x.shape == y.shape else y, up)
 
-    _, ops = decide(gated, (320, 2048), (8192, 2048), (8192, 2048))
+    x, w = (320, 2048), (8192, 2048)
+    assert decide(gated, x, x, w, w)[1] == ["tenon"]
+    _, ops = decide(gated, x, (320, 4096), w, (8192, 4096))
     assert ops.count("mm") == 2
     assert "tenon" not in ops
 

@@ -141,18 +141,22 @@ def _product(node: Node) -> Product:
 
 
 def _with_epilogue(grouping: Grouping, node: Node, epilogue: Group) -> Product:
-    """What the epilogue costs at large sizes, it is taken to cost at all."""
+    """What the epilogue costs at large sizes, it is taken to cost at all.
+
+    Products that meet in it share it equally, provided that they become one kernel.
+    """
     product = _product(node)
+    group = [x.nodes[0] for x in epilogue.producers if epilogue.is_epilogue_of(x)]
+    if any(_product(other) != product for other in group):
+        return product
     sizes = [*product[:6], _traffic(grouping, epilogue.nodes)]
-    (*known, traffic), fused = next(
-        _estimates(grouping, [node, *epilogue.nodes], sizes)
-    )
+    (*known, traffic), fused = next(_estimates(grouping, group + epilogue.nodes, sizes))
     bare = Product._make([*known, *product[6:]]).estimate()
-    if not (fused and bare):
+    if not (fused and bare) or (len(group) > 1 and fused.kernel_count > 1):
         return product
     return product._replace(
-        epilogue_traffic=traffic / math.prod(known[:3]),
-        epilogue_cost=fused.microseconds / bare.microseconds,
+        epilogue_traffic=traffic / len(group) / math.prod(known[:3]),
+        epilogue_cost=fused.microseconds / len(group) / bare.microseconds,
         epilogue_kernels=fused.kernel_count - bare.kernel_count,
     )
 
@@ -179,7 +183,7 @@ def streams(node: Node) -> bool:
 def judge_product(
     grouping: Grouping, node: Node, epilogue: Group | None
 ) -> tuple[Verdict, Product | None]:
-    """`epilogue` is its only reader, if that is a cluster that Tenon could take.
+    """`epilogue` is a cluster that Tenon could take, and its products' only reader.
 
     Also gives the product if it gains only at some sizes, for each call to judge.
     """

@@ -108,17 +108,24 @@ class Partition:
             ours += theirs
             self._members |= dict.fromkeys(theirs, ours)
 
+    def _epilogue(self, product: Group) -> Group | None:
+        """Its reader, if the products that this follows need not be stored."""
+        reader = next(iter(product.consumers), None)
+        if not reader or not reader.is_epilogue_of(product) or self._obstacle(reader):
+            return None
+        is_clear = all(
+            x.consumers == [reader] and not (_is_repeated(x) or self._obstacle(x))
+            for x in filter(reader.is_epilogue_of, reader.producers)
+        )
+        return reader if is_clear else None
+
     def _decide_product(self, product: Group) -> None:
-        node, epilogue = product.nodes[0], None
-        if len(product.consumers) == 1 and not _is_repeated(product):
-            (reader,) = product.consumers
-            # A tile holds one product, so a second would still pass through memory.
-            followed = [*filter(reader.is_epilogue_of, reader.producers)]
-            if followed == [product] and not self._obstacle(reader):
-                epilogue = reader
+        node = product.nodes[0]
         verdict = self._obstacle(product) or (_FORCED if self._grouping.force else None)
         if not verdict:
-            verdict, doubt = judge_product(self._grouping, node, epilogue)
+            verdict, doubt = judge_product(
+                self._grouping, node, self._epilogue(product)
+            )
             self._doubts[product] = doubt
         self.verdicts[product] = verdict
         if not verdict.taken:
