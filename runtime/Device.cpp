@@ -86,13 +86,12 @@ Device::loadRecipe(const Source &source, const Specialization &specialization) {
       known = used.insert(known, {kernel.str(), tunings.find(kernel)});
     return known->schedule;
   };
-  Expected<Recipe> recipe =
-      compile(source.program, specialization, driver->getTarget(),
-              source.options, findTuning,
-              [&](llvm::StringRef name,
-                  auto build) -> Expected<std::shared_ptr<const Binary>> {
-                return getKernel(keys.ofBinary(name), build);
-              });
+  Expected<Recipe> recipe = compiler.compile(
+      source.program, specialization, source.options, findTuning,
+      [&](llvm::StringRef name,
+          auto build) -> Expected<std::shared_ptr<const Binary>> {
+        return getKernel(keys.ofBinary(name), build);
+      });
   if (!recipe)
     return recipe.takeError();
   RecipePtr loaded = finishRecipe(std::move(*recipe), std::move(used));
@@ -104,15 +103,16 @@ Expected<Device::RecipePtr>
 Device::compileTrial(const Source &source, const Specialization &specialization,
                      Tunings trial) {
   cache::Keys keys(source.program, driver->getTarget());
-  Expected<Recipe> recipe =
-      compile(source.program, specialization, driver->getTarget(),
-              source.options, trial,
-              [&](llvm::StringRef name,
-                  auto build) -> Expected<std::shared_ptr<const Binary>> {
-                Key key = keys.ofBinary(name);
-                return kernels.get(llvm::toHex(key),
-                                   [&] { return compileKernel(key, build); });
-              });
+  CompileOptions options = source.options;
+  options.trapsOnIndices = false;
+  Expected<Recipe> recipe = compiler.compile(
+      source.program, specialization, options, trial,
+      [&](llvm::StringRef name,
+          auto build) -> Expected<std::shared_ptr<const Binary>> {
+        Key key = keys.ofBinary(name);
+        return kernels.get(llvm::toHex(key),
+                           [&] { return compileKernel(key, build); });
+      });
   if (!recipe)
     return recipe.takeError();
   return finishRecipe(std::move(*recipe), {});

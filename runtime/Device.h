@@ -50,9 +50,10 @@ public:
          uint64_t memoryCapacity)
       : driver(std::move(driver)), disk(std::move(folder)),
         tunings(disk, this->driver->getTarget()),
-        memoryCapacity(memoryCapacity) {}
+        compiler(this->driver->getTarget()), memoryCapacity(memoryCapacity) {}
 
   Driver &getDriver() const { return *driver; }
+  Compiler &getCompiler() { return compiler; }
 
   /// Compiles and loads whatever the caches lack.
   llvm::Expected<std::shared_ptr<const LoadedRecipe>>
@@ -113,6 +114,7 @@ private:
   cache::DiskCache disk;
   cache::TuningCache tunings;
   std::mutex tuningMutex;
+  Compiler compiler;
   cache::OnceMap<std::string, Kernel> kernels;
   cache::OnceMap<std::pair<std::string, Specialization>, LoadedRecipe> recipes;
   cache::RecentlyUsed recent;

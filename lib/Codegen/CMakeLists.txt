@@ -45,11 +45,15 @@ tenon_add_mlir_library(TenonCodegen
   Generators/EmitPass.cpp
   Generators/Estimate.cpp
   Generators/Families.cpp
+  Generators/Fingerprint.cpp
+  Generators/IndexWidth.cpp
+  Generators/KernelCopy.cpp
   Generators/Map/Candidates.cpp
   Generators/Map/Emit.cpp
   Generators/Map/Map.cpp
   Generators/Mma/Emit.cpp
   Generators/Mma/Mma.cpp
+  Generators/Portfolio.cpp
   Generators/Row/Candidates.cpp
   Generators/Row/Emit.cpp
   Generators/Row/Row.cpp
@@ -81,10 +85,9 @@ tenon_add_mlir_library(TenonCodegen
   Generators/Warpgroup/Count.cpp
   Generators/Warpgroup/Emit.cpp
   Generators/Warpgroup/Epilogue.cpp
-  Generators/Warpgroup/Instructions.cpp
-  Generators/Warpgroup/Repack.cpp
   Generators/Warpgroup/TileOrder.cpp
   Generators/Warpgroup/Warpgroup.cpp
+  Generators/WidenPass.cpp
   Input/Entry.cpp
   Input/Read.cpp
   Input/ReadBytecode.cpp
@@ -93,12 +96,24 @@ tenon_add_mlir_library(TenonCodegen
   Isolate.cpp
   Passes.cpp
   RecipeWriter.cpp
+  Session.cpp
   Target/Backends.cpp
-  Tile/MatrixProduct.cpp
+  Tile/Decoder.cpp
+  Tile/Hopper/BulkFeed.cpp
+  Tile/Hopper/BulkSlabs.cpp
+  Tile/Hopper/Instructions.cpp
+  Tile/Hopper/Meeting.cpp
+  Tile/Hopper/Repack.cpp
+  Tile/Hopper/Ring.cpp
+  Tile/Layouts.cpp
   Tile/MatrixUnit.cpp
+  Tile/Product.cpp
   Tile/SharedMatrix.cpp
+  Tile/Span.cpp
   Tile/SplitCost.cpp
   Tile/SplitK.cpp
+  Tile/TileEpilogue.cpp
+  Tile/WorkOrder.cpp
 
   LINK
   MLIRBytecodeWriter

@@ -75,6 +75,14 @@ LogicalResult Compilation::parse(StringRef source, StringRef name,
   return success(bool(module));
 }
 
+void Compilation::clear() {
+  module = nullptr;
+  sources = llvm::SourceMgr();
+  rewrites.clear();
+  declined.clear();
+  errors.clear();
+}
+
 void Compilation::log(const Diagnostic &diagnostic) {
   // A diagnostic may quote a whole constant.
   constexpr size_t maxErrors = 10, maxLength = 2000;

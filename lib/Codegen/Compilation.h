@@ -27,6 +27,9 @@ public:
     return *module->getOps<mlir::func::FuncOp>().begin();
   }
 
+  /// Drops the module and what was said about it, but keeps the context.
+  void clear();
+
   /// The diagnostics so far, as one error.
   llvm::Error fail(ErrorKind kind) const;
 

@@ -45,8 +45,8 @@ void tenon::addProgramPasses(OpPassManager &passes, Precision precision) {
 
 void tenon::addLaunchPasses(OpPassManager &passes,
                             std::unique_ptr<Pass> specialize,
-                            const Target &target,
-                            const CompileOptions &options) {
+                            const Target &target, const CompileOptions &options,
+                            Choices *choices) {
   OpPassManager &onFunction = passes.nest<func::FuncOp>();
   if (specialize)
     onFunction.addPass(std::move(specialize));
@@ -55,11 +55,13 @@ void tenon::addLaunchPasses(OpPassManager &passes,
   onFunction.addPass(createFormKernelsPass());
   onFunction.addPass(createMergeKernelsPass(target));
   onFunction.addPass(createPlaceUpdatesPass());
-  onFunction.addPass(createSchedulePass(target, {.forced = options.schedule}));
+  onFunction.addPass(
+      createSchedulePass(target, {.forced = options.schedule}, choices));
 }
 
 void tenon::addBinaryPasses(OpPassManager &passes, const Target &target,
                             const CompileOptions &options) {
+  passes.addNestedPass<func::FuncOp>(createWidenKernelsPass(target));
   passes.addPass(createEmitPass(target, {.wideIndex = options.wideIndex}));
   OpPassManager &onKernel = passes.nest<gpu::GPUModuleOp>();
   onKernel.addPass(createLowerPass(target));

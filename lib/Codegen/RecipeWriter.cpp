@@ -44,6 +44,13 @@ static ExprTable::Op getOp(AffineExprKind kind) {
 }
 
 Expr RecipeWriter::translate(AffineExpr expr) {
+  if (auto known = translated.find(expr); known != translated.end())
+    return known->second;
+  Expr plain = translateAnew(expr);
+  return translated[expr] = plain;
+}
+
+Expr RecipeWriter::translateAnew(AffineExpr expr) {
   if (auto constant = dyn_cast<AffineConstantExpr>(expr))
     return recipe.exprs.constant(constant.getValue());
   if (auto symbol = dyn_cast<AffineSymbolExpr>(expr))
@@ -65,7 +72,8 @@ TensorMap RecipeWriter::translate(TensorMapAttr map) {
   ArrayRef<AffineExpr> geometry = map.getGeometry().getValue().getResults();
   TensorMap plain{.argument = map.getOperand(),
                   .elementBytes = map.getElementBytes(),
-                  .offsetBytes = translate(geometry.front())};
+                  .offsetBytes = translate(geometry.front()),
+                  .roundsToTF32 = map.getTf32()};
   for (AffineExpr extent : box)
     plain.box.push_back(translate(extent));
   for (AffineExpr size : geometry.slice(1, box.size()))

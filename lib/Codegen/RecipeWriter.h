@@ -21,11 +21,13 @@ public:
 
 private:
   Expr translate(mlir::AffineExpr expr);
+  Expr translateAnew(mlir::AffineExpr expr);
   TensorMap translate(TensorMapAttr map);
   KernelArgument addBuffer(mlir::AffineExpr bytes);
 
   Recipe recipe;
   llvm::DenseMap<mlir::Value, KernelArgument> places;
+  llvm::DenseMap<mlir::AffineExpr, Expr> translated;
 };
 
 } // namespace tenon

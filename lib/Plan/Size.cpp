@@ -4,7 +4,7 @@
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/CheckedArithmetic.h"
+#include "llvm/Support/MathExtras.h"
 
 #include <algorithm>
 #include <limits>
@@ -13,8 +13,10 @@ using namespace tenon;
 
 /// Only an empty tensor, or a loose bound, has a product that saturates.
 static int64_t saturatingMultiply(int64_t lhs, int64_t rhs) {
-  return llvm::checkedMul(lhs, rhs).value_or(
-      std::numeric_limits<int64_t>::max());
+  int64_t product = 0;
+  return llvm::MulOverflow(lhs, rhs, product)
+             ? std::numeric_limits<int64_t>::max()
+             : product;
 }
 
 static int64_t getBound(const Size &size, int64_t Symbol::*end) {

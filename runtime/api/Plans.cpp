@@ -11,14 +11,14 @@ using llvm::ArrayRef;
 using llvm::Error;
 using llvm::Expected;
 
-static Expected<Estimate> estimateCall(const Driver &driver,
-                                       const Source &source, Tensors tensors) {
-  Expected<CheckedCall> call =
-      checkCall(source.program.signature, tensors, driver.getLocation());
+static Expected<Estimate> estimateCall(Device &device, const Source &source,
+                                       Tensors tensors) {
+  Expected<CheckedCall> call = checkCall(source.program.signature, tensors,
+                                         device.getDriver().getLocation());
   if (!call)
     return call.takeError();
-  return estimate(source.program, call->specialization, call->symbols,
-                  driver.getTarget(), source.options);
+  return device.getCompiler().estimate(source.program, call->specialization,
+                                       call->symbols, source.options);
 }
 
 tenon_error *
@@ -37,7 +37,7 @@ tenon_program_estimate(const tenon_device *device, const tenon_program *program,
     if (!tensors)
       return tensors.takeError();
     Expected<Estimate> cost =
-        estimateCall(device->device->getDriver(), program->source, *tensors);
+        estimateCall(*device->device, program->source, *tensors);
     if (!cost)
       return cost.takeError();
     *estimate = {sizeof *estimate, cost->kernels, cost->bytesMoved, cost->flops,
@@ -62,8 +62,8 @@ tenon_internal_survey(const tenon_device *device, const tenon_program *program,
     Target target = driver.getTarget();
     target.fitTo(
         {card[0] ? card[0] : target.computeUnits, card[1], 1.0 * card[2]});
-    Expected<std::string> json =
-        survey(parsed, call->specialization, call->symbols, target, schedules);
+    Expected<std::string> json = Compiler(target).survey(
+        parsed, call->specialization, call->symbols, schedules);
     if (!json)
       return json.takeError();
     take(context, json->c_str());

@@ -30,7 +30,7 @@ namespace tenon::cache {
   }
 
 // What is compiled.
-TENON_FIELDS(CompileOptions, schedule, wideIndex)
+TENON_FIELDS(CompileOptions, schedule, wideIndex, trapsOnIndices)
 TENON_FIELDS(Specialization, sizes, inputs, results)
 TENON_FIELDS(Specialization::Layout, strides, alignment)
 TENON_FIELDS(Symbol, id, min, max)
@@ -54,7 +54,7 @@ TENON_FIELDS(KernelLaunch, binary, arguments, tensorMaps, grid, threads,
              sharedBytes, mailboxBytes, schedule, bytesMoved, flops)
 TENON_FIELDS(KernelArgument, kind, index, value)
 TENON_FIELDS(TensorMap, argument, elementBytes, offsetBytes, sizes, strideBytes,
-             box)
+             box, roundsToTF32)
 
 #undef TENON_FIELDS
 
@@ -126,12 +126,18 @@ private:
 
   template <typename T>
   bool read(T &value) {
-    static_assert(!std::same_as<T, bool>, "not every byte is a bool");
     if constexpr (Number<T>)
       return take(&value, sizeof value);
     else
       return std::apply([&](auto &...fields) { return (read(fields) && ...); },
                         getFields(value));
+  }
+
+  bool read(bool &flag) {
+    uint8_t byte = 0;
+    bool isRead = read(byte) && byte <= 1;
+    flag = byte == 1;
+    return isRead;
   }
 
   template <typename T>

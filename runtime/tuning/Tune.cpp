@@ -72,9 +72,9 @@ Expected<Plan> Tuner::makePlan(const std::string &schedule) const {
 
 Expected<std::vector<std::string>>
 Tuner::listNear(const std::string &schedule) const {
-  return listSchedules(source.program, call.specialization,
-                       device->getDriver().getTarget(), source.options,
-                       assume(schedule), kernel);
+  return device->getCompiler().listSchedules(
+      source.program, call.specialization, source.options, assume(schedule),
+      kernel);
 }
 
 /// The microseconds of `plan`, or none if its results are wrong.

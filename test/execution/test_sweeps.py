@@ -4,7 +4,16 @@ import numpy as np
 import pytest
 
 import tenon
-from support import DTYPES, NAMES, contraction, integers, matrix, program, run
+from support import (
+    DTYPES,
+    NAMES,
+    contraction,
+    integers,
+    matrix,
+    program,
+    reduction,
+    run,
+)
 from tenon import _testing
 from tenon._builder import Builder
 
@@ -89,3 +98,52 @@ def test_a_sweep_of_a_batch_compiles_few_kernels():
     for count in np.geomspace(1024, len(x), 100).astype(int):
         _testing.plan(function, x[:count], x[:count], device=device)
     assert device.compile_count <= 4
+
+
+def _plan_rows(function, rows, device):
+    x, w = (np.empty(shape, DTYPES["f16"]) for shape in [(rows, 1536), (1536, 1280)])
+    return _testing.kernels(_testing.plan(function, x, w, device=device))
+
+
+def test_what_a_device_has_planned_changes_no_later_plan():
+    def normalised(b, x, w):
+        return linear(b, b.op("arith.divf", x, b.broadcast(sums(b, x), [0], x)), w)
+
+    sums = reduction("add", [1])
+    like = np.empty((1, 1), DTYPES["f16"])
+    function = tenon.compile(program(normalised, like, like))
+    used = _testing.Device.open_target("sm_90")
+    for rows in (1030, 2048, 1900, 1290):
+        _plan_rows(function, rows, used)
+    for rows in (1330, 2000):
+        fresh = _testing.Device.open_target("sm_90")
+        assert _plan_rows(function, rows, used) == _plan_rows(function, rows, fresh)
+
+
+@pytest.mark.parametrize("rows", [1300, 2048])
+def test_equal_kernels_keep_their_programs_options(rows):
+    x, w = np.empty((rows, 1536), np.float32), np.empty((1536, 1280), np.float32)
+    text = program(linear, x, w)
+    device = _testing.Device.open_target("sm_80")
+
+    def compile_to_ptx(precision="default", **overrides):
+        function = tenon.compile(text, precision=precision)
+        overridden = _testing.override(function, **overrides)
+        (kernel,) = _testing.kernels(_testing.plan(overridden, x, w, device=device))
+        return kernel.image
+
+    plain = compile_to_ptx()
+    assert b".tf32" not in plain
+    assert b".tf32" in compile_to_ptx("tf32")
+    assert compile_to_ptx(wide_index=True) != plain
+
+
+def test_classes_that_share_their_launches_get_their_own_results(device):
+    w = integers((16, 72), "f32", seed=1)
+    schedule = "#tenon.tile<m=64, n=64, k=8, thread_m=4, thread_n=4>"
+    text = program(linear, w, w)
+    outcomes = [
+        run(device, text, integers((rows, 16), "f32"), w, schedule=schedule)
+        for rows in (257, 331, 511)
+    ]
+    assert [outcome.kernels[0].blocks for outcome in outcomes] == [10, 12, 16]

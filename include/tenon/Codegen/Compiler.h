@@ -1,13 +1,14 @@
 //===- Compiler.h - The compiler as the runtime sees it ---------*- C++ -*-===//
 //
-// No MLIR type crosses this interface. Each call works in a context of its
-// own, so any number may run at once.
+// No MLIR type crosses this interface. Each call has a context to itself, so
+// any number may run at once.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef TENON_CODEGEN_COMPILER_H
 #define TENON_CODEGEN_COMPILER_H
 
+#include "tenon/Plan/Forks.h"
 #include "tenon/Plan/Recipe.h"
 #include "tenon/Plan/Signature.h"
 #include "tenon/Plan/Specialization.h"
@@ -56,6 +57,10 @@ struct CompileOptions {
   /// every kernel; empty to let the model choose.
   std::string schedule;
   bool wideIndex = false; ///< Index with 64 bits even where 32 suffice.
+  /// If not, an index that is out of range counts as 0: for made-up inputs.
+  bool trapsOnIndices = true;
+
+  auto operator<=>(const CompileOptions &) const = default;
 };
 
 /// Lets equal kernels share a binary. Returns the binary known for `key`, or
@@ -69,19 +74,6 @@ using BinaryCache =
 /// empty or illegal, the model chooses.
 using Tunings = llvm::function_ref<std::string(llvm::StringRef kernel)>;
 
-llvm::Expected<Recipe> compile(const Program &program,
-                               const Specialization &specialization,
-                               const Target &target,
-                               const CompileOptions &options, Tunings tunings,
-                               BinaryCache cache);
-
-/// The schedule that `compile` gives a kernel that it asks `tunings` about,
-/// then legal ones that are a step from it.
-llvm::Expected<std::vector<std::string>>
-listSchedules(const Program &program, const Specialization &specialization,
-              const Target &target, const CompileOptions &options,
-              Tunings tunings, llvm::StringRef kernel);
-
 /// Bytes that change with whatever `compile` takes from the host: the vendor's
 /// math library and run-time compiler or, for a simulator, the processor.
 std::string identifyLibraries(const Program &program, const Target &target);
@@ -94,22 +86,57 @@ struct Estimate {
   double microseconds = 0;
 };
 
-/// Forms and schedules the kernels that `compile` would, but generates nothing.
-/// `symbols` are the launch's values of the specialisation's symbols.
-llvm::Expected<Estimate> estimate(const Program &program,
-                                  const Specialization &specialization,
-                                  llvm::ArrayRef<int64_t> symbols,
-                                  const Target &target,
-                                  const CompileOptions &options);
+struct Job;
+class Session;
 
-/// For a program of one kernel, the time model's view as JSON: the resources of
-/// `schedules`, a line each, or without any the time of every candidate.
-/// benchmarks/fit reads it.
-llvm::Expected<std::string> survey(const Program &program,
-                                   const Specialization &specialization,
-                                   llvm::ArrayRef<int64_t> symbols,
-                                   const Target &target,
-                                   llvm::StringRef schedules);
+/// Compiles for one target. It keeps a bounded memory of its work, which makes
+/// it quick at a class that resembles an earlier one, and changes no result.
+class Compiler {
+public:
+  explicit Compiler(Target target);
+  ~Compiler();
+
+  llvm::Expected<Recipe> compile(const Program &program,
+                                 const Specialization &specialization,
+                                 const CompileOptions &options, Tunings tunings,
+                                 BinaryCache cache);
+
+  /// The schedule that `compile` gives a kernel that it asks `tunings` about,
+  /// then legal ones that are a step from it.
+  llvm::Expected<std::vector<std::string>>
+  listSchedules(const Program &program, const Specialization &specialization,
+                const CompileOptions &options, Tunings tunings,
+                llvm::StringRef kernel);
+
+  /// Forms and schedules the kernels that `compile` would, but generates
+  /// nothing. `symbols` are the launch's values of the specialisation's
+  /// symbols.
+  llvm::Expected<Estimate> estimate(const Program &program,
+                                    const Specialization &specialization,
+                                    llvm::ArrayRef<int64_t> symbols,
+                                    const CompileOptions &options);
+
+  /// For a program of one kernel, the time model's view as JSON: the resources
+  /// of `schedules`, a line each, or without any the time of every candidate.
+  /// benchmarks/fit reads it.
+  llvm::Expected<std::string> survey(const Program &program,
+                                     const Specialization &specialization,
+                                     llvm::ArrayRef<int64_t> symbols,
+                                     llvm::StringRef schedules);
+
+private:
+  /// Runs `work` in isolation, and adds a reproducer to its failure.
+  template <typename T>
+  llvm::Expected<T> run(const Job &job,
+                        llvm::function_ref<llvm::Expected<T>(Session &)> work);
+  std::unique_ptr<Session> takeSession();
+  void keepSession(std::unique_ptr<Session> session);
+
+  Target target;
+  Mutex mutex;
+  llvm::SmallVector<std::unique_ptr<Session>>
+      idle; ///< The last used comes last.
+};
 
 } // namespace tenon
 

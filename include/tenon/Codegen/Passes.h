@@ -10,13 +10,18 @@
 
 namespace tenon {
 
+struct Choices;
+
 #define GEN_PASS_DECL
 #include "tenon/Codegen/Passes.h.inc"
 
-/// The same passes for a record that a driver has corrected.
+/// The same passes for a record that a driver has corrected. `choices` keep
+/// what the search finds, for later runs with the same target and context.
 std::unique_ptr<mlir::Pass> createMergeKernelsPass(const Target &target);
 std::unique_ptr<mlir::Pass> createSchedulePass(const Target &target,
-                                               SchedulePassOptions options);
+                                               SchedulePassOptions options,
+                                               Choices *choices = nullptr);
+std::unique_ptr<mlir::Pass> createWidenKernelsPass(const Target &target);
 std::unique_ptr<mlir::Pass> createEmitPass(const Target &target,
                                            EmitPassOptions options);
 std::unique_ptr<mlir::Pass> createLowerPass(const Target &target);
@@ -28,7 +33,8 @@ void addProgramPasses(mlir::OpPassManager &passes, Precision precision);
 /// --tenon-schedule. A function that is specialised already needs none.
 void addLaunchPasses(mlir::OpPassManager &passes,
                      std::unique_ptr<mlir::Pass> specialize,
-                     const Target &target, const CompileOptions &options);
+                     const Target &target, const CompileOptions &options,
+                     Choices *choices = nullptr);
 
 /// Adds the stages from scheduled kernels to their binaries.
 void addBinaryPasses(mlir::OpPassManager &passes, const Target &target,

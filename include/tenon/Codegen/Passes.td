@@ -54,6 +54,16 @@ def SchedulePass : Tenon_TargetPass<"tenon-schedule", "::mlir::func::FuncOp", [
   }];
 }
 
+def WidenKernelsPass
+    : Tenon_TargetPass<"tenon-widen-kernels", "::mlir::func::FuncOp"> {
+  let summary = "Widens a scheduled kernel's ranges to powers of two";
+  let description = [{
+    It applies to long parallel axes, and in tiles to reduced ones, unless the
+    time model sees a difference or indices would need 64 bits. Neighbouring
+    classes of launches then have equal kernels, which the runtime emits once.
+  }];
+}
+
 def EmitPass : Tenon_TargetPass<"tenon-emit", "::mlir::ModuleOp", [
   Option<"wideIndex", "wide-index", "bool", "false",
          "Index with 64 bits even where 32 suffice">

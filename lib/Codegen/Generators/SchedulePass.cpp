@@ -1,8 +1,6 @@
 //===- SchedulePass.cpp - Gives each kernel a schedule --------------------===//
 
-#include "Fusion/Geometry.h"
 #include "Generators/Search.h"
-#include "Generators/Tuning.h"
 #include "TargetPass.h"
 
 #include "mlir/AsmParser/AsmParser.h"
@@ -20,21 +18,14 @@ namespace {
 struct SchedulePass : TargetPass<tenon::impl::SchedulePassBase<SchedulePass>> {
   using TargetPass::TargetPass;
 
-  /// A model has the same products in each of its layers.
-  Attribute choose(KernelOp kernel, const Fusion &fusion) {
-    if (!hasMatrixProducts(fusion))
-      return chooseSchedule(fusion, target);
-    Attribute &known = products[nameKernel(kernel)];
-    return known ? known : known = chooseSchedule(fusion, target);
-  }
-
   LogicalResult schedule(KernelOp kernel) {
     FailureOr<Fusion> fusion = Fusion::analyze(kernel);
     if (failed(fusion))
       return failure();
     Attribute schedule = kernel.getScheduleAttr();
     if (!schedule)
-      schedule = forced.empty() ? choose(kernel, *fusion)
+      schedule = forced.empty() ? chooseSchedule(kernel, *fusion, target,
+                                                 given ? *given : own)
                                 : parseAttribute(forced, &getContext());
     if (!schedule ||
         failed(verifySchedule(schedule, *fusion, target, kernel.getLoc())))
@@ -49,11 +40,14 @@ struct SchedulePass : TargetPass<tenon::impl::SchedulePassBase<SchedulePass>> {
         return signalPassFailure();
   }
 
-  llvm::StringMap<Attribute> products;
+  Choices own, *given = nullptr;
 };
 } // namespace
 
 std::unique_ptr<Pass> tenon::createSchedulePass(const Target &target,
-                                                SchedulePassOptions options) {
-  return std::make_unique<SchedulePass>(target, std::move(options));
+                                                SchedulePassOptions options,
+                                                Choices *choices) {
+  auto pass = std::make_unique<SchedulePass>(target, std::move(options));
+  pass->given = choices;
+  return pass;
 }

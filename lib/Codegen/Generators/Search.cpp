@@ -4,24 +4,14 @@
 // wins. Of a `?` only a range is known, so a candidate is timed at two sizes of
 // it.
 //
-// The best tile changes dozens of times as the rows of a product grow, and each
-// is a kernel to compile. So a `?` is searched only at two *anchors* in each
-// octave: its end, which is the commonest size, and its start, where the tiles
-// that suit a power of two need another wave. A size in between takes the best
-// of what the anchors around it chose. The next quarter of the octave is
-// searched too, but its schedule has to be clearly better to be worth a kernel.
-//
-//   rows       ... 1024 | 1025 ... 1280 ... 1536 ... 1792 ... 2048 | 2049 ...
-//   searched       *      *        (*)      (*)      (*)      *      *
-//
 //===----------------------------------------------------------------------===//
 
 #include "Generators/Search.h"
 
+#include "Generators/Portfolio.h"
 #include "Generators/Stream/StreamGenerator.h"
 
 #include <cmath>
-#include <numeric>
 
 using namespace mlir;
 using namespace tenon;
@@ -32,16 +22,6 @@ constexpr double never = std::numeric_limits<double>::infinity();
 constexpr double worthwhile = 1.006;
 
 namespace {
-
-struct Choice {
-  void improve(const Choice &other) {
-    if (other.nanoseconds < nanoseconds)
-      *this = other;
-  }
-
-  Attribute schedule;
-  double nanoseconds = never;
-};
 
 /// The search among the schedules of one generator.
 class Round final : public Search {
@@ -57,6 +37,7 @@ public:
   }
 
   double offer(Attribute schedule, double bias) override {
+    ++offers;
     if (observe)
       observe(schedule);
     double lesser = time(generator->count(schedule, getLesser), prices);
@@ -79,6 +60,7 @@ public:
   bool isThorough() const override { return observe != nullptr; }
 
   function_ref<void(Attribute)> observe;
+  size_t offers = 0;
 
 private:
   std::unique_ptr<Generator> generator;
@@ -88,114 +70,66 @@ private:
   double score = never;
 };
 
-struct Anchor {
-  Size size;
-  bool isOptional = false;
-};
-
 } // namespace
 
-static Choice search(const Fusion &fusion, const Target &target,
-                     std::initializer_list<Kind> kinds, Choice best = {}) {
-  for (const Family &family : getFamilies())
-    if (llvm::is_contained(kinds, family.kind))
-      best.improve(Round(family, fusion, target, best).run());
-  return best;
-}
-
-//===----------------------------------------------------------------------===//
-// Anchors
-//===----------------------------------------------------------------------===//
-
-/// The anchors for a side of `size`. There are none if it is a constant, or is
-/// known so loosely that its octave has few classes anyway.
-static SmallVector<Anchor> listAnchors(const Size &size) {
-  constexpr int64_t firstOctave = 128, lastOctave = int64_t{1} << 30;
-  if (size.isConstant() || size.max() > lastOctave)
-    return {};
-  auto end = static_cast<int64_t>(llvm::PowerOf2Ceil(size.max()));
-  if (end < firstOctave || size.max() - size.min() >= end / 4)
-    return {};
-
-  // They keep the divisor, which decides how wide a vector can be.
-  int64_t divisor = std::gcd(size.getFactor(), 16);
-  auto getWidth = [](int64_t last) {
-    return std::max<int64_t>(llvm::PowerOf2Ceil(last) / 64, 32);
-  };
-  auto upTo = [&](int64_t last) {
-    return Size(divisor) * Symbol{.min = (last - getWidth(last)) / divisor + 1,
-                                  .max = last / divisor};
-  };
-  SmallVector<Anchor> anchors;
-  for (int64_t octave : {end, end / 2, end * 2})
-    for (int64_t last : {octave, octave / 2 + getWidth(octave)}) {
-      if (last == size.max())
-        return {{upTo(last)}};
-      if (octave >= firstOctave)
-        anchors.push_back({upTo(last)});
-    }
-  int64_t quarter = end / 8;
-  if (int64_t last = ceilDiv(size.max(), quarter) * quarter; last < end)
-    anchors.push_back({upTo(last), /*isOptional=*/true});
-  return anchors;
-}
-
-/// The axis whose size is likeliest to change from call to call, if the kernel
-/// is a product of matrices.
-static std::optional<AxisId> findVaryingAxis(const Fusion &fusion) {
-  if (!isLoneProduct(fusion) || !hasMatrixProducts(fusion))
-    return std::nullopt;
-  // If both sides are a `?`, the columns are more likely to be a weight's.
-  ProductAxes axes(fusion, *fusion.getReductions().front());
-  ArrayRef<AxisId> side =
-      fusion.space.getSize(axes.m).isConstant() ? axes.n : axes.m;
-  return side.size() == 1 ? std::optional(side.front()) : std::nullopt;
-}
-
-/// The best of the tiles that were chosen for the anchors around the kernel.
-static Choice borrowTiles(const Fusion &fusion, const Target &target) {
-  constexpr double worthAKernel = 1.04;
-  std::optional<AxisId> axis = findVaryingAxis(fusion);
-  if (!axis)
-    return {};
-  Choice best;
-  double bestScore = never;
-  Fusion anchored = fusion;
-  for (const Anchor &anchor : listAnchors(fusion.space.getSize(*axis))) {
-    anchored.space.resize(*axis, anchor.size);
-    Attribute schedule = search(anchored, target, {Kind::Tiles}).schedule;
-    if (!schedule || !isLegal(schedule, fusion, target))
+Choice tenon::search(const Fusion &fusion, const Target &target,
+                     function_ref<bool(const Family &)> admits, Choice rival,
+                     size_t *offers) {
+  for (const Family &family : getFamilies()) {
+    if (!admits(family))
       continue;
+    Round round(family, fusion, target, rival);
+    rival.improve(round.run());
+    if (offers)
+      *offers += round.offers;
+  }
+  return rival;
+}
+
+Choice tenon::chooseAmong(ArrayRef<Attribute> schedules, const Fusion &fusion,
+                          const Target &target) {
+  const Prices &prices = getPrices(target);
+  Verifier check(fusion, target);
+  Choice best;
+  for (Attribute schedule : schedules) {
     std::unique_ptr<Generator> generator =
         makeGenerator(schedule, fusion, target);
-    const Prices &prices = getPrices(target);
-    double largest = time(generator->count(schedule, getLargest), prices);
+    if (!generator->verify(check, schedule))
+      continue;
     double lesser = time(generator->count(schedule, getLesser), prices);
-    double mean = std::sqrt(lesser * largest);
-    if (double score = mean * (anchor.isOptional ? worthAKernel : 1);
-        score < bestScore) {
-      best = {schedule, mean};
-      bestScore = score;
-    }
+    double largest = time(generator->count(schedule, getLargest), prices);
+    best.improve({schedule, std::sqrt(lesser * largest)});
   }
   return best;
 }
 
-static Choice chooseProduct(const Fusion &fusion, const Target &target) {
+/// A legal schedule of `portfolio` stands for all tiles.
+static Choice chooseProduct(const Fusion &fusion, const Target &target,
+                            ArrayRef<Attribute> portfolio = {},
+                            size_t *offers = nullptr) {
   if (!hasMatrixProducts(fusion))
     return {};
-  if (Choice borrowed = borrowTiles(fusion, target); borrowed.schedule)
-    return search(fusion, target, {Kind::Product}, borrowed);
-  return search(fusion, target, {Kind::Product, Kind::Tiles});
+  Choice tiles = chooseAmong(portfolio, fusion, target);
+  auto admits = [&](const Family &family) {
+    return family.kind == Kind::Product ||
+           (family.kind == Kind::Tiles && !tiles.schedule);
+  };
+  return search(fusion, target, admits, tiles, offers);
 }
 
-//===----------------------------------------------------------------------===//
-// What others ask
-//===----------------------------------------------------------------------===//
-
-Attribute tenon::chooseSchedule(const Fusion &fusion, const Target &target) {
-  return search(fusion, target, {Kind::Stream}, chooseProduct(fusion, target))
-      .schedule;
+Attribute tenon::chooseSchedule(KernelOp kernel, const Fusion &fusion,
+                                const Target &target, Choices &known) {
+  Attribute &schedule = known.schedules[getFingerprint(kernel)];
+  if (schedule)
+    return schedule;
+  Choice product =
+      chooseProduct(fusion, target, getPortfolio(kernel, fusion, target, known),
+                    &known.offers);
+  auto streams = [](const Family &family) {
+    return family.kind == Kind::Stream;
+  };
+  return schedule =
+             search(fusion, target, streams, product, &known.offers).schedule;
 }
 
 SmallVector<Attribute>

@@ -3,7 +3,6 @@
 #include "Generators/Column/Column.h"
 
 #include "Generators/Neighbours.h"
-#include "Generators/Stream/Count.h"
 
 using namespace mlir;
 using namespace tenon;
@@ -50,8 +49,7 @@ bool ColumnGenerator::verify(Verifier &check, Schedule s) const {
 }
 
 Resources ColumnGenerator::count(Schedule s, Pick pick) const {
-  return countStream(fusion, target, stream, pick,
-                     [&] { return deal(s, pick); });
+  return counter.count(stream, pick, [&] { return deal(s, pick); });
 }
 
 Shares ColumnGenerator::deal(Schedule s, Pick pick) const {

@@ -3,7 +3,6 @@
 #include "Generators/Map/Map.h"
 
 #include "Generators/Neighbours.h"
-#include "Generators/Stream/Count.h"
 
 #include <cmath>
 
@@ -31,8 +30,7 @@ bool MapGenerator::verify(Verifier &check, Schedule s) const {
 }
 
 Resources MapGenerator::count(Schedule s, Pick pick) const {
-  return countStream(fusion, target, stream, pick,
-                     [&] { return deal(s, pick); });
+  return counter.count(stream, pick, [&] { return deal(s, pick); });
 }
 
 Shares MapGenerator::deal(Schedule s, Pick pick) const {

@@ -3,7 +3,6 @@
 #include "Generators/Row/Row.h"
 
 #include "Generators/Neighbours.h"
-#include "Generators/Stream/Count.h"
 
 using namespace mlir;
 using namespace tenon;
@@ -40,8 +39,7 @@ bool RowGenerator::verify(Verifier &check, Schedule s) const {
 }
 
 Resources RowGenerator::count(Schedule s, Pick pick) const {
-  return countStream(fusion, target, stream, pick,
-                     [&] { return deal(s, pick); });
+  return counter.count(stream, pick, [&] { return deal(s, pick); });
 }
 
 Shares RowGenerator::deal(Schedule s, Pick pick) const {

@@ -36,9 +36,9 @@ struct Footprint {
 class Counter {
 public:
   Counter(const Fusion &fusion, const Target &target, const Stream &stream,
-          Shares dealt, Pick pick)
+          Shares dealt, Pick pick, double rated)
       : fusion(fusion), space(fusion.space), target(target), stream(stream),
-        pick(pick), shares(std::move(dealt)),
+        pick(pick), rated(rated), shares(std::move(dealt)),
         words(fusion.stages.empty()
                   ? 0
                   : fusion.stages.back().countPartialWords()) {
@@ -74,6 +74,7 @@ private:
   const Target &target;
   const Stream &stream;
   Pick pick;
+  double rated; ///< The time of the bytes at the rated bandwidth.
   Shares shares;
   int words; ///< Of a partial result.
   Work round, once;
@@ -288,20 +289,10 @@ void Counter::addEnds() {
 // The kernel
 //===----------------------------------------------------------------------===//
 
-/// At the rated bandwidth.
-static double timeBytes(const Fusion &fusion, const Target &target, Pick pick) {
-  double bytes = 0;
-  for (const Size &footprint : getTraffic(fusion))
-    bytes += static_cast<double>(pick(footprint));
-  return bytes / target.speed.gigabytesPerSecond;
-}
-
-static Resources countMemory(const Fusion &fusion, const Target &target,
-                             Pick pick) {
+static Resources countMemory(double rated) {
   Resources resources(sharpness);
   resources.addLaunch(&Prices::streamStart);
-  resources.add(Limit::Memory, &Prices::streamMemory,
-                timeBytes(fusion, target, pick));
+  resources.add(Limit::Memory, &Prices::streamMemory, rated);
   return resources;
 }
 
@@ -312,7 +303,6 @@ void Counter::countPieces(Resources &resources) const {
   if (shares.members == 1 || space.isReduced(axis) ||
       elements >= pick(space.getSize(axis)))
     return;
-  double rated = timeBytes(fusion, target, pick);
   auto piece = static_cast<double>(elements * stream.lead->getElementBytes());
   resources.add(Limit::Memory, &Prices::streamHalving,
                 rated * std::max(std::log2(512 / piece), 0.0));
@@ -324,7 +314,6 @@ void Counter::countPieces(Resources &resources) const {
 /// blocks.
 void Counter::countGaps(Resources &resources, double blocks, double resident,
                         double waves) const {
-  double rated = timeBytes(fusion, target, pick);
   auto add = [&](Price price, double share) {
     resources.add(Limit::Memory, price, rated * share);
   };
@@ -408,7 +397,7 @@ Resources Counter::count() const {
   double chained = fusion.isChained() ? std::ssize(fusion.stages) : 0;
   double rounds = shares.rounds * (shares.rounds > 1 ? chained + 1 : 1);
 
-  Resources resources = countMemory(fusion, target, pick);
+  Resources resources = countMemory(rated);
   countPieces(resources);
   countGaps(resources, blocks, resident, waves);
   auto add = [&](Limit limit, Tally Work::*part, double times,
@@ -439,13 +428,12 @@ Resources Counter::count() const {
 
   // Spills slow everything.
   double excess = std::max({registers / maxRegisters, 1 / room, 1.0});
-  resources.add(Limit::Memory, &Prices::streamSpill,
-                timeBytes(fusion, target, pick) * (excess - 1));
+  resources.add(Limit::Memory, &Prices::streamSpill, rated * (excess - 1));
   resources.scale(excess);
   return resources;
 }
 
-bool tenon::defiesCounting(const Fusion &fusion) {
+static bool isEmptyOrVast(const Fusion &fusion) {
   constexpr int64_t vast = int64_t{1} << 44;
   int64_t points = (fusion.countOutputs() * fusion.getReducedSize()).max();
   return points == 0 || points > vast ||
@@ -454,10 +442,24 @@ bool tenon::defiesCounting(const Fusion &fusion) {
          });
 }
 
-Resources tenon::countStream(const Fusion &fusion, const Target &target,
-                             const Stream &stream, Pick pick,
-                             function_ref<Shares()> deal) {
-  if (defiesCounting(fusion))
-    return countMemory(fusion, target, pick);
-  return Counter(fusion, target, stream, deal(), pick).count();
+StreamCounter::StreamCounter(const Fusion &fusion, const Target &target)
+    : fusion(fusion), target(target), traffic(getTraffic(fusion)),
+      isCountable(!isEmptyOrVast(fusion)) {}
+
+double StreamCounter::timeBytes(Pick pick) const {
+  double bytes = 0;
+  for (const Size &footprint : traffic)
+    bytes += static_cast<double>(pick(footprint));
+  return bytes / target.speed.gigabytesPerSecond;
+}
+
+Resources StreamCounter::countLeast(Pick pick) const {
+  return countMemory(timeBytes(pick));
+}
+
+Resources StreamCounter::count(const Stream &stream, Pick pick,
+                               function_ref<Shares()> deal) const {
+  if (defiesCounting())
+    return countLeast(pick);
+  return Counter(fusion, target, stream, deal(), pick, timeBytes(pick)).count();
 }

@@ -15,13 +15,28 @@
 
 namespace tenon {
 
-/// Whether the kernel is empty, or too vast for the counts' integers.
-bool defiesCounting(const Fusion &fusion);
+/// Counts the schedules of one kernel.
+class StreamCounter {
+public:
+  StreamCounter(const Fusion &fusion, const Target &target);
 
-/// Of such a kernel, only the bytes count, and `deal` is not asked.
-Resources countStream(const Fusion &fusion, const Target &target,
-                      const Stream &stream, Pick pick,
-                      llvm::function_ref<Shares()> deal);
+  /// Whether the kernel is empty, or too vast for the counts' integers. Then
+  /// only its bytes count, and `deal` is not asked.
+  bool defiesCounting() const { return !isCountable; }
+  Resources count(const Stream &stream, Pick pick,
+                  llvm::function_ref<Shares()> deal) const;
+  /// What no schedule avoids: the launch and the bytes.
+  Resources countLeast(Pick pick) const;
+
+private:
+  /// At the rated bandwidth.
+  double timeBytes(Pick pick) const;
+
+  const Fusion &fusion;
+  const Target &target;
+  llvm::SmallVector<Size> traffic;
+  bool isCountable;
+};
 
 } // namespace tenon
 

@@ -3,9 +3,10 @@
 #include "Generators/Stream/StreamGenerator.h"
 
 #include "Emit/GridReduce.h"
-#include "Generators/Stream/Count.h"
 
 #include "tenon/Plan/Recipe.h"
+
+#include <cmath>
 
 using namespace mlir;
 using namespace tenon;
@@ -19,7 +20,8 @@ constexpr int maxUnroll = 32, maxOutputsPerThread = 128;
 StreamGenerator::StreamGenerator(const Fusion &fusion, const Target &target,
                                  Stream stream)
     : Generator(fusion, target), space(fusion.space), rules(fusion, target),
-      stream(std::move(stream)), outputs(getTypical(fusion.countOutputs())),
+      counter(fusion, target), stream(std::move(stream)),
+      outputs(getTypical(fusion.countOutputs())),
       length(fusion.getReducedSize().max()),
       busyThreads(target.computeUnits * busyThreadsPerUnit),
       maxPoints(maxUnrolledNodes /
@@ -33,7 +35,14 @@ bool StreamGenerator::isWanted(const Search &search, bool isRow) const {
 
 bool StreamGenerator::offerRuled(Search &search, Attribute ruled) const {
   search.offer(ruled, 1 / clearGain);
-  return !fusion.isChained() && !defiesCounting(fusion);
+  if (fusion.isChained() || counter.defiesCounting())
+    return false;
+  // Close to the time of its bytes, a kernel has nothing to gain.
+  const Prices &prices = getPrices(target);
+  return search.isThorough() ||
+         std::sqrt(time(counter.countLeast(getLesser), prices) *
+                   time(counter.countLeast(getLargest), prices)) <
+             search.getBound();
 }
 
 StreamGenerator::Width StreamGenerator::chooseVector(AxisId axis) const {

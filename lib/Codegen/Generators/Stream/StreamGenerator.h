@@ -17,6 +17,7 @@
 #define TENON_CODEGEN_GENERATORS_STREAM_STREAMGENERATOR_H
 
 #include "Generators/Generator.h"
+#include "Generators/Stream/Count.h"
 
 namespace tenon {
 
@@ -121,6 +122,7 @@ protected:
 
   const IndexSpace &space;
   StreamRules rules;
+  StreamCounter counter;
   Stream stream;
   int64_t outputs, length, busyThreads;
   int64_t maxPoints; ///< That a thread may unroll.
