@@ -33,7 +33,11 @@ ALLOWED = {
     **dict.fromkeys(layer("Reference"), TRANSFORMS + layer("Reference")),
     **dict.fromkeys(layer("Codegen"), TRANSFORMS + layer("Codegen")),
     # Fusion asks the search whether two kernels should be one.
-    "lib/Codegen/Fusion/": [*FUSION, "lib/Codegen/Generators/Search.h"],
+    "lib/Codegen/Fusion/": [
+        *FUSION,
+        "lib/Codegen/Generators/Search.h",
+        "lib/Codegen/Generators/Fingerprint.h",
+    ],
     "lib/Codegen/Cost/": COST,
     "lib/Codegen/Emit/": EMIT,
     "lib/Codegen/Tile/": TILE,

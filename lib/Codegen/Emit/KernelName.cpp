@@ -61,8 +61,10 @@ std::string tenon::getKernelName(const Fusion &fusion, Attribute schedule,
                                  bool storesResults) {
   StringRef family = schedule.getAbstractAttribute().getName();
   SmallVector<std::string> words = {"tenon", family.split('.').second.str()};
+  SmallPtrSet<Operation *, 4> named; // The parts of a product share one.
   for (const Reduction *reduction : fusion.getReductions())
-    words.push_back(describe(fusion, *reduction));
+    if (named.insert(reduction->op).second)
+      words.push_back(describe(fusion, *reduction));
   if (storesResults) {
     auto ops = llvm::to_vector(describeElementwise(fusion));
     for (StringRef op : ArrayRef(ops).take_front(maxElementwiseWords))

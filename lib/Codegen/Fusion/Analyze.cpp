@@ -12,6 +12,10 @@
 // But the concatenation has split off an axis of size 2, and if a point takes
 // both of its values there are two products, side by side, and no choice left.
 //
+// Products of one vector with matrices of different widths fit no space as they
+// are. But the narrowest can give the axes, and the others be *folded*: one
+// that is four times as wide is then four products, side by side.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Fusion/Fusion.h"
@@ -66,11 +70,12 @@ struct Output {
 
 class Analysis {
 public:
-  Analysis(KernelOp kernel, Shapes shapes)
-      : kernel(kernel), body(kernel.getBody().front()),
-        shapes(std::move(shapes)) {}
+  Analysis(KernelOp kernel, const Shapes &shapes)
+      : kernel(kernel), body(kernel.getBody().front()), shapes(shapes) {}
 
   llvm::Expected<Fusion> run();
+  /// Makes `run` fold the results, if this is a kernel for that.
+  bool chooseFolds();
 
 private:
   /// Deals `axes` to the dimensions of `shape` that are not unit ones.
@@ -89,6 +94,7 @@ private:
   RequestId request(Value value, Coordinates at);
   void requestOperands(Operation *op, Request &r);
   void requestOutput(unsigned result, const Coordinates &at);
+  void requestResult(unsigned result);
   void sweepBackward();
 
   PutOp getPut(unsigned result) const {
@@ -123,7 +129,7 @@ private:
 
   KernelOp kernel;
   Block &body;
-  Shapes shapes;
+  const Shapes &shapes;
   Fusion fusion;
   SmallVector<Operation *> reductions;
   /// Without unit sizes: the largest result's shape, and what is reduced.
@@ -132,6 +138,9 @@ private:
   /// Those of which a point takes every value, one for each part of the
   /// results.
   Axes pinned;
+  int pinnedParts = 1;
+  /// If not empty: how many times each result is as large as the space.
+  SmallVector<int> folds;
   /// For each node, how many stages must have run before it is known.
   SmallVector<size_t> stagesBefore;
   DenseMap<Value, SmallVector<Request, 1>> requests;
@@ -307,15 +316,30 @@ void Analysis::requestOutput(unsigned result, const Coordinates &at) {
   outputs.push_back(std::move(output));
 }
 
+void Analysis::requestResult(unsigned result) {
+  IndexSpace &space = fusion.space;
+  for (int part : llvm::seq(pinnedParts)) {
+    if (folds.empty()) {
+      if (std::optional<Coordinates> at = placeResult(result))
+        requestOutput(result, pin(*at, part));
+      continue;
+    }
+    for (int fold : llvm::seq(folds[result])) {
+      LinearIndex flat = space.linearize(pin(place(largest, parallel), part),
+                                         denseStrides(largest));
+      flat.add(product(largest) * fold);
+      requestOutput(result, delinearize(flat, getStoredShape(result), space));
+    }
+  }
+}
+
 void Analysis::sweepBackward() {
   do {
     requests.clear();
     lookups.clear();
     outputs.clear();
     for (unsigned result : llvm::seq(kernel.getNumResults()))
-      if (std::optional<Coordinates> at = placeResult(result))
-        for (int part : llvm::seq(fusion.parts))
-          requestOutput(result, pin(*at, part));
+      requestResult(result);
     for (Operation &op : llvm::reverse(body.without_terminator())) {
       // Moved out, since requesting operands grows the map.
       SmallVector<Request, 1> own = std::move(requests[op.getResult(0)]);
@@ -419,10 +443,32 @@ void Analysis::chooseParts() {
   for (AxisId axis : llvm::seq(fusion.space.getNumAxisIds()))
     if (Size size = fusion.space.getSize(axis);
         choosing[axis] && !fusion.space.isReduced(axis) && size.isConstant() &&
-        size.max() <= maxParts / fusion.parts) {
+        size.max() <= maxParts / pinnedParts) {
       pinned.push_back(axis);
-      fusion.parts *= static_cast<int>(size.max());
+      pinnedParts *= static_cast<int>(size.max());
     }
+}
+
+bool Analysis::chooseFolds() {
+  constexpr int maxFolds = 8;
+  if (!llvm::all_of(body, [](Operation &op) {
+        return !isReduction(&op) || isa<MatvecOp, VecmatOp>(op);
+      }))
+    return false;
+  auto results =
+      llvm::map_to_vector(llvm::seq(kernel.getNumResults()), [&](unsigned at) {
+        return dropUnits(getStoredShape(at));
+      });
+  largest = std::ranges::min(
+      results, {}, [](const Shape &shape) { return product(shape).max(); });
+  for (const Shape &shape : results) {
+    std::optional<Size> ratio = product(shape).divide(product(largest));
+    if (!ratio || !product(shape).isConstant() || ratio->max() > maxFolds)
+      return false;
+    folds.push_back(static_cast<int>(ratio->max()));
+  }
+  fusion.parts = *llvm::max_element(folds);
+  return fusion.parts > 1;
 }
 
 static llvm::Error doesNotFit(const Twine &reason) {
@@ -431,7 +477,7 @@ static llvm::Error doesNotFit(const Twine &reason) {
 
 llvm::Error Analysis::checkRequests() {
   for (unsigned index : llvm::seq(kernel.getNumResults()))
-    if (!placeResult(index))
+    if (folds.empty() && !placeResult(index))
       return doesNotFit("the results do not share their axes");
   AxisSet summed;
   for (AxisId axis : reduced)
@@ -439,7 +485,8 @@ llvm::Error Analysis::checkRequests() {
   for (PutOp put : body.getOps<PutOp>())
     if (!isa<BlockArgument>(put.getDest()) || !requests[put].empty())
       return doesNotFit("an update would run beside another use of its tensor");
-  bool hasPieces = !body.getOps<tensor::InsertSliceOp>().empty();
+  bool hasPieces =
+      !folds.empty() || !body.getOps<tensor::InsertSliceOp>().empty();
   for (Operation *op : reductions) {
     if (size_t reads = requests[op->getResult(0)].size();
         reads == 0 || (reads > 1 && !hasPieces))
@@ -560,7 +607,7 @@ NodeId Analysis::addReduction(Operation *op, ArrayRef<NodeId> inputs) {
       fusion.space.getSize(parallel) * std::ssize(requests[op->getResult(0)]);
   reduction.isRepeated =
       llvm::any_of(parallel, isUnused) ||
-      reads.max() / fusion.parts > shapes.countElements(op->getResult(0)).max();
+      reads.max() / pinnedParts > shapes.countElements(op->getResult(0)).max();
 
   size_t stage = 0;
   for (NodeId input : inputs)
@@ -623,6 +670,7 @@ NodeId Analysis::makeNode(Value value, const Request &request) {
 void Analysis::addStore(const Output &output) {
   LayoutAttr layout = kernel.getResultLayout(output.result);
   bool isPerOutput =
+      !folds.empty() ||
       dropUnits(getStoredShape(output.result)).size() == parallel.size();
   Store store{getNode(output.value),
               {kernel.getResult(output.result),
@@ -688,7 +736,7 @@ llvm::Expected<Fusion> Analysis::run() {
     Shape shape = dropUnits(getStoredShape(index));
     if (product(shape) == 0)
       return doesNotFit("a result is empty");
-    if (shape.size() > largest.size())
+    if (folds.empty() && shape.size() > largest.size())
       largest = shape;
   }
   reductions =
@@ -704,12 +752,13 @@ llvm::Expected<Fusion> Analysis::run() {
   sweepBackward();
   if (!reductions.empty()) {
     if (llvm::SmallBitVector isReduced = findReducedResultAxes();
-        isReduced.any()) {
+        isReduced.any() && folds.empty()) {
       createAxes(isReduced);
       sweepBackward();
     }
     chooseParts();
-    if (fusion.parts > 1)
+    fusion.parts *= pinnedParts;
+    if (pinnedParts > 1)
       sweepBackward();
   }
   if (llvm::Error error = checkRequests())
@@ -728,7 +777,17 @@ llvm::Expected<Fusion> Fusion::tryAnalyze(KernelOp kernel) {
   FailureOr<Shapes> shapes = Shapes::infer(kernel.getBody().front(), layouts);
   if (failed(shapes))
     return doesNotFit("sizes are unknown");
-  return Analysis(kernel, std::move(*shapes)).run();
+  llvm::Expected<Fusion> fusion = Analysis(kernel, *shapes).run();
+  Analysis folding(kernel, *shapes);
+  if (fusion || !folding.chooseFolds())
+    return fusion;
+  std::optional<Fusion> folded = llvm::expectedToOptional(folding.run());
+  if (!folded || folded->stages.size() != 1 ||
+      llvm::any_of(folded->getReductions(),
+                   std::mem_fn(&Reduction::isRepeated)))
+    return fusion;
+  llvm::consumeError(fusion.takeError());
+  return std::move(*folded);
 }
 
 FailureOr<Fusion> Fusion::analyze(KernelOp kernel) {

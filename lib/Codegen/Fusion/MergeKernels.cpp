@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Fusion/Geometry.h"
 #include "Fusion/Partition.h"
 #include "Generators/Search.h"
 #include "TargetPass.h"
@@ -28,6 +29,10 @@ using namespace tenon;
 
 /// Bounds a thread's accumulators, and how often one op is analysed again.
 constexpr size_t maxReductions = 6;
+/// Parts of products with a vector need just one accumulator each.
+constexpr size_t maxVectorProducts = 12;
+/// With more rows and columns, a product's arithmetic outweighs a launch.
+constexpr int64_t maxRowsInParts = 32;
 
 static Operation *findReduction(KernelOp kernel) {
   for (Operation &op : kernel.getBody().front())
@@ -130,8 +135,19 @@ KernelOp Trial::commit() {
   return merged;
 }
 
+/// Cutting products with a vector into parts leaves fewer threads to run them.
+static bool isFasterInParts(const Fusion &merged, ArrayRef<KernelOp> kernels,
+                            const Target &target) {
+  double apart = 0;
+  for (KernelOp kernel : kernels)
+    if (auto fusion = llvm::expectedToOptional(Fusion::tryAnalyze(kernel)))
+      apart += predictStreamTime(*fusion, target);
+  return predictStreamTime(merged, target) < apart;
+}
+
 static std::optional<std::string> whyNot(KernelOp merged,
-                                         const Target &target) {
+                                         ArrayRef<KernelOp> kernels,
+                                         bool mayCut, const Target &target) {
   if (merged->getNumOperands() + merged->getNumResults() > 2 * maxKernelTensors)
     return "one kernel would take too many parameters";
   if (std::cmp_greater(
@@ -143,13 +159,26 @@ static std::optional<std::string> whyNot(KernelOp merged,
   if (!fusion)
     return llvm::toString(fusion.takeError());
   SmallVector<const Reduction *> reductions = fusion->getReductions();
-  if (reductions.size() > maxReductions)
-    return "a kernel holds at most " + std::to_string(maxReductions) +
-           " reductions";
+  bool cutsVectorProducts =
+      fusion->parts > 1 && llvm::all_of(reductions, [](const Reduction *each) {
+        return isa<MatvecOp, VecmatOp>(each->op);
+      });
+  if (size_t most = cutsVectorProducts ? maxVectorProducts : maxReductions;
+      reductions.size() > most)
+    return "a kernel holds at most " + std::to_string(most) + " reductions";
   if (llvm::any_of(reductions, std::mem_fn(&Reduction::isRepeated)) &&
       !isCheapToRepeat(fusion->countOutputs(), fusion->getReducedSize()))
     return "the earlier reduction would be computed again for each element "
            "that it is broadcast to";
+  if (cutsVectorProducts &&
+      !(mayCut && isFasterInParts(*fusion, kernels, target)))
+    return "the products are faster whole than in parts";
+  if (fusion->parts > 1 && hasMatrixProducts(*fusion)) {
+    ProductAxes axes(*fusion, *reductions.front());
+    if (std::min(fusion->space.getSize(axes.m).max(),
+                 fusion->space.getSize(axes.n).max()) > maxRowsInParts)
+      return "a product this wide is faster whole than in parts";
+  }
   return findObjection(*fusion, target);
 }
 
@@ -165,7 +194,8 @@ struct MergeKernelsPass
         kernel.getSchedule() || overwritesSharedTensor(kernel))
       return {};
     Trial trial(earlier, kernel);
-    std::optional<std::string> objection = whyNot(trial.get(), target);
+    std::optional<std::string> objection =
+        whyNot(trial.get(), {earlier, kernel}, mayCut, target);
     if (!objection)
       return trial.commit();
     if (Operation *reduction = findReduction(kernel); explain)
@@ -173,7 +203,18 @@ struct MergeKernelsPass
     return {};
   }
 
+  /// Whether products may be cut into parts. A program that neither
+  /// concatenates nor scatters keeps them whole, and so keeps its tunings.
+  bool mayCut = false;
+
   void runOnOperation() override {
+    mayCut = getOperation()
+                 .walk([](Operation *op) {
+                   return isa<PutOp, tensor::InsertSliceOp>(op)
+                              ? WalkResult::interrupt()
+                              : WalkResult::advance();
+                 })
+                 .wasInterrupted();
     // Asking a block that keeps changing for the order would take quadratic
     // time.
     SmallVector<KernelOp> kernels;

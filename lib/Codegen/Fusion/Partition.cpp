@@ -6,6 +6,7 @@
 #include "tenon/Transforms/Remarks.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SparseBitVector.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -21,6 +22,18 @@ bool tenon::isCheapToRepeat(const Size &outputs, const Size &length) {
   constexpr int64_t shortReduction = 8, workOfOneLaunch = 1 << 20;
   return length.max() <= shortReduction ||
          (outputs * length).max() <= workOfOneLaunch;
+}
+
+void tenon::hoist(Value value) {
+  Block &block = *value.getParentBlock();
+  DenseSet<Value> needed = {value};
+  SmallVector<Operation *> ops;
+  for (Operation &op : llvm::reverse(block.without_terminator()))
+    if (needed.contains(op.getResult(0)))
+      needed.insert_range(ops.emplace_back(&op)->getOperands());
+  for (Operation *op : ops)
+    if (op != &block.front())
+      op->moveBefore(&block.front());
 }
 
 /// Whether `op` finds its elements at other coordinates of its operands.
@@ -183,9 +196,72 @@ static DenseSet<Operation *> findCostlyOps(Block &block, const Shapes &shapes) {
 static DenseSet<Value> findValuesThatFeedReductions(Block &block) {
   DenseSet<Value> feeding;
   for (Operation &op : llvm::reverse(block.without_terminator()))
-    if (isReduction(&op) || feeding.contains(op.getResult(0)))
+    if (isAnchor(&op) ? isReduction(&op) : feeding.contains(op.getResult(0)))
       feeding.insert_range(op.getOperands());
   return feeding;
+}
+
+/// The last op of each unbranched run that starts with a concatenation.
+static llvm::SetVector<Operation *> findEndsOfJoins(Block &block) {
+  llvm::SetVector<Operation *> ends;
+  DenseSet<Operation *> passed;
+  for (Operation *end : block.getOps<tensor::InsertSliceOp>()) {
+    for (Operation *op = end; passed.insert(op).second;
+         op = *op->user_begin()) {
+      if (!isView(op))
+        end = op;
+      Operation *user = *op->user_begin();
+      if (!op->hasOneUse() || isa<BroadcastOp, GatherOp>(user) ||
+          !(isElementwise(user) || moves(user))) {
+        ends.insert(end);
+        break;
+      }
+    }
+  }
+  return ends;
+}
+
+/// A concatenation that only reorders what a reduction made, as a rotation
+/// does, is better off in that kernel than in the next reduction's, which would
+/// repeat it. So its end is stored, and --tenon-merge-kernels does the rest.
+/// Not so after a product of matrices, which would have to give up its tiles.
+/// A table of costly values that several such ends need is stored too.
+static DenseSet<Operation *> findJoinedEpilogues(Block &block,
+                                                 const Shapes &shapes) {
+  constexpr int maxRepeatedTables = 2;
+  DenseSet<Value> feeding = findValuesThatFeedReductions(block);
+  DenseSet<Operation *> stored;
+  llvm::MapVector<Operation *, int> tables;
+  for (Operation *end : findEndsOfJoins(block)) {
+    Size elements = shapes.countElements(end->getResult(0));
+    auto isAsLarge = [&](Value x) {
+      return shapes.countElements(x) == elements;
+    };
+    llvm::SetVector<Operation *> needed(&end, &end + 1);
+    for (size_t next = 0; next < std::min(needed.size(), maxKernelOps);
+         ++next) {
+      Operation *op = needed[next];
+      if (isAnchor(op)) {
+        if (!isa<PutOp, MatmulOp, BatchMatmulOp>(op) &&
+            feeding.contains(end->getResult(0)) &&
+            isAsLarge(isa<ReduceOp>(op) ? op->getOperand(0) : op->getResult(0)))
+          stored.insert(end);
+        continue;
+      }
+      if (getCost(op) > 1 &&
+          shapes.countElements(op->getResult(0)).max() < elements.max())
+        ++tables[op];
+      for (Value operand : op->getOperands())
+        if (Operation *producer = operand.getDefiningOp())
+          needed.insert(producer);
+    }
+  }
+  for (auto [table, uses] : tables)
+    if (uses > maxRepeatedTables) {
+      stored.insert(table);
+      hoist(table->getResult(0));
+    }
+  return stored;
 }
 
 namespace {
@@ -256,7 +332,8 @@ private:
 
 SmallVector<SmallVector<Value>>
 tenon::partitionIntoKernels(Block &block, const Shapes &shapes) {
-  DenseSet<Operation *> overused = findOverusedOps(block);
+  DenseSet<Operation *> overused = findJoinedEpilogues(block, shapes);
+  overused.insert_range(findOverusedOps(block));
   overused.insert_range(findCostlyOps(block, shapes));
   DenseSet<Operation *> closing = findClosingOps(block);
   overused.insert_range(closing);

@@ -19,9 +19,14 @@ constexpr size_t maxKernelOps = 1280;
 /// Decides what each reduction's kernel stores, in launch order. A kernel
 /// takes as much of what follows its reduction as it can; every op that feeds
 /// it is computed again from the arguments and from what earlier kernels
-/// stored. A put has a kernel to itself. `block` has no dead ops.
+/// stored. A put has a kernel to itself. `block` has no dead ops, and
+/// some may be hoisted.
 llvm::SmallVector<llvm::SmallVector<mlir::Value>>
 partitionIntoKernels(mlir::Block &block, const Shapes &shapes);
+
+/// Moves all that `value` needs to the start of its block. A kernel merges only
+/// into its last producer, which should not be the one for this value.
+void hoist(mlir::Value value);
 
 /// Whether computing a reduction of `length` elements for each of `outputs`
 /// that it is broadcast to beats a second launch.

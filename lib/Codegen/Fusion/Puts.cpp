@@ -7,10 +7,11 @@
 
 #include "Fusion/Puts.h"
 
+#include "Fusion/Partition.h"
+
 #include "tenon/Transforms/SizeAnalysis.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
-#include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 using namespace tenon;
@@ -136,19 +137,6 @@ static bool mayRepeatIndices(ScatterOp op, const Shapes &shapes) {
   return product(shape) != 1;
 }
 
-/// Moves all that `value` needs to the start of `block`, so that it is ready
-/// before the kernels which a put may join.
-static void hoist(Value value, Block &block) {
-  DenseSet<Value> needed = {value};
-  SmallVector<Operation *> ops;
-  for (Operation &op : llvm::reverse(block.without_terminator()))
-    if (needed.contains(op.getResult(0)))
-      needed.insert_range(ops.emplace_back(&op)->getOperands());
-  for (Operation *op : ops)
-    if (op != &block.front())
-      op->moveBefore(&block.front());
-}
-
 /// Both kinds of update have their destination as operand 1.
 static bool isUpdate(Operation *op) {
   return isa_and_present<ScatterOp, tensor::InsertSliceOp>(op);
@@ -222,6 +210,6 @@ bool tenon::createPuts(func::FuncOp function, const Shapes &shapes) {
     separateFromDest(put);
   }
   for (Value mask : llvm::make_second_range(masks))
-    hoist(mask, block);
+    hoist(mask);
   return !replacements.empty();
 }

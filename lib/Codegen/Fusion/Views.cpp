@@ -104,6 +104,14 @@ divideWithCarry(LinearIndex index, const Size &divisor, IndexSpace &space) {
   return parts;
 }
 
+Coordinates tenon::delinearize(LinearIndex flat, const Shape &shape,
+                               IndexSpace &space) {
+  Coordinates at(shape.size());
+  for (auto [index, size] : llvm::reverse(llvm::zip_equal(at, shape)))
+    std::tie(flat, index) = divideWithCarry(flat, size, space);
+  return at;
+}
+
 /// An axis is counted in *runs*, as long as can be, that lie wholly inside or
 /// outside the source. Only the number of the run is tested and clamped, so
 /// within one the index stays linear, and a vector stays whole:

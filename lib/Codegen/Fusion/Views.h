@@ -16,6 +16,10 @@ using Coordinates = llvm::SmallVector<LinearIndex, 4>;
 Coordinates lookThroughView(mlir::Operation *view, const Coordinates &at,
                             const Shapes &shapes, IndexSpace &space);
 
+/// The coordinates of the element that is number `flat` in row-major order.
+Coordinates delinearize(LinearIndex flat, const Shape &shape,
+                        IndexSpace &space);
+
 /// Holds where 0 <= `index` < `limit`.
 struct Condition {
   LinearIndex index;

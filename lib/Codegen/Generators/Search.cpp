@@ -151,6 +151,13 @@ tenon::listRivals(const Fusion &fusion, const Target &target,
   return rivals;
 }
 
+double tenon::predictStreamTime(const Fusion &fusion, const Target &target) {
+  return search(
+             fusion, target,
+             [](const Family &family) { return family.kind == Kind::Stream; })
+      .nanoseconds;
+}
+
 std::optional<std::string> tenon::findObjection(const Fusion &fusion,
                                                 const Target &target) {
   std::optional<std::string> objection =
