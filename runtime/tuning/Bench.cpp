@@ -69,7 +69,10 @@ Error Bench::fillInputs(Signs signs) {
   std::mt19937_64 random;
   for (const Place &input : inputs) {
     Bytes elements(input.end - input.begin);
-    fillRandomly(elements, input.operand->type, signs, random);
+    // Negative indices would all count as 0, and a scatter's would then race.
+    ElementType type = input.operand->type;
+    bool mayIndex = type == ElementType::I32 || type == ElementType::I64;
+    fillRandomly(elements, type, mayIndex ? Signs::Positive : signs, random);
     for (size_t set = 0; set < setCount; ++set)
       if (Error error =
               driver.copy(sets.data.get() + set * setBytes + input.begin,

@@ -175,6 +175,31 @@ static void testStopping() {
   EXPECT(resumed.reports.back().fraction == 1);
 }
 
+/// The made-up inputs, as indices, are far out of range.
+static void testIndices() {
+  Program program = parse(writeFunction("!v", R"(
+    %i = arith.fptosi %x : !m to tensor<?x?xi32>
+    %table = arith.constant dense<[3., 1., 4., 1., 5.]> : tensor<5xf32>
+    %g = tenon.gather %table [0] at %i : (tensor<5xf32>, tensor<?x?xi32>) -> !m
+    %y = tenon.reduce add %g [1] : (!m) -> !v)"));
+  Matrix matrix(3, 400);
+  Tuner tuner;
+  Plan plan = tuner.plan(program, matrix.view());
+  EXPECT(says(plan, fastest) && tuner.reports.back().schedules_rejected == 0);
+  Client::check(program, plan, matrix.view());
+
+  // The tuned kernel does check them.
+  matrix.elements[7] = 5;
+  tenon_tensor input = matrix.view();
+  tenon_tensor output = *tenon_plan_get_output(plan.get(), 0);
+  std::array<float, 3> sums{};
+  output.data = sums.data();
+  tenon_error *error =
+      tenon_plan_launch(plan.get(), &input, 1, &output, 1, nullptr);
+  EXPECT(error && contains(tenon_error_get_message(error), "has the index 5"));
+  tenon_error_release(error);
+}
+
 static void testRefusals() {
   Matrix input(3, 400);
   Client simulator;
@@ -194,5 +219,6 @@ int main(int argc, char **argv) {
                {"wrong-results", testWrongResults},
                {"layouts", testLayouts},
                {"stopping", testStopping},
+               {"indices", testIndices},
                {"refusals", testRefusals}});
 }
