@@ -161,8 +161,14 @@ bool Restater::readShape(Value shape, Indices &sizes) {
   };
   SmallVector<Value> pending = {shape};
   size_t rank = getTensorType(shape).getDimSize(0);
-  while (!pending.empty() && sizes.size() <= rank) {
+  // A cast may hide a long tensor, and concats may share their pieces.
+  constexpr int maxSteps = 1000;
+  for (int step = 0; !pending.empty(); ++step) {
     Value part = skipCasts(pending.pop_back_val());
+    auto type = dyn_cast<ShapedType>(part.getType());
+    if (step == maxSteps || (type && type.hasStaticShape() &&
+                             std::cmp_greater(type.getNumElements(), rank)))
+      return false;
     Operation *op = part.getDefiningOp();
     auto splat = dyn_cast_if_present<tensor::SplatOp>(op);
     if (DenseIntElementsAttr all; matchPattern(part, m_Constant(&all)))

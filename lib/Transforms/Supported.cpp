@@ -89,19 +89,20 @@ static LogicalResult checkInPlace(func::FuncOp function) {
     Attribute declared = function.getResultAttr(index, inPlaceAttrName);
     if (!declared)
       continue;
-    InFlightDiagnostic error = function.emitError();
-    error << "result " << index << " cannot have " << inPlaceAttrName << " = "
-          << declared << ": ";
+    auto refuse = [&] {
+      return function.emitError()
+             << "result " << index << " cannot have " << inPlaceAttrName
+             << " = " << declared << ": ";
+    };
     BlockArgument argument = getReplacedArgument(function, index);
     if (!argument)
-      return error << "that is not the number of an argument";
+      return refuse() << "that is not the number of an argument";
     if (getElementTypeOrSelf(argument) != getElementTypeOrSelf(type) ||
         failed(verifyCompatibleShape(argument.getType(), type)))
-      return error << "it is " << type << ", but the argument is "
-                   << argument.getType();
+      return refuse() << "it is " << type << ", but the argument is "
+                      << argument.getType();
     if (!replaced.insert(argument).second)
-      return error << "an earlier result replaces that argument";
-    error.abandon();
+      return refuse() << "an earlier result replaces that argument";
   }
   return success();
 }
