@@ -1,7 +1,8 @@
 """Random programs against the reference evaluator, and through the vendors' back ends.
 
 A test's name holds its seed, and a failure prints the program and its operands.
---programs says how many seeds there are; matrix products have half as many more.
+--programs says how many seeds there are. Matrix products have half as many, and the
+indexing ops a fifth of either.
 """
 
 import random
@@ -10,7 +11,14 @@ import numpy as np
 import pytest
 
 import tenon
-from random_programs import generate, generate_batch, generate_inexact, generate_product
+from random_programs import (
+    generate,
+    generate_batch,
+    generate_indexing,
+    generate_indexing_product,
+    generate_inexact,
+    generate_product,
+)
 from random_programs.choices import FILLER
 from random_programs.schedules import (
     BATCH_FIELDS,
@@ -28,8 +36,10 @@ from test_schedules import FIELDS
 def pytest_generate_tests(metafunc):
     count = metafunc.config.getoption("--programs")
     if "seed" in metafunc.fixturenames:
-        is_product = metafunc.function.__name__.endswith("of_products")
-        metafunc.parametrize("seed", range(count // 2 if is_product else count))
+        name = metafunc.function.__name__
+        count //= 2 if name.endswith("products") else 1
+        count //= 5 if "index" in name else 1
+        metafunc.parametrize("seed", range(count))
 
 
 def describe(operand):
@@ -129,6 +139,20 @@ def test_values_of_products(device, seed):
     )
 
 
+def test_values_with_indexing(device, seed):
+    case = generate_indexing(seed)
+    show(case)
+    check(device, case, wide_index=seed % 7 == 0)
+    with_a_forced_schedule(seed, lambda s: check(device, case, schedule=s))
+
+
+def test_values_of_indexed_products(device, seed):
+    case, options = generate_indexing_product(seed), product_options(seed)
+    show(case)
+    check(device, case, **options)
+    with_product_schedules(seed, lambda s: check(device, case, schedule=s, **options))
+
+
 def with_a_batch_schedule(seed, action):
     choices = random.Random(seed)
     schedules = (random_schedule(choices, "batch", BATCH_FIELDS) for _ in range(40))
@@ -168,6 +192,14 @@ def test_code_objects(seed):
     show(case)
     print(case.text)
     compile_for(CHIPS[seed % len(CHIPS)], case, wide_index=seed % 5 == 0)
+
+
+def test_binaries_with_indexing(seed):
+    case = generate_indexing(seed)
+    show(case)
+    print(case.text)
+    archs = [*CHIPS, "sm_75", "sm_90"]
+    compile_for(archs[seed % len(archs)], case)
 
 
 def compile_product(arch, seed):

@@ -137,6 +137,8 @@ static void testQueries(void) {
   tenon_program *program = parse(scaledMatvec);
   EXPECT(tenon_program_get_input_count(program) == 4);
   EXPECT(tenon_program_get_output_count(program) == 1);
+  EXPECT(tenon_program_get_replaced_input(program, 0) == -1);
+  EXPECT(tenon_program_get_replaced_input(program, 1) == -1);
   const tenon_parameter *a = tenon_program_get_input(program, 0);
   EXPECT(a->kind == TENON_PARAMETER_TENSOR && a->dtype.bits == 32);
   EXPECT(a->ndim == 2 && a->shape[0] == TENON_DYNAMIC_SIZE && a->shape[1] == 3);

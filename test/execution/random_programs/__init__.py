@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from random_programs.indexing import Indexing
 from random_programs.patterns import Patterns
+from random_programs.values import Tensor
 from support import FLOATS, place
 
 
@@ -69,12 +71,14 @@ class Generator(Patterns):
         """Mostly one kernel, since a forced schedule must suit them all."""
         self.empty_share = 0
         x = self.matrix_product(are_small)
-        epilogues = [self.arithmetic, self.selection, self.conversion, self.transpose]
-        for step in self.choices(epilogues, k=self.choice([0, 0, 1, 1, 2, 3])):
+        for step in self.choices(self.epilogues(), k=self.choice([0, 0, 1, 1, 2, 3])):
             self.tensors.append(x)
             x = step(x)
         self.tensors.append(x)
         return self.finish(self.choice([0, 0, 0, 1]))
+
+    def epilogues(self):
+        return [self.arithmetic, self.selection, self.conversion, self.transpose]
 
     def finish(self, further_results):
         results = self.tensors[-1:] + self.side_results
@@ -113,6 +117,52 @@ class InexactGenerator(Generator):
         return place(self.draw(numbers, sizes), dtype)
 
 
+class IndexingGenerator(Generator, Indexing):
+    """Also the indexing ops, and results that replace arguments."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        steps = [self.gather, self.scatter, self.concat, self.rotation, self.insert]
+        self.steps |= {step: self.choice([1, 3, 8]) for step in steps}
+        self.steps |= dict.fromkeys([self.iota, self.pad, self.reinterpret], 1.5)
+        self.arguments = []
+
+    def argument(self, sizes, dtype):
+        x = super().argument(sizes, dtype)
+        self.arguments.append((x, len(self.inputs) - 1))
+        return x
+
+    def factor(self, sizes, stored, total):
+        x = super().factor(sizes, stored, total)
+        if self.chance(0.5):
+            axis = self.randrange(x.rank)
+            indices = self.positions(sizes[axis : axis + 1], sizes[axis])
+            return Tensor(self.builder.gather(x.value, [axis], indices), sizes)
+        return self.choice([self.rotation, self.insert, self.iota])(x)
+
+    def epilogues(self):
+        return [*super().epilogues(), self.scatter, self.rotation, self.iota]
+
+    def finish(self, further_results):
+        results = self.tensors[-1:] + self.side_results
+        results += self.choices(self.tensors, k=further_results)
+        outputs = [self.scattered(result.sizes, result.dtype) for result in results]
+        in_place = {}
+        for index, result in enumerate(results):
+            for x, at in self.subset(self.arguments, 0.7):
+                is_alike = (x.sizes, x.dtype) == (result.sizes, result.dtype)
+                if (
+                    is_alike
+                    and index not in in_place
+                    and x.value not in in_place.values()
+                ):
+                    # Unlike an input's, an output's elements are distinct.
+                    outputs[index][...] = self.inputs[at]
+                    self.inputs[at], in_place[index] = outputs[index], x.value
+        text = self.builder.finish(*(x.value for x in results), in_place=in_place)
+        return Case(text, self.inputs, outputs, [(x.sizes, x.dtype) for x in results])
+
+
 def generate(seed):
     return Generator(seed).case()
 
@@ -127,3 +177,11 @@ def generate_product(seed):
 
 def generate_batch(seed):
     return Generator(seed).batch_case()
+
+
+def generate_indexing(seed):
+    return IndexingGenerator(seed).case()
+
+
+def generate_indexing_product(seed):
+    return IndexingGenerator(seed).product_case()

@@ -192,7 +192,8 @@ class Values(Choices):
     def reshaped(self, x, sizes):
         return self.expanded(self.collapsed(x, []), [sizes])
 
-    def sliced(self, x, sizes, may_drop=False):
+    def window(self, x, sizes):
+        """The offsets and strides of some part of `x` with these sizes."""
         offsets, strides = [], []
         for extent, size in zip(x.sizes, sizes, strict=True):
             longest = (extent - 1) // (size - 1) if size > 1 else 3
@@ -204,6 +205,10 @@ class Values(Choices):
             # Upstream's verifier checks static bounds even if nothing is read.
             offsets.append(self.index(first) if size else self.dynamic_index(first))
             strides.append(self.index(stride))
+        return offsets, strides
+
+    def sliced(self, x, sizes, may_drop=False):
+        offsets, strides = self.window(x, sizes)
         lengths = self.indices(sizes)
         units = [axis for axis, length in enumerate(lengths) if length == 1]
         dropped = self.subset(units) if may_drop else []
