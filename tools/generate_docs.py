@@ -12,8 +12,9 @@ NOTICE = "<!-- `./dev docs` generates this page from include/tenon. -->\n"
 OPS = """
 # Ops
 
-Each operand and result is a ranked tensor, except for the `sizes` of `broadcast`. Where
-two sizes must be equal, a `?` passes the verifier and is checked at launch.
+Each operand and result is a ranked tensor, except for the `sizes` of `broadcast` and
+`iota`. Where two sizes must be equal, a `?` passes the verifier and is checked at
+launch.
 [dialect.md](dialect.md) shows how programs are put together, and
 [numerics.md](numerics.md) how they round.
 """
