@@ -7,10 +7,18 @@ tenon_add_mlir_library(TenonTransforms
   Extents.cpp
   KeepAccumulatorPrecision.cpp
   LaunchText.cpp
+  Linalg/Algebra.cpp
+  Linalg/Bodies.cpp
+  Linalg/Combiners.cpp
   Linalg/ImportLinalg.cpp
   Linalg/LoopNest.cpp
+  Linalg/Reads.cpp
   Linalg/Reductions.cpp
+  Linalg/Refusals.cpp
+  Linalg/Scalars.cpp
+  Linalg/Signs.cpp
   Linalg/SizeArithmetic.cpp
+  Linalg/StableHLO.cpp
   MatmulToMatvec.cpp
   Passes.cpp
   Prepare.cpp
@@ -24,8 +32,11 @@ tenon_add_mlir_library(TenonTransforms
   Supported.cpp
 
   LINK
+  MLIRAffineUtils
+  MLIRComplexDialect
   MLIRLinalgDialect
   MLIRMLProgramDialect
   MLIRPass
+  MLIRSCFDialect
   MLIRTransformUtils
   TenonDialect)

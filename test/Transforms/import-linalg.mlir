@@ -125,6 +125,71 @@ func.func @sizes_in_i64(%x: tensor<?xf32>, %n: index) -> tensor<?xf32> {
 
 // -----
 
+// torch-mlir's view infers a size in case one is negative.
+// CHECK-LABEL: @roundabout_sizes
+//   CHECK-DAG:   %[[B:.*]] = tensor.dim %arg0, %c0
+//   CHECK-DAG:   %[[T:.*]] = tensor.dim %arg0, %c1
+//       CHECK:   %[[ZERO:.*]] = arith.constant 0.0
+//  CHECK-NEXT:   tensor.splat %[[ZERO]][%[[B]], %[[T]], %[[T]]]
+func.func @roundabout_sizes(%x: tensor<?x?xf32>) -> tensor<?x?x?xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %b = tensor.dim %x, %c0 : tensor<?x?xf32>
+  %t = tensor.dim %x, %c1 : tensor<?x?xf32>
+  %negative = arith.cmpi slt, %b, %c0 : index
+  %known = arith.select %negative, %c1, %b : index
+  %all = arith.muli %known, %t : index
+  %inferred = arith.divsi %all, %t : index
+  %shape = tensor.from_elements %b, %t : tensor<2xindex>
+  %narrow = arith.index_cast %shape : tensor<2xindex> to tensor<2xi32>
+  %end = tensor.extract %narrow[%c1] : tensor<2xi32>
+  %real = arith.sitofp %end : i32 to f32
+  %ceiling = math.ceil %real : f32
+  %count = arith.fptoui %ceiling : f32 to i64
+  %steps = arith.index_cast %count : i64 to index
+  %half = affine.apply affine_map<()[t] -> ((t * 4 + 2) floordiv 2 - t - 1)>()[%t]
+  %0 = tensor.empty(%inferred, %steps, %half) : tensor<?x?x?xf32>
+  return %0 : tensor<?x?x?xf32>
+}
+
+// -----
+
+// CHECK-LABEL: @broadcast_to_its_own_size
+//  CHECK-NEXT:   return %arg0
+func.func @broadcast_to_its_own_size(%x: tensor<?xf32>) -> tensor<?xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %n = tensor.dim %x, %c0 : tensor<?xf32>
+  %0 = tensor.generate %n {
+  ^bb0(%i: index):
+    %single = arith.cmpi eq, %n, %c1 : index
+    %at = arith.select %single, %c0, %i : index
+    %v = tensor.extract %x[%at] : tensor<?xf32>
+    tensor.yield %v : f32
+  } : tensor<?xf32>
+  return %0 : tensor<?xf32>
+}
+
+// -----
+
+// CHECK-LABEL: @only_data_is_gathered
+//       CHECK:   %[[REVERSED:.*]] = tensor.extract_slice %arg0{{.*}} [6, 4] [1, -1]
+//  CHECK-NEXT:   tenon.gather %[[REVERSED]] [0] at %arg1
+func.func @only_data_is_gathered(%x: tensor<6x4xf32>, %ids: tensor<3xi64>) -> tensor<3x4xf32> {
+  %c3 = arith.constant 3 : index
+  %0 = tensor.generate {
+  ^bb0(%i: index, %j: index):
+    %id = tensor.extract %ids[%i] : tensor<3xi64>
+    %row = arith.index_cast %id : i64 to index
+    %column = arith.subi %c3, %j : index
+    %v = tensor.extract %x[%row, %column] : tensor<6x4xf32>
+    tensor.yield %v : f32
+  } : tensor<3x4xf32>
+  return %0 : tensor<3x4xf32>
+}
+
+// -----
+
 // CHECK-LABEL: @other_programs_stay
 //  CHECK-NEXT:   arith.negf
 func.func @other_programs_stay(%x: tensor<4xf32>) -> tensor<4xf32> {

@@ -240,6 +240,67 @@ def test_an_extremum_with_its_index(device, dtype, combiner, test):
     equal(results[1], index)
 
 
+# Each keeps a term %a and its index %i, or the best so far and its index: %b, %c.
+CONTESTS = {
+    "stablehlo": """%ahead = arith.COMPARE, %b, %a : T
+        %nan = arith.DIFFER, %b, %b : T
+        %keep = arith.ori %ahead, %nan : i1
+        %tie = arith.EQUAL, %b, %a : T
+        %earlier = arith.cmpi slt, %c, %i : i64
+        %first = arith.andi %tie, %earlier : i1
+        %stay = arith.ori %keep, %first : i1
+        %best = arith.select %keep, %b, %a : T
+        %index = arith.select %stay, %c, %i : i64""",
+    "plain": """%wins = arith.COMPARE, %a, %b : T
+        %best = arith.select %wins, %a, %b : T
+        %index = arith.select %wins, %i, %c : i64""",
+}
+
+
+@matrix("form", CONTESTS)
+@matrix(
+    "dtype, test",
+    [
+        ("f32", "ogt"),
+        ("bf16", "olt"),
+        ("i8", "ugt"),
+        ("i16", "slt"),
+        ("i1", "ugt"),
+        ("i1", "sgt"),
+    ],
+)
+def test_a_contest_by_selects(device, form, dtype, test):
+    x, best = integers((9, 70), dtype, largest=9), integers((9,), dtype, largest=9)
+    index = place(np.arange(9) * 9, "i64")
+    words = {"COMPARE": f"cmpi {test}", "DIFFER": "cmpi ne", "EQUAL": "cmpi eq"}
+    if "f" in dtype:
+        x[1, 0] = x[2, 9] = x[2, 50] = x[3] = x[4, 5] = best[4] = np.nan
+        words = {"COMPARE": f"cmpf {test}", "DIFFER": "cmpf une", "EQUAL": "cmpf oeq"}
+    body = f"""%k = linalg.index 0 : index
+        %i = arith.index_cast %k : index to i64
+        {CONTESTS[form]}
+        linalg.yield %best, %index : T, i64"""
+    body = re.sub(r"\b[A-Z]+\b", lambda word: words.get(word[0], dtype), body)
+    results = generic(device, "mk->m,m", body, [x], [best, index])
+
+    def beats(a, b):
+        if test == "ugt":
+            a, b = a.view(np.uint8), b.view(np.uint8)
+        elif dtype == "i1":
+            a, b = -a.astype(int), -b.astype(int)
+        with np.errstate(invalid="ignore"):
+            return a > b if "gt" in test else a < b
+
+    for k, term in enumerate(x.T.copy()):
+        takes = moves = beats(term, best)
+        if form == "stablehlo":
+            takes = ~beats(best, term) & (best == best)
+            moves = takes & ~((best == term) & (index < k))
+        best, index = np.where(takes, term, best), np.where(moves, k, index)
+    equal(results[0].astype(float), best.astype(float))
+    equal(results[1], index)
+
+
 # Elementwise ops
 
 
@@ -285,19 +346,11 @@ IOTA = """%i = linalg.index 0 : index
     linalg.yield %y : i32"""
 
 
-@matrix(
-    "n, static", [(0, False), (5, False), (4096, True), (4097, True), (9001, False)]
-)
-def test_indices_beyond_the_table(device, n, static):
+@matrix("n, static", [(0, False), (5, True), (9001, False)])
+def test_indices(device, n, static):
     x = integers((n,), "i32")
     (result,) = generic(device, "n->n", IOTA, [x], [x], static, kernels=min(n, 1))
     equal(result, np.arange(n))
-
-
-def test_too_many_indices_are_an_error(device):
-    x = np.broadcast_to(np.int32(0), 2**24 + 1)
-    with pytest.raises(ValueError, match=r"linalg.index counts at most 2\^24 steps"):
-        generic(device, "n->n", IOTA, [x], [x])
 
 
 NAMED_OPS = {
@@ -328,6 +381,174 @@ def test_an_unread_output_of_the_wrong_size_is_an_error(device):
     x, out = integers((5,), "f32"), integers((6,), "f32")
     with pytest.raises(ValueError, match=r"has 6 elements, but .* needs 5"):
         named(device, "linalg.copy {} -> TYPES", [x], out)
+
+
+# Reads
+
+
+def generate(device, x, ids, shape, body, **options):
+    """A matrix of `shape`, whose element [%i, %j] is the %v of `body`."""
+    text = f"""
+    !x = tensor<?x?xf32>
+    func.func @f(%x: !x, %ids: tensor<?xi32>, %m: index, %n: index) -> !x {{
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %rows = tensor.dim %x, %c0 : !x
+      %columns = tensor.dim %x, %c1 : !x
+      %y = tensor.generate %m, %n {{
+      ^bb0(%i: index, %j: index):
+        {body}
+        tensor.yield %v : f32
+      }} : !x
+      return %y : !x
+    }}"""
+    return run(device, text, x, place(ids, "i32"), *shape, **options).result
+
+
+LOOK_UP = """%id = tensor.extract %ids[%i] : tensor<?xi32>
+    %at = arith.index_cast %id : i32 to index
+    %inside = arith.cmpi slt, %at, %rows : index
+    cf.assert %inside, "no such row"
+    """
+
+
+@matrix(
+    "row, column",
+    [
+        ("i", "6 - j * 2"),
+        ("j", "i + 1"),
+        ("2", "j"),
+        ("i", "i"),
+        ("i floordiv 2", "j mod 3"),
+        ("i", "i + j"),
+        ("at", "j"),
+        ("at", "i"),
+        ("j", "at + j"),
+    ],
+)
+def test_a_body_reads_at_any_index(device, row, column):
+    x, ids = integers((5, 9), "f32", largest=99), np.array([4, 0, 2])
+    body = LOOK_UP + "".join(
+        f"%{name} = affine.apply affine_map<(i, j, at) -> ({index})>(%i, %j, %at)\n"
+        for name, index in [("row", row), ("column", column)]
+    )
+    body += "%v = tensor.extract %x[%row, %column] : !x"
+    if row != "at":
+        body = re.sub("cf.assert.*", "", body)
+    i, j = np.indices((3, 4))
+    index = f"{row}, {column}".replace("floordiv", "//").replace("mod", "%")
+    expected = x[eval(index, {"i": i, "j": j, "at": ids[i]})]
+    equal(generate(device, x, ids, (3, 4), body, kernels=1), expected)
+
+
+@matrix("shape", [(1, 1), (1, 33), (5, 1), (5, 33)])
+def test_a_dynamic_axis_of_one_element_is_broadcast(device, shape):
+    x = integers(shape, "f32", largest=99)
+    body = """%one_row = arith.cmpi eq, %rows, %c1 : index
+        %one_column = arith.cmpi eq, %columns, %c1 : index
+        %row = arith.select %one_row, %c0, %i : index
+        %column = arith.select %one_column, %c0, %j : index
+        %v = tensor.extract %x[%row, %column] : !x"""
+    equal(generate(device, x, [], (5, 33), body), np.broadcast_to(x, (5, 33)))
+    with pytest.raises(ValueError, match="reads from position 0 to 33"):
+        generate(device, integers((1, 33), "f32"), [], (5, 34), body)
+
+
+@matrix("test, width", [("ult", 14), ("ult", 9), ("ult", 4), ("ule", 14)])
+def test_a_branch_reads_only_where_it_is_taken(device, test, width):
+    x = integers((5, 9), "f32", largest=99)
+    last = "%columns" if test == "ult" else "%last"
+    body = f"""%last = arith.subi %columns, %c1 : index
+        %left = arith.cmpi {test}, %j, {last} : index
+        %v = scf.if %left -> f32 {{
+          %first = tensor.extract %x[%i, %j] : !x
+          scf.yield %first : f32
+        }} else {{
+          %k = arith.subi %j, %columns : index
+          %second = tensor.extract %x[%k, %i] : !x
+          scf.yield %second : f32
+        }}"""
+    expected = np.hstack([x, x[:, :5].T])[:, :width]
+    equal(generate(device, x, [], (5, width), body), expected)
+
+
+def test_maps_that_reverse_and_repeat_a_loop(device):
+    x, out = integers((5, 5, 5), "f32", largest=99), integers((5, 5), "f32")
+    maps = "affine_map<(i, j) -> (i, 4 - j, i)>, affine_map<(i, j) -> (i, j)>"
+    op = f"""linalg.generic {{indexing_maps = [{maps}],
+        iterator_types = ["parallel", "parallel"]}} {{}} {{
+      ^bb0(%a: f32, %b: f32):
+        linalg.yield %a : f32
+      }} -> TYPES"""
+    equal(named(device, op, [x], out), np.einsum("iji->ij", x[:, ::-1]))
+
+
+def test_a_window_that_does_not_slide(device):
+    x, out = integers((2, 3, 5, 4), "f32"), integers((2, 3, 1, 1), "f32")
+    op = "linalg.pooling_nchw_sum {} -> TYPES"
+    result = named(device, op, [x, integers((5, 4), "f32")], out, kernels=1)
+    equal(result, out + x.sum((2, 3), keepdims=True))
+
+
+# Scalars that are data
+
+SLICES = """
+!x = tensor<?x7x?xf32>
+func.func @f(%x: !x, %starts: tensor<2xi32>, %n: index)
+    -> (tensor<3x?xf32>, !x, tensor<2x2xi32>, tensor<6xi32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %first = tensor.extract %starts[%c0] : tensor<2xi32>
+  %second = tensor.extract %starts[%c1] : tensor<2xi32>
+  %sum = arith.addi %first, %second : i32
+  %i = arith.index_cast %first : i32 to index
+  %j = arith.index_cast %sum : i32 to index
+  %part = tensor.extract_slice %x[%i, 1, %j] [1, 3, %n] [1, 1, 2]
+      : !x to tensor<3x?xf32>
+  %whole = tensor.insert_slice %part into %x[%j, 0, %i] [1, 3, %n] [1, 3, 1]
+      : tensor<3x?xf32> into !x
+  %list = tensor.from_elements %sum, %first, %second, %sum : tensor<2x2xi32>
+  %padded = tensor.pad %starts low[1] high[3] {
+  ^bb0(%unused: index):
+    tensor.yield %sum : i32
+  } : tensor<2xi32> to tensor<6xi32>
+  return %part, %whole, %list, %padded
+      : tensor<3x?xf32>, !x, tensor<2x2xi32>, tensor<6xi32>
+}"""
+
+
+def test_offsets_and_elements_from_a_tensor(device):
+    x = integers((4, 7, 20), "f32", largest=99)
+    part, whole, listed, padded = run(
+        device, SLICES, x, place([1, 2], "i32"), 5
+    ).results
+    equal(part, x[1, 1:4, 3:13:2])
+    x[3, ::3, 1:6] = part
+    equal(whole, x)
+    equal(listed, [[3, 1], [2, 3]])
+    equal(padded, [3, 1, 2, 3, 3, 3])
+
+
+def test_an_unsigned_argument_may_be_read_as_signed(device):
+    text = """
+    func.func @f(%x: tensor<?xui8>) -> tensor<?xui8> {
+      %bits = builtin.unrealized_conversion_cast %x : tensor<?xui8> to tensor<?xi8>
+      %size = math.absi %bits : tensor<?xi8>
+      %y = builtin.unrealized_conversion_cast %size : tensor<?xi8> to tensor<?xui8>
+      return %y : tensor<?xui8>
+    }"""
+    equal(run(device, text, np.uint8([3, 200])).result, [3, 56])
+
+
+def test_an_unsigned_constant(device):
+    text = """
+    func.func @f(%x: tensor<2xi8>) -> tensor<2xi8> {
+      %c = arith.constant dense<[200, 1]> : tensor<2xui8>
+      %bits = builtin.unrealized_conversion_cast %c : tensor<2xui8> to tensor<2xi8>
+      %y = arith.maxui %x, %bits : tensor<2xi8>
+      return %y : tensor<2xi8>
+    }"""
+    equal(run(device, text, np.uint8([3, 3])).result.view(np.uint8), [200, 3])
 
 
 # Whole programs
@@ -459,6 +680,30 @@ def test_softmax(math_device):
     exp = np.exp(x.astype(float))
     result = run(math_device, SOFTMAX, x, exact=False).result
     np.testing.assert_allclose(result, exp / exp.sum(1, keepdims=True), rtol=1e-5)
+
+
+@matrix("axis", [0, 1])
+def test_the_named_softmax(math_device, axis):
+    x = integers((9, 300), "f32")
+    op = f"linalg.softmax dimension({axis}) {{}} -> TYPES"
+    exp = np.exp(x.astype(float))
+    result = named(math_device, op, [x], x, exact=False)
+    np.testing.assert_allclose(result, exp / exp.sum(axis, keepdims=True), rtol=1e-5)
+
+
+def test_a_slice_with_its_bounds_in_i64(device):
+    text = """
+    func.func @f(%x: tensor<?xf32>) -> tensor<?xf32> {
+      %c0 = arith.constant 0 : index
+      %two = arith.constant 2 : i64
+      %size = tensor.dim %x, %c0 : tensor<?xf32>
+      %wide = arith.index_cast %size : index to i64
+      %half = arith.divsi %wide, %two : i64
+      %n = arith.index_cast %half : i64 to index
+      %y = tensor.extract_slice %x[%n] [%n] [1] : tensor<?xf32> to tensor<?xf32>
+      return %y : tensor<?xf32>
+    }"""
+    equal(run(device, text, place(np.arange(7), "f32")).result, [3, 4, 5])
 
 
 def test_an_unused_seed_and_a_wrapped_scalar(device):

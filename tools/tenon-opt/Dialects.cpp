@@ -6,7 +6,6 @@
 #include "tenon/Dialect/Dialect.h"
 #include "tenon/Transforms/Passes.h"
 
-#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 
@@ -16,6 +15,5 @@ void tenon::registerToolDialects(DialectRegistry &registry) {
   registerProgramDialects(registry);
   registerImportedDialects(registry);
   registerKernelDialects(registry);
-  registry
-      .insert<affine::AffineDialect, memref::MemRefDialect, ub::UBDialect>();
+  registry.insert<memref::MemRefDialect, ub::UBDialect>();
 }

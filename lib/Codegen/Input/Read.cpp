@@ -4,6 +4,7 @@
 
 #include "Input/Screen.h"
 #include "tenon/Plan/Limits.h"
+#include "tenon/Transforms/FrontEnds.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/Verifier.h"
@@ -12,6 +13,12 @@
 using namespace mlir;
 using namespace tenon;
 using llvm::Error;
+
+/// Ends a message about the op `name`.
+static std::string advise(StringRef name) {
+  StringRef wayOut = suggestWayOut(name);
+  return wayOut.empty() ? "" : ": " + wayOut.str();
+}
 
 static Error readText(Compilation &compilation, StringRef text,
                       StringRef name) {
@@ -33,16 +40,20 @@ static Error readText(Compilation &compilation, StringRef text,
   if (Error error = screenText(text, name))
     return error;
   ParserConfig config(&compilation.context, /*verifyAfterParse=*/false);
-  if (failed(compilation.parse(text, name, config)))
-    return compilation.fail(ErrorKind::InvalidProgram);
-  return Error::success();
+  if (succeeded(compilation.parse(text, name, config)))
+    return Error::success();
+  std::string why = toString(compilation.fail(ErrorKind::InvalidProgram));
+  StringRef unknown = StringRef(why).split("not found for custom op '").second;
+  return makeError(ErrorKind::InvalidProgram,
+                   StringRef(why).rtrim() + advise(unknown.split('\'').first));
 }
 
 /// Refuses unknown ops, and the mistakes on which MLIR 22's verifiers crash.
 /// Nothing about `op` can be assumed yet.
 static LogicalResult checkBeforeVerifier(Operation *op) {
-  if (!op->isRegistered())
-    return op->emitError() << "unsupported op '" << op->getName() << "'";
+  StringRef name = op->getName().getStringRef();
+  if (!op->isRegistered() && !isLeftByStableHLO(name))
+    return op->emitError() << "unsupported op '" << name << "'" << advise(name);
 
   auto isEmptyList = [](Attribute entry) {
     return isa<ArrayAttr>(entry) && cast<ArrayAttr>(entry).empty();
@@ -51,7 +62,6 @@ static LogicalResult checkBeforeVerifier(Operation *op) {
     if (llvm::any_of(groups, isEmptyList))
       return op->emitOpError("has an empty group of axes");
 
-  StringRef name = op->getName().getStringRef();
   if (auto axis = op->getAttrOfType<IntegerAttr>("dim");
       axis && name == "tensor.concat" && axis.getValue().isNegative())
     return op->emitOpError("has a negative axis");
@@ -77,7 +87,7 @@ Error tenon::readSource(Compilation &compilation, StringRef source,
   if (Error error = read(compilation, source, name))
     return error;
 
-  WalkResult walk = compilation.module->walk(
+  WalkResult walk = compilation.module->walk<WalkOrder::PreOrder>(
       [](Operation *op) { return WalkResult(checkBeforeVerifier(op)); });
   if (walk.wasInterrupted() || failed(verify(*compilation.module)))
     return compilation.fail(ErrorKind::InvalidProgram);

@@ -263,7 +263,8 @@ llvm::Error tenon::readBytecode(Compilation &compilation, StringRef bytes,
   else
     emitError(
         FileLineColLoc::get(&compilation.context, name, 0, 0),
-        "the bytecode is damaged, or has what Tenon's MLIR does not know");
+        "the bytecode is damaged, or has what Tenon's MLIR does not know; "
+        "if a newer MLIR than 22 wrote it, save the program as text");
   if (exceeded)
     return makeError(ErrorKind::Unsupported,
                      name + ": " + describeExcess(*exceeded));

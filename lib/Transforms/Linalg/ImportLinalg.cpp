@@ -1,19 +1,24 @@
 //===- ImportLinalg.cpp - From linalg on tensors to a program -------------===//
 //
 // Named ops are not told apart: each is imported by its maps and its body, as
-// a `linalg.generic` is. Only this file includes linalg's headers.
+// a `linalg.generic` is.
 //
 //===----------------------------------------------------------------------===//
 
 #include "../Rewriting.h"
 #include "LoopNest.h"
-#include "SizeArithmetic.h"
+#include "Normalize.h"
+#include "Refusals.h"
+#include "Scalars.h"
 #include "tenon/Transforms/Passes.h"
 
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
-#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace tenon {
 #define GEN_PASS_DEF_IMPORTLINALGPASS
@@ -41,10 +46,11 @@ static LogicalResult checkOperand(linalg::LinalgOp op, OpOperand &operand,
        llvm::zip_equal(map.getResults(), op.getShape(&operand))) {
     auto constant = dyn_cast<AffineConstantExpr>(expr);
     auto dim = dyn_cast<AffineDimExpr>(expr);
-    if (!constant && !(dim && seen.insert(dim.getPosition()).second))
-      return refuse(op) << "operand " << number << " is indexed by "
+    bool isPlain = constant || (dim && seen.insert(dim.getPosition()).second);
+    if (!isPlain && op.isDpsInit(&operand))
+      return refuse(op) << "operand " << number << " is written at "
                         << AffineMapAttr::get(map)
-                        << ", not by distinct loops and constants";
+                        << ", not at distinct loops and constants";
     bool isStatic = ShapedType::isStatic(size);
     if (constant) {
       int64_t index = constant.getValue();
@@ -52,7 +58,7 @@ static LogicalResult checkOperand(linalg::LinalgOp op, OpOperand &operand,
         return refuse(op) << "operand " << number << " has no index " << index;
       if (op.isDpsInit(&operand) && (index != 0 || (isStatic && size != 1)))
         return refuse(op) << "it writes only a part of operand " << number;
-    } else if (isStatic) {
+    } else if (dim && isStatic) {
       int64_t other = std::exchange(loopSizes[dim.getPosition()], size);
       if (ShapedType::isStatic(other) && other != size)
         return refuse(op) << "loop " << dim.getPosition() << " has the sizes "
@@ -64,14 +70,8 @@ static LogicalResult checkOperand(linalg::LinalgOp op, OpOperand &operand,
 
 static bool canLift(Operation *op) {
   if (auto extract = dyn_cast<tensor::ExtractOp>(op))
-    return extract.getIndices().empty() &&
-           extract.getTensor().getParentBlock() != op->getBlock();
-  auto isScalar = [](Type type) { return type.isIntOrIndexOrFloat(); };
-  return isa<linalg::IndexOp>(op) ||
-         (isa_and_present<arith::ArithDialect, math::MathDialect>(
-              op->getDialect()) &&
-          llvm::all_of(op->getOperandTypes(), isScalar) &&
-          llvm::all_of(op->getResultTypes(), isScalar));
+    return extract.getTensor().getParentBlock() != op->getBlock();
+  return isa<linalg::IndexOp, cf::AssertOp>(op) || isScalarArithmetic(op);
 }
 
 static FailureOr<StructuredOp> describe(linalg::LinalgOp op) {
@@ -91,14 +91,21 @@ static FailureOr<StructuredOp> describe(linalg::LinalgOp op) {
         .push_back(
             {operand.get(), op.getMatchingIndexingMap(&operand), element});
   }
+  for (auto index : result.body->getOps<linalg::IndexOp>())
+    result.indices[index] = index.getDim();
+  return result;
+}
 
-  for (Operation &inner : result.body->without_terminator()) {
-    if (!canLift(&inner))
-      return refuse(op) << "its body has a '" << inner.getName()
-                        << "', which is not arithmetic on scalars";
-    if (auto index = dyn_cast<linalg::IndexOp>(inner))
-      result.indices[index] = index.getDim();
-  }
+/// Its result stands for an output, whose elements the body cannot read.
+static FailureOr<StructuredOp> describe(tensor::GenerateOp op) {
+  if (!isSupportedTensorType(op.getType()))
+    return refuse(op) << "its result has the type " << op.getType();
+  Block &body = op.getBody().front();
+  StructuredOp result = {op, &body, body.getNumArguments()};
+  result.outputs.push_back({op, AffineMap::getMultiDimIdentityMap(
+                                    result.numLoops, op.getContext())});
+  for (BlockArgument index : body.getArguments())
+    result.indices[index] = index.getArgNumber();
   return result;
 }
 
@@ -106,28 +113,47 @@ static FailureOr<StructuredOp> describe(linalg::LinalgOp op) {
 // The import
 //===----------------------------------------------------------------------===//
 
-/// An output whose elements are not read must have the right sizes all the
-/// same.
-static void guardSizes(LoopNest &nest, Value result, Value output) {
-  for (int64_t axis : llvm::seq(getTensorType(output).getRank())) {
-    if (haveSameSize({result, axis}, {output, axis}))
-      continue;
-    Value needed = createSize(nest, nest.getLoc(), Axis{result, axis});
-    Value given = createSize(nest, nest.getLoc(), Axis{output, axis});
-    cf::AssertOp::create(
-        nest,
-        arith::CmpIOp::create(nest, arith::CmpIPredicate::eq, needed, given),
-        "an output has the sizes of its loops");
-  }
+/// A plan checks what it can. Of data, a body may assert only what a gather
+/// checks anyway.
+static LogicalResult importAssertions(LoopNest &nest) {
+  SizeArithmetic &sizes = nest.sizes;
+  Block &body = *nest.source.body;
+  if (body.getOps<cf::AssertOp>().empty())
+    return success();
+  SmallVector<Formula> checked;
+  for (auto extract : body.getOps<tensor::ExtractOp>())
+    for (auto [axis, index] : llvm::enumerate(extract.getIndices())) {
+      Formula at = sizes.of(index),
+              size =
+                  sizes.of({extract.getTensor(), static_cast<int64_t>(axis)});
+      Formula above = sizes.negate(sizes.less(at, sizes.constant(0)));
+      Formula below = sizes.less(at, size);
+      checked.append({above, below, sizes.min(above, below)});
+    }
+  for (auto guard : body.getOps<cf::AssertOp>())
+    if (failed(sizes.require(guard.getArg(), guard.getMsg())) &&
+        !llvm::is_contained(checked, sizes.of(guard.getArg())))
+      return refuse(nest.source.op)
+             << "its body asserts " << guard.getMsgAttr()
+             << ", but a kernel checks only that its indices are in range; "
+                "remove the assertion";
+  return success();
 }
 
-static LogicalResult importStructured(linalg::LinalgOp op) {
-  std::optional<StructuredOp> source = describe(op);
+static LogicalResult importStructured(std::optional<StructuredOp> source,
+                                      ImportState &state) {
   if (!source)
     return failure();
-  LoopNest nest(*source);
+  Operation *op = source->op;
+  for (Operation &inner : source->body->without_terminator())
+    if (!canLift(&inner))
+      return refuse(op) << "its body has a '" << inner.getName()
+                        << "', which is not arithmetic on scalars";
+  LoopNest nest(*source, state);
+  if (failed(importAssertions(nest)))
+    return failure();
   for (auto [result, output, yielded] :
-       llvm::zip_equal(op->getResults(), source->outputs,
+       llvm::zip_equal(op->getResults(), nest.source.outputs,
                        source->body->back().getOperands())) {
     if (result.use_empty())
       continue;
@@ -137,35 +163,25 @@ static LogicalResult importStructured(linalg::LinalgOp op) {
     if (!lifted)
       return failure();
     Value tensor = nest.arrange(*lifted, nest.getLoops(output.map));
-    guardSizes(nest, tensor, output.value);
+    // An output whose elements are not read must have the right sizes too.
+    for (int64_t axis : llvm::seq(getTensorType(tensor).getRank())) {
+      Formula needed = nest.sizes.of({tensor, axis});
+      nest.sizes.requireEqual(needed, nest.sizes.of({output.value, axis}),
+                              "an output has the sizes of its loops");
+    }
     result.replaceAllUsesWith(
-        castTo(nest, op.getLoc(), tensor, result.getType()));
+        castTo(nest, op->getLoc(), tensor, result.getType()));
   }
-  op.erase();
   return success();
 }
 
-/// Its elements may be anything, so they are 0.
-static void importEmpty(tensor::EmptyOp op) {
-  if (!isSupportedTensorType(op.getType()))
-    return;
-  ImplicitLocOpBuilder builder(op.getLoc(), op);
-  Value zero = arith::ConstantOp::create(
-      builder, builder.getZeroAttr(op.getType().getElementType()));
-  op.replaceAllUsesWith(
-      tensor::SplatOp::create(builder, zero, op.getType(), op.getDynamicSizes())
-          .getResult());
-}
-
-/// StableHLO wraps a scalar in a tensor this way.
-static void importFromElements(tensor::FromElementsOp op) {
-  if (op.getElements().size() != 1 || !isSupportedTensorType(op.getType()))
-    return;
-  ImplicitLocOpBuilder builder(op.getLoc(), op);
-  op.replaceAllUsesWith(tensor::SplatOp::create(builder,
-                                                op.getElements().front(),
-                                                op.getType(), ValueRange())
-                            .getResult());
+/// --tenon-prepare refuses one that is left as it is.
+static LogicalResult importGuard(cf::AssertOp guard, ImportState &state) {
+  if (succeeded(state.sizes.require(guard.getArg(), guard.getMsg())))
+    guard.erase();
+  else if (state.boxes.contains(guard.getArg()))
+    return refuseData(guard, "the condition");
+  return success();
 }
 
 /// torch-mlir keeps weights in resources. One that the file elides stays.
@@ -183,24 +199,64 @@ static void importResource(arith::ConstantOp op) {
                       : DenseElementsAttr::getFromRawBuffer(type, bytes));
 }
 
+static LogicalResult importOp(Operation *op, ImportState &state) {
+  state.sizes.builder.setInsertionPoint(op);
+  state.sizes.builder.setLoc(op->getLoc());
+  if (auto structured = dyn_cast<linalg::LinalgOp>(op))
+    return importStructured(describe(structured), state);
+  if (auto guard = dyn_cast<cf::AssertOp>(op))
+    return importGuard(guard, state);
+  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+    importResource(constant);
+  if (failed(importScalars(op, state)))
+    return failure();
+  auto generate = dyn_cast<tensor::GenerateOp>(op);
+  return generate ? importStructured(describe(generate), state) : success();
+}
+
 static LogicalResult importBody(Block &body) {
-  restateSizeArithmetic(body);
   ExtentMemo memo; // Queries only go through ops that are imported already.
+  ImportState state = {SizeArithmetic(body.getParentOp()->getContext())};
+  SmallVector<Operation *> structured;
   for (Operation &op : llvm::make_early_inc_range(body)) {
-    if (auto empty = dyn_cast<tensor::EmptyOp>(op))
-      importEmpty(empty);
-    else if (auto wrapped = dyn_cast<tensor::FromElementsOp>(op))
-      importFromElements(wrapped);
-    else if (auto constant = dyn_cast<arith::ConstantOp>(op))
-      importResource(constant);
-    else if (auto structured = dyn_cast<linalg::LinalgOp>(op))
-      if (failed(importStructured(structured)))
-        return failure();
+    if (isa<linalg::LinalgOp, tensor::GenerateOp>(op))
+      structured.push_back(&op);
+    if (failed(importOp(&op, state)))
+      return failure();
   }
-  // Backwards, so that one sweep takes whole chains.
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
-    if (isOpTriviallyDead(&op))
-      op.erase();
+  for (Operation *op : llvm::reverse(structured))
+    op->erase();
+  return success();
+}
+
+/// Programs in the dialect alone stay as they are.
+static bool needsImport(Operation &op) {
+  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+    return isa<DenseResourceElementsAttr>(constant.getValue());
+  if (auto pad = dyn_cast<tensor::PadOp>(op))
+    return crops(pad);
+  if (isa<arith::IndexCastOp, arith::IndexCastUIOp, arith::SelectOp>(op))
+    return op.getResult(0).getType().isIndex();
+  return !op.isRegistered() ||
+         isa<affine::AffineDialect, complex::ComplexDialect,
+             linalg::LinalgDialect, scf::SCFDialect>(op.getDialect()) ||
+         isa<cf::AssertOp, tensor::EmptyOp, tensor::ExtractOp,
+             tensor::FromElementsOp, tensor::GenerateOp,
+             UnrealizedConversionCastOp>(op);
+}
+
+static LogicalResult importFunction(func::FuncOp function) {
+  Block &body = function.front();
+  dropSigns(function);
+  if (failed(finishStableHLO(function)))
+    return failure();
+  eraseDeadOps(body);
+  if (failed(checkFeatures(body)) || failed(normalizeBodies(function)))
+    return failure();
+  eraseDeadOps(body);
+  if (failed(importBody(body)))
+    return failure();
+  eraseDeadOps(body);
   return success();
 }
 
@@ -209,20 +265,17 @@ struct ImportLinalgPass : tenon::impl::ImportLinalgPassBase<ImportLinalgPass> {
   /// --tenon-prepare refuses whatever is left.
   void runOnOperation() override {
     Region &region = getOperation().getBody();
-    auto needsImport = [](Operation &op) {
-      if (auto constant = dyn_cast<arith::ConstantOp>(op))
-        return isa<DenseResourceElementsAttr>(constant.getValue());
-      return isa<linalg::LinalgOp, tensor::EmptyOp, tensor::FromElementsOp,
-                 cf::AssertOp>(op);
-    };
-    if (!region.hasOneBlock() || llvm::none_of(region.front(), needsImport))
+    if (!region.hasOneBlock() || llvm::none_of(region.front(), needsImport) ||
+        !isa<func::ReturnOp>(region.front().back()))
       return markAllAnalysesPreserved();
-    if (failed(importBody(region.front())))
+    if (failed(importFunction(getOperation())))
       signalPassFailure();
   }
 };
 } // namespace
 
 void tenon::registerImportedDialects(DialectRegistry &registry) {
-  registry.insert<linalg::LinalgDialect, ml_program::MLProgramDialect>();
+  registry.insert<affine::AffineDialect, complex::ComplexDialect,
+                  linalg::LinalgDialect, ml_program::MLProgramDialect,
+                  scf::SCFDialect>();
 }

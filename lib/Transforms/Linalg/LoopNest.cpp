@@ -3,53 +3,65 @@
 #include "LoopNest.h"
 
 #include "../Rewriting.h"
+#include "Refusals.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace tenon;
 
-constexpr int64_t tableSize = 1 << 12;
-
-LoopNest::LoopNest(const StructuredOp &source)
-    : ImplicitLocOpBuilder(source.op->getLoc(), source.op), source(source),
-      nest(source.numLoops) {
-  for (const StructuredOp::Operand &input : source.inputs)
-    addSizes(input);
-  for (const StructuredOp::Operand &output : source.outputs)
-    addSizes(output);
+bool tenon::isScalarArithmetic(Operation *op) {
+  auto isScalar = [](Type type) { return type.isIntOrIndexOrFloat(); };
+  return isa_and_present<arith::ArithDialect, math::MathDialect>(
+             op->getDialect()) &&
+         llvm::all_of(op->getOperandTypes(), isScalar) &&
+         llvm::all_of(op->getResultTypes(), isScalar);
 }
 
-InFlightDiagnostic tenon::refuse(Operation *op) {
-  return emitError(op->getLoc())
-         << "unsupported op '" << op->getName() << "': ";
+/// The axis of an operand that says most about the size of `loop`.
+static Axis findAxis(const StructuredOp &source, unsigned loop) {
+  Axis found;
+  for (const auto &operand :
+       llvm::concat<const StructuredOp::Operand>(source.inputs, source.outputs))
+    for (auto [index, expr] : llvm::enumerate(operand.map.getResults())) {
+      if (expr != getAffineDimExpr(loop, expr.getContext()))
+        continue;
+      Axis axis = {operand.value, static_cast<int64_t>(index)};
+      if (ShapedType::isStatic(axis.getDeclaredSize()))
+        return axis;
+      if (!found.tensor)
+        found = axis;
+    }
+  return found;
+}
+
+LoopNest::LoopNest(StructuredOp described, ImportState &state)
+    : ImplicitLocOpBuilder(described.op->getLoc(), described.op),
+      source(std::move(described)), sizes(state.sizes), boxes(state.boxes) {
+  for (unsigned loop : llvm::seq(source.numLoops)) {
+    Formula size = sizes.of(::findAxis(source, loop));
+    // An index is a constant only where it is sure to be taken.
+    int64_t most = sizes.getRange(size).getSignedMax().getSExtValue();
+    int64_t last =
+        sizes.getConstant(size) == 1 ? 0 : std::max<int64_t>(most, 2) - 1;
+    nest.push_back({size, sizes.addVariable(0, last)});
+  }
+  for (auto [index, loop] : source.indices)
+    sizes.define(index, nest[loop].counter);
 }
 
 //===----------------------------------------------------------------------===//
 // Loops
 //===----------------------------------------------------------------------===//
 
-void LoopNest::addSizes(const StructuredOp::Operand &operand) {
-  for (auto [index, expr] : llvm::enumerate(operand.map.getResults())) {
-    auto dim = dyn_cast<AffineDimExpr>(expr);
-    if (!dim)
-      continue;
-    Loop &loop = nest[dim.getPosition()];
-    Axis axis = {operand.value, static_cast<int64_t>(index)};
-    if (!loop.axis.tensor)
-      loop.axis = axis;
-    if (ShapedType::isDynamic(loop.size))
-      loop.size = axis.getDeclaredSize();
-  }
-}
-
-unsigned LoopNest::addUnitLoop() {
-  nest.push_back({.size = 1});
+unsigned LoopNest::addLoop(Formula size) {
+  nest.push_back({size});
   return nest.size() - 1;
 }
 
@@ -71,8 +83,10 @@ Loops LoopNest::getMissingLoops(AffineMap map) const {
 }
 
 SmallVector<int64_t> LoopNest::getShape(ArrayRef<unsigned> loops) const {
-  return llvm::map_to_vector(loops,
-                             [&](unsigned loop) { return nest[loop].size; });
+  return llvm::map_to_vector(loops, [&](unsigned loop) {
+    int64_t size = sizes.getConstant(getSize(loop)).value_or(-1);
+    return size < 0 ? ShapedType::kDynamic : size;
+  });
 }
 
 RankedTensorType LoopNest::getTensorOf(ArrayRef<unsigned> loops,
@@ -81,25 +95,11 @@ RankedTensorType LoopNest::getTensorOf(ArrayRef<unsigned> loops,
 }
 
 SmallVector<Value> LoopNest::getDynamicSizes(ArrayRef<unsigned> loops) {
-  SmallVector<Value> sizes;
-  for (unsigned position : loops) {
-    Loop &loop = nest[position];
-    if (ShapedType::isStatic(loop.size))
-      continue;
-    if (!loop.dynamic)
-      loop.dynamic = createSize(*this, getLoc(), loop.axis);
-    sizes.push_back(loop.dynamic);
-  }
-  return sizes;
-}
-
-std::optional<unsigned> LoopNest::findCountedLoop(Value value) const {
-  if (auto cast = match<arith::IndexCastOp>(value))
-    value = cast.getIn();
-  auto index = source.indices.find(value);
-  if (index == source.indices.end())
-    return std::nullopt;
-  return index->second;
+  SmallVector<Value> dynamic;
+  for (auto [loop, size] : llvm::zip_equal(loops, getShape(loops)))
+    if (ShapedType::isDynamic(size))
+      dynamic.push_back(sizes.materialize(getSize(loop)));
+  return dynamic;
 }
 
 //===----------------------------------------------------------------------===//
@@ -154,98 +154,9 @@ Value LoopNest::fill(TypedAttr element, ArrayRef<unsigned> loops) {
   return arrange({arith::ConstantOp::create(*this, element)}, loops);
 }
 
-/// The elements of `tensor` whose index along `axis` is `position`.
-static Value sliceAt(ImplicitLocOpBuilder &builder, Value tensor, int64_t axis,
-                     int64_t position) {
-  RankedTensorType type = getTensorType(tensor);
-  if (position == 0 && type.getDimSize(axis) == 1)
-    return tensor;
-  // The verifier wants even an empty slice to start at an element.
-  SmallVector<int64_t> shape(type.getShape());
-  llvm::replace(shape, int64_t{0}, ShapedType::kDynamic);
-  type = type.clone(shape);
-  tensor = castTo(builder, builder.getLoc(), tensor, type);
-
-  SmallVector<OpFoldResult> offsets(type.getRank(), builder.getIndexAttr(0)),
-      strides(type.getRank(), builder.getIndexAttr(1)), sizes;
-  offsets[axis] = builder.getIndexAttr(position);
-  for (auto [index, size] : llvm::enumerate(type.getShape()))
-    if (std::cmp_equal(index, axis))
-      sizes.push_back(builder.getIndexAttr(1));
-    else if (ShapedType::isStatic(size))
-      sizes.push_back(builder.getIndexAttr(size));
-    else
-      sizes.push_back(createSize(builder, builder.getLoc(),
-                                 Axis{tensor, static_cast<int64_t>(index)}));
-  return tensor::ExtractSliceOp::create(builder, tensor, offsets, sizes,
-                                        strides);
-}
-
-/// The one element of a tensor of rank 0 is as good as a scalar.
-static Value lookThroughExtract(Value scalar) {
-  auto extract = scalar.getDefiningOp<tensor::ExtractOp>();
-  return extract && extract.getIndices().empty() ? extract.getTensor() : scalar;
-}
-
-Lifted LoopNest::read(const StructuredOp::Operand &operand) {
-  Value tensor = operand.value;
-  if (!isa<TensorType>(tensor.getType()))
-    return {lookThroughExtract(tensor)};
-
-  for (auto [axis, expr] : llvm::enumerate(operand.map.getResults()))
-    if (auto constant = dyn_cast<AffineConstantExpr>(expr))
-      tensor = sliceAt(*this, tensor, static_cast<int64_t>(axis),
-                       constant.getValue());
-  Loops loops = getLoops(operand.map);
-  Type type = getTensorOf(loops, getElementTypeOrSelf(tensor));
-  Lifted lifted = {castTo(*this, getLoc(), tensor, type), loops};
-  for (unsigned loop : loops)
-    if (loop >= source.numLoops)
-      lifted = dropUnitLoop(lifted, loop);
-  return lifted;
-}
-
-/// Only a constant can tell an element its position. A long loop is cut into
-/// rows, so that one short table gives both digits.
 Lifted LoopNest::count(unsigned loop) {
-  auto createTable = [&](int64_t size) -> Value {
-    auto values = llvm::to_vector(llvm::seq<int16_t>(0, size));
-    auto type = RankedTensorType::get({size}, getI16Type());
-    Value table = arith::ConstantOp::create(
-        *this, DenseElementsAttr::get(type, ArrayRef(values)));
-    return convertElements(*this, getLoc(), table, getI64Type());
-  };
-  int64_t size = nest[loop].size;
-  if (ShapedType::isStatic(size) && size <= tableSize)
-    return {createTable(size), {loop}};
-
-  auto index = [&](int64_t value) -> Value {
-    return arith::ConstantIndexOp::create(*this, value);
-  };
-  auto takeFirst = [&](Value tensor, OpFoldResult length) -> Value {
-    return tensor::ExtractSliceOp::create(*this, tensor,
-                                          OpFoldResult(getIndexAttr(0)), length,
-                                          OpFoldResult(getIndexAttr(1)));
-  };
-  Value length = createSize(*this, getLoc(), nest[loop].axis);
-  Value fits = arith::CmpIOp::create(*this, arith::CmpIPredicate::sle, length,
-                                     index(tableSize * tableSize));
-  cf::AssertOp::create(*this, fits, "linalg.index counts at most 2^24 steps");
-
-  Value rows = arith::CeilDivSIOp::create(*this, length, index(tableSize));
-  nest.push_back({.dynamic = rows});
-  nest.push_back({.size = tableSize});
-  unsigned column = nest.size() - 1, row = column - 1;
-  Value table = createTable(tableSize);
-  Value high = arrange({takeFirst(table, rows), {row}}, {row, column});
-  Value low = arrange({table, {column}}, {row, column});
-  Value base = fill(getI64IntegerAttr(tableSize), {row, column});
-  Value grid = arith::AddIOp::create(
-      *this, arith::MulIOp::create(*this, high, base), low);
-  Value all = tensor::CollapseShapeOp::create(
-      *this, grid, ArrayRef<ReassociationIndices>{ReassociationIndices{0, 1}});
-  return {castTo(*this, getLoc(), takeFirst(all, length),
-                 getTensorOf(loop, getI64Type())),
+  return {IotaOp::create(*this, getTensorOf(loop, getI64Type()), 0,
+                         getDynamicSizes(loop)),
           {loop}};
 }
 
@@ -259,10 +170,12 @@ LogicalResult LoopNest::liftLeaf(Value scalar) {
   };
   const auto *input = llvm::find_if(source.inputs, gives);
   const auto *output = llvm::find_if(source.outputs, gives);
-  if (input != source.inputs.end())
+  if (source.indices.contains(scalar))
+    known[scalar] = count(source.indices.at(scalar));
+  else if (input != source.inputs.end())
     known[scalar] = read(*input);
   else if (output == source.outputs.end())
-    known[scalar] = {lookThroughExtract(scalar)};
+    known[scalar] = {boxes.lookup_or(scalar, scalar)};
   else if (getMissingLoops(output->map).empty())
     known[scalar] = read(*output);
   else
@@ -317,12 +230,21 @@ void LoopNest::liftElementwise(Operation *op) {
 
 LogicalResult LoopNest::liftOp(Operation *op) {
   Value result = op->getResult(0);
-  if (isa<tensor::ExtractOp>(op))
-    return liftLeaf(result);
-  if (auto index = source.indices.find(result); index != source.indices.end())
-    known[result] = count(index->second);
-  else
+  auto extract = dyn_cast<tensor::ExtractOp>(op);
+  Lifted lifted;
+  if (!extract) {
     liftElementwise(op);
+    return success();
+  }
+  if (isSupportedTensorType(extract.getTensor().getType())) {
+    lifted = readAt(extract);
+  } else if (result.getType().isIndex() &&
+             sizes.isKnownAtLaunch(sizes.of(result))) {
+    lifted = {sizes.materialize(sizes.of(result))}; // It reads a shape.
+  } else {
+    return refuse(source.op) << "it reads a " << extract.getTensor().getType();
+  }
+  known[result] = lifted;
   return success();
 }
 
@@ -334,10 +256,10 @@ FailureOr<Lifted> LoopNest::lift(Value scalar) {
     Value value = needed[next];
     if (known.contains(value))
       continue;
-    if (Operation *op = match(value)) {
+    if (Operation *op = match(value); op && !source.indices.contains(value)) {
       ops.push_back(op);
-      if (!isa<tensor::ExtractOp>(op))
-        needed.insert_range(op->getOperands());
+      needed.insert_range(
+          op->getOperands().drop_front(isa<tensor::ExtractOp>(op) ? 1 : 0));
     } else if (failed(liftLeaf(value))) {
       return failure();
     }
@@ -350,4 +272,10 @@ FailureOr<Lifted> LoopNest::lift(Value scalar) {
     if (!known.contains(op->getResult(0)) && failed(liftOp(op)))
       return failure();
   return known.at(scalar);
+}
+
+FailureOr<Lifted> LoopNest::liftWith(Value scalar,
+                                     DenseMap<Value, Lifted> given) {
+  llvm::SaveAndRestore scope(known, std::move(given));
+  return lift(scalar);
 }

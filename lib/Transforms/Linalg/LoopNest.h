@@ -14,7 +14,7 @@
 #ifndef TENON_LIB_TRANSFORMS_LINALG_LOOPNEST_H
 #define TENON_LIB_TRANSFORMS_LINALG_LOOPNEST_H
 
-#include "tenon/Transforms/Extents.h"
+#include "SizeArithmetic.h"
 
 namespace tenon {
 
@@ -35,37 +35,45 @@ struct StructuredOp {
   };
 
   mlir::Operation *op;
-  mlir::Block *body;
-  unsigned numLoops;
+  mlir::Block *body = nullptr;
+  unsigned numLoops = 0;
   llvm::SmallVector<Operand> inputs, outputs;
-  /// The loop of each `linalg.index`.
-  llvm::DenseMap<mlir::Value, unsigned> indices;
+  /// The loop of each `linalg.index`, or argument of a `tensor.generate`.
+  llvm::DenseMap<mlir::Value, unsigned> indices{};
 };
 
-/// Starts the error for an op that cannot be imported.
-mlir::InFlightDiagnostic refuse(mlir::Operation *op);
+/// Whether `op` is of arith or math, and on scalars.
+bool isScalarArithmetic(mlir::Operation *op);
+
+/// What the import has learnt of the ops before the current one.
+struct ImportState {
+  SizeArithmetic sizes;
+  /// A kernel's scalars are fixed at launch. So for each one that is read from
+  /// a tensor, or computed from such, this has a tensor of rank 0.
+  llvm::DenseMap<mlir::Value, mlir::Value> boxes{};
+};
 
 class LoopNest : public mlir::ImplicitLocOpBuilder {
 public:
-  /// Builds before `source`, whose maps are made of distinct loops and
-  /// constants.
-  explicit LoopNest(const StructuredOp &source);
+  /// Builds before `source`. Any op serves as one that has no loops yet.
+  LoopNest(StructuredOp source, ImportState &state);
 
   //===--- Loops ---===//
 
-  /// The loop of each axis. An axis with a constant index gets a unit loop.
+  /// The loop of each axis of a map of distinct loops and constants. An axis
+  /// with a constant index gets a unit loop.
   Loops getLoops(mlir::AffineMap map);
   /// The loops that `map` does not mention.
   Loops getMissingLoops(mlir::AffineMap map) const;
-  /// A loop of one iteration that the op does not have.
-  unsigned addUnitLoop();
+  /// A loop that the op does not have.
+  unsigned addLoop(Formula size);
+  unsigned addUnitLoop() { return addLoop(sizes.constant(1)); }
+  Formula getSize(unsigned loop) const { return nest[loop].size; }
   llvm::SmallVector<int64_t> getShape(llvm::ArrayRef<unsigned> loops) const;
   mlir::RankedTensorType getTensorOf(llvm::ArrayRef<unsigned> loops,
                                      mlir::Type element) const;
   llvm::SmallVector<mlir::Value>
   getDynamicSizes(llvm::ArrayRef<unsigned> loops);
-  /// The loop that `value` counts, perhaps as another integer type.
-  std::optional<unsigned> findCountedLoop(mlir::Value value) const;
 
   //===--- Values ---===//
 
@@ -73,7 +81,7 @@ public:
   template <typename Op = mlir::Operation *>
   Op match(mlir::Value value) const {
     mlir::Operation *op = value.getDefiningOp();
-    if (op && op->getBlock() != source.body)
+    if (op && op->getBlock() != source.body && op != source.op)
       op = nullptr;
     if constexpr (std::is_pointer_v<Op>)
       return op;
@@ -83,6 +91,9 @@ public:
 
   /// Fails, with an error, if `scalar` depends on a partial result.
   mlir::FailureOr<Lifted> lift(mlir::Value scalar);
+  /// The same, as if the body's values in `given` were those tensors.
+  mlir::FailureOr<Lifted> liftWith(mlir::Value scalar,
+                                   llvm::DenseMap<mlir::Value, Lifted> given);
   Lifted read(const StructuredOp::Operand &operand);
   /// 0, 1, 2, ... along `loop`, as i64.
   Lifted count(unsigned loop);
@@ -90,21 +101,32 @@ public:
   mlir::Value arrange(Lifted lifted, llvm::ArrayRef<unsigned> loops);
   mlir::Value fill(mlir::TypedAttr element, llvm::ArrayRef<unsigned> loops);
 
-  const StructuredOp &source;
+  const StructuredOp source;
+  SizeArithmetic &sizes;
 
 private:
   struct Loop {
-    int64_t size = mlir::ShapedType::kDynamic;
-    Axis axis;           ///< That gives a dynamic size,
-    mlir::Value dynamic; ///< and its value, once needed.
+    Formula size;
+    Formula counter = {}; ///< Its index, if it is one of the op's own.
+  };
+  /// The indices `offset + stride * loop`.
+  struct Line {
+    Formula offset, stride;
+    unsigned loop;
   };
 
-  void addSizes(const StructuredOp::Operand &operand);
+  std::optional<Line> findLine(Formula index);
+  mlir::Value slice(mlir::Value tensor,
+                    llvm::ArrayRef<std::optional<Line>> lines);
+  Lifted dropUnitLoops(Lifted lifted);
+  Lifted readAt(mlir::tensor::ExtractOp extract);
+
   mlir::LogicalResult liftLeaf(mlir::Value scalar);
   mlir::LogicalResult liftOp(mlir::Operation *op);
   void liftElementwise(mlir::Operation *op);
   Lifted dropUnitLoop(Lifted lifted, unsigned loop);
 
+  const llvm::DenseMap<mlir::Value, mlir::Value> &boxes;
   llvm::SmallVector<Loop> nest;
   llvm::DenseMap<mlir::Value, Lifted> known;
 };

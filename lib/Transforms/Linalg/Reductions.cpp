@@ -7,63 +7,23 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "LoopNest.h"
-
 #include "../Rewriting.h"
+#include "Combiners.h"
+#include "Refusals.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/SmallVectorExtras.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace tenon;
 using Operand = StructuredOp::Operand;
 
 //===----------------------------------------------------------------------===//
-// Combiners and initial values
+// Initial values
 //===----------------------------------------------------------------------===//
-
-namespace {
-/// An op that combines a partial result with one more term.
-struct Accumulation {
-  Operation *combiner;
-  ReductionKind kind;
-  Value term;
-};
-} // namespace
-
-/// On i1, where arith reads true as -1, every combiner is a logical one.
-static std::optional<ReductionKind> findKind(Operation *op) {
-  using namespace arith;
-  using enum ReductionKind;
-  bool isBool = op->getResultTypes()[0].isInteger(1);
-  return TypeSwitch<Operation *, std::optional<ReductionKind>>(op)
-      .Case<AddFOp, AddIOp>([&](auto) { return isBool ? Xor : Add; })
-      .Case<MulFOp, MulIOp>([&](auto) { return isBool ? And : Mul; })
-      .Case<MaximumFOp, MaxNumFOp, MaxSIOp>(
-          [&](auto) { return isBool ? And : Max; })
-      .Case<MinimumFOp, MinNumFOp, MinSIOp>(
-          [&](auto) { return isBool ? Or : Min; })
-      .Case([&](MaxUIOp) { return isBool ? Or : UMax; })
-      .Case([&](MinUIOp) { return isBool ? And : UMin; })
-      .Case([](AndIOp) { return And; })
-      .Case([](OrIOp) { return Or; })
-      .Case([](XOrIOp) { return Xor; })
-      .Default(std::nullopt);
-}
-
-static std::optional<Accumulation>
-matchAccumulation(const LoopNest &nest, Value yielded, Value partial) {
-  Operation *op = nest.match(yielded);
-  std::optional<ReductionKind> kind = op ? findKind(op) : std::nullopt;
-  if (!kind || !llvm::is_contained(op->getOperands(), partial))
-    return std::nullopt;
-  return Accumulation{op, *kind,
-                      op->getOperand(op->getOperand(0) == partial ? 1 : 0)};
-}
 
 /// The constant that all elements of `value` are, or null.
 static Attribute findUniformValue(Value value) {
@@ -230,7 +190,8 @@ private:
   FailureOr<Lifted> accumulate(const Accumulation &step);
   FailureOr<Lifted> reduceTerms(const Accumulation &step, Type type);
   Value reduceNumbers(ReductionKind kind, Value terms);
-  FailureOr<Lifted> findPosition(arith::SelectOp select);
+  FailureOr<Lifted> findWinner(const Contest &contest, Value yielded);
+  Value findPosition(ReductionKind kind, Value terms);
   Value stopAtNaN(ReductionKind kind, Value terms);
 
   /// Makes `terms` a tensor with an axis for every loop.
@@ -327,23 +288,45 @@ FailureOr<Lifted> ReductionImporter::accumulate(const Accumulation &step) {
 }
 
 //===----------------------------------------------------------------------===//
-// The position of an extremum
+// An extremum and its position
 //===----------------------------------------------------------------------===//
 
-/// `max` for a strict, ordered, signed `>`, and `min` for such a `<`.
-static std::optional<ReductionKind> findWinner(Operation *op) {
-  using namespace arith;
-  auto floats = dyn_cast_if_present<CmpFOp>(op);
-  auto integers = dyn_cast_if_present<CmpIOp>(op);
-  auto is = [&](CmpFPredicate onFloats, CmpIPredicate onIntegers) {
-    return (floats && floats.getPredicate() == onFloats) ||
-           (integers && integers.getPredicate() == onIntegers);
-  };
-  if (is(CmpFPredicate::OGT, CmpIPredicate::sgt))
-    return ReductionKind::Max;
-  if (is(CmpFPredicate::OLT, CmpIPredicate::slt))
-    return ReductionKind::Min;
-  return std::nullopt;
+/// Whether each element of `lifted` is its own index along `loop`.
+static bool countsAlong(const Lifted &lifted, unsigned loop) {
+  int64_t axis = llvm::find(lifted.loops, loop) - lifted.loops.begin();
+  if (axis == std::ssize(lifted.loops))
+    return false;
+  for (Operation *op = lifted.value.getDefiningOp(); op;
+       op = op->getOperand(0).getDefiningOp()) {
+    if (auto iota = dyn_cast<IotaOp>(op))
+      return std::cmp_equal(iota.getAxis(), axis);
+    if (auto transpose = dyn_cast<TransposeOp>(op)) {
+      axis = transpose.getPermutation()[axis];
+    } else if (auto broadcast = dyn_cast<BroadcastOp>(op)) {
+      ArrayRef<int64_t> axes = broadcast.getAxes();
+      if (!llvm::is_contained(axes, axis))
+        return false;
+      axis = llvm::find(axes, axis) - axes.begin();
+    } else if (!isa<arith::TruncIOp, tensor::CastOp>(op)) {
+      return false;
+    }
+  }
+  return false;
+}
+
+/// `arg_reduce` compares integers as signed, and booleans as unsigned.
+Value ReductionImporter::findPosition(ReductionKind kind, Value terms) {
+  using enum ReductionKind;
+  Type type = getElementTypeOrSelf(terms);
+  if (kind == UMax || kind == UMin) {
+    Value sign =
+        nest.fill(nest.getIntegerAttr(
+                      type, APInt::getSignMask(type.getIntOrFloatBitWidth())),
+                  concatenate({kept, reduced}));
+    terms = arith::XOrIOp::create(nest, terms, sign);
+  }
+  return argReduce(llvm::is_contained({Max, UMax, Or}, kind) ? Max : Min,
+                   terms);
 }
 
 /// Nothing wins against a partial result that is NaN, so the terms from the
@@ -358,42 +341,43 @@ Value ReductionImporter::stopAtNaN(ReductionKind kind, Value terms) {
   return loseWhere(arith::OrIOp::create(nest, isLate, isNaN), kind, terms);
 }
 
-/// yield maximumf(%term, %best), select(%term > %best, index, %position)
-FailureOr<Lifted> ReductionImporter::findPosition(arith::SelectOp select) {
-  Operation *compare = nest.match(select.getCondition());
-  std::optional<ReductionKind> kind = findWinner(compare);
-  const Operand *best = nullptr;
-  for (auto [other, yielded] : llvm::zip_equal(
-           nest.source.outputs, nest.source.body->back().getOperands())) {
-    auto step = matchAccumulation(nest, yielded, other.element);
-    if (step && step->kind == kind && other.map == output.map &&
-        !isa<arith::MaxNumFOp, arith::MinNumFOp>(step->combiner) &&
-        compare->getOperand(0) == step->term &&
-        compare->getOperand(1) == other.element)
-      best = &other;
-  }
-  if (!kind || !best || reduced.size() != 1 ||
-      nest.findCountedLoop(select.getTrueValue()) != reduced.front())
-    return refuse(nest.source.op)
-           << "its 'arith.select' does not keep the index of a "
-              "maximum or minimum along one loop";
-
-  std::optional<Lifted> lifted = nest.lift(compare->getOperand(0));
+/// The winner among the terms meets the initial value in one more round.
+FailureOr<Lifted> ReductionImporter::findWinner(const Contest &contest,
+                                                Value yielded) {
+  std::optional<Lifted> lifted = nest.lift(contest.term);
   if (!lifted)
     return failure();
   Value terms = spread(*lifted);
-  if (isa<arith::CmpFOp>(compare))
-    terms = stopAtNaN(*kind, terms);
+  bool wantsPosition = &output == contest.position;
+  if (contest.nan == Contest::NaN::Loses)
+    terms = loseWhere(math::IsNaNOp::create(nest, terms), contest.kind, terms);
+  else if (contest.nan == Contest::NaN::Stops && wantsPosition)
+    terms = stopAtNaN(contest.kind, terms);
 
-  Value position =
-      convertElements(nest, nest.getLoc(), argReduce(*kind, terms), element);
-  if (isIdentity(*kind, findUniformValue(best->value)) &&
-      initial == nest.getZeroAttr(element))
-    return Lifted{position, kept};
-  Value extreme = reduce(*kind, terms, best->element.getType());
-  Value wins = apply(compare, extreme, readInitial(*best), nest.getI1Type());
-  return Lifted{
-      arith::SelectOp::create(nest, wins, position, readInitial(output)), kept};
+  const Operand &best = *contest.best;
+  DenseMap<Value, Lifted> round;
+  round[contest.term] = {reduce(contest.kind, terms, contest.term.getType()),
+                         kept};
+  round[best.element] = {readInitial(best), kept};
+  if (contest.position) {
+    std::optional<Lifted> indices = nest.lift(contest.index);
+    if (!indices)
+      return failure();
+    if (reduced.size() != 1 || !countsAlong(*indices, reduced.front()))
+      return refuse(nest.source.op)
+             << "beside a maximum or minimum it keeps something other than "
+                "the index along one loop";
+    round[contest.index] = {convertElements(nest, nest.getLoc(),
+                                            findPosition(contest.kind, terms),
+                                            contest.index.getType()),
+                            kept};
+    round[contest.position->element] = {readInitial(*contest.position), kept};
+  }
+
+  if (isIdentity(contest.kind, findUniformValue(best.value)) &&
+      (!wantsPosition || initial == nest.getZeroAttr(element)))
+    return round[wantsPosition ? contest.index : contest.term];
+  return nest.liftWith(yielded, round);
 }
 
 FailureOr<Lifted> ReductionImporter::run(Value yielded) {
@@ -401,12 +385,11 @@ FailureOr<Lifted> ReductionImporter::run(Value yielded) {
     return nest.read(output);
   if (auto step = matchAccumulation(nest, yielded, output.element))
     return accumulate(*step);
-  auto select = nest.match<arith::SelectOp>(yielded);
-  if (select && select.getFalseValue() == output.element)
-    return findPosition(select);
+  if (std::optional<Contest> contest = matchContest(nest, output))
+    return findWinner(*contest, yielded);
   return refuse(nest.source.op)
-         << "it does not accumulate by a sum, product, maximum, "
-            "minimum, 'and', 'or' or 'xor'";
+         << "it does not accumulate by a sum, product, maximum, minimum, "
+            "'and', 'or' or 'xor', nor keep the first index of an extremum";
 }
 
 FailureOr<Lifted> tenon::importReduction(LoopNest &nest, const Operand &output,
