@@ -32,7 +32,7 @@ bool Session::isFull() const {
   // What each leaves in the context, roughly.
   constexpr size_t bytesPerOffer = 64, bytesPerSchedule = 2 << 10,
                    bytesPerKernel = 32 << 10;
-  constexpr size_t capacity = size_t{32} << 20;
+  constexpr size_t capacity = size_t{64} << 20;
   return loadedBytes + choices.offers * bytesPerOffer +
              choices.schedules.size() * bytesPerSchedule +
              kernels.size() * bytesPerKernel >

@@ -14,6 +14,8 @@ using namespace tenon;
 constexpr size_t maxSchedules = 5;
 /// Another kernel must take this much off the samples' regret.
 constexpr double worthAKernel = 1.003;
+/// Beyond this reduced length, one slab more or less is lost among the others.
+constexpr int64_t longLength = 1024;
 
 namespace {
 
@@ -69,8 +71,8 @@ SmallVector<int64_t> Octave::listSamples() const {
   return samples;
 }
 
-/// The reduced length may vary too. It matters less, so that four portfolios
-/// serve an octave of it.
+/// The reduced length may vary too. A long one matters less, so that four
+/// portfolios serve an octave of it.
 static Symbol roundUpLength(Symbol symbol) {
   uint64_t quarter = std::max<uint64_t>(llvm::PowerOf2Ceil(symbol.max) / 8, 1);
   auto shift = static_cast<int64_t>(std::min<uint64_t>(
@@ -83,7 +85,8 @@ static Symbol roundUpLength(Symbol symbol) {
 KernelCopy Octave::sample(KernelOp kernel, int64_t last) const {
   return KernelCopy(kernel, [&](Symbol symbol) -> Symbol {
     if (!llvm::is_contained(rows.getSymbols(), symbol))
-      return llvm::is_contained(length.getSymbols(), symbol)
+      return length.max() > longLength &&
+                     llvm::is_contained(length.getSymbols(), symbol)
                  ? roundUpLength(symbol)
                  : symbol;
     if (symbol != rows.getSymbols().back())
