@@ -50,6 +50,9 @@ class Case:
 
     @property
     def flops(self) -> int:
+        if self.graph == "swiglu" or "linear" in self.graph:
+            products = 2 if self.graph == "swiglu" else 1
+            return 2 * products * math.prod(map(int, self.name.split()[2:]))
         return 2 * math.prod(self.result.shape) * self.terms
 
     @property

@@ -12,6 +12,7 @@ from benchmarks.programs import program_text
 from benchmarks.results import Row
 from benchmarks.timing import Graph, Rotation, settle
 
+_LARGE = [f"dense-f32,1,4096,4096,4096,{layout},f32,f32" for layout in ("nn", "nt")]
 _LOW_BITS = (1 << 13) - 1
 """Those of an f32 that TF32 lacks."""
 
@@ -51,7 +52,7 @@ def main() -> None:
     torch.backends.cuda.matmul.allow_tf32 = True
     rows = []
     with torch.cuda.stream(torch.cuda.Stream()):
-        for case in cases.select(["dense-f32"]):
+        for case in cases.select(["dense-f32", *_LARGE]):
             rows.append(compare(case))
             results.write(output, results.COLUMNS, rows)
     print(results.beside_eager(rows), end="")

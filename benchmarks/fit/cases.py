@@ -20,6 +20,13 @@ def draw_middle(draw: random.Random, granule: int = 64) -> Case:
     return parse_row(f"fresh-middle,1,{m},{n},{k},{layout},{dtype},{dtype}")
 
 
+def _draw_layer(draw: random.Random) -> Case:
+    """Such a layer with an epilogue."""
+    sizes = ",".join(draw_middle(draw).name.split()[1:4])
+    graph = draw.choice(["swiglu", "swiglu", "linear_bias_gelu", "linear_residual"])
+    return parse_row(f"layer,{graph},bf16,{sizes}")
+
+
 def _draw_dense(draw: random.Random) -> Case:
     """Any type and layout, with a batch or odd sizes now and then."""
     batch = draw.choice([1, 1, 1, 2, 12, 64])
@@ -37,6 +44,7 @@ def _draw(seed: int) -> Iterator[Case]:
     yield from (draw_middle(draw) for _ in range(120))
     yield from (draw_middle(draw, granule=16) for _ in range(30))
     yield from (_draw_dense(draw) for _ in range(70))
+    yield from (_draw_layer(draw) for _ in range(40))
     for sweep, step in [("random", 1), ("batched", 6), ("rows", 8), ("sums", 3)]:
         probes = [x.case for x in list_probes(sweep, seed) if not x.is_neighbour]
         yield from probes[::step]

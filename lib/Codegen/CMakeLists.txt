@@ -80,11 +80,13 @@ tenon_add_mlir_library(TenonCodegen
   Generators/Tiled/Tiling.cpp
   Generators/Tuning.cpp
   Generators/Verifier.cpp
+  Generators/Warpgroup/BulkEpilogues.cpp
   Generators/Warpgroup/BulkProduct.cpp
   Generators/Warpgroup/Candidates.cpp
   Generators/Warpgroup/Count.cpp
   Generators/Warpgroup/Emit.cpp
   Generators/Warpgroup/Epilogue.cpp
+  Generators/Warpgroup/ThreadEpilogues.cpp
   Generators/Warpgroup/TileOrder.cpp
   Generators/Warpgroup/Warpgroup.cpp
   Generators/WidenPass.cpp

@@ -54,6 +54,14 @@ def with_bias(m, n, k, finish):
     return build, [*matmul(m, n, k)[1], integers((n,), "f32")]
 
 
+def with_residual(m, n, k):
+    def build(b, x, w, residual):
+        y = narrowed(b, b.contract("matmul", x, w, "f32"))
+        return b.op("arith.addf", y, residual)
+
+    return build, [*matmul(m, n, k)[1], integers((m, n), "f16")]
+
+
 def narrowed(b, y):
     return b.cast("arith.truncf", y, "f16")
 
@@ -129,6 +137,8 @@ PROBLEMS = {
     "bias_odd": lambda: with_bias(70, 131, 80, narrowed),
     "many_ops": lambda: with_bias(70, 200, 80, many_ops),
     "many_ops_odd": lambda: with_bias(70, 131, 80, many_ops),
+    "many_halves": lambda: matmul(41, 136, 24, result="f16", batch=(150,)),
+    "residual": lambda: with_residual(100, 200, 40),
     "odd_rows": lambda: matmul(83, 523, 24, result="bf16", batch=(2,)),
     "odd_bools": lambda: with_bias(70, 301, 24, is_positive),
     "deep": lambda: matmul(70, 72, 2600, result="bf16"),
@@ -225,6 +235,12 @@ heads_nt        m=64 n=104 stages=2 swap=true
 heads_tn        m=64 n=64 stages=2 cluster_m=2 swap=true
 two_results     m=64 n=40 stages=2 swap=true
 nt              m=64 n=32 stages=2 band=0
+nt              m=128 n=232 consumers=2 stages=2 cluster_n=2 swap=true
+nn              m=128 n=72 stages=2 cluster_n=2 swap=true
+many_halves     m=64 n=40 teams=2 stages=2 swap=true
+many_halves     m=128 n=72 stages=2
+residual        m=64 n=72 stages=2
+residual        m=64 n=40 stages=2 swap=true
 batch           m=64 n=64 stages=2 band=0 swap=true
 odd_rows        m=64 n=64 stages=2
 odd_rows        m=128 n=256 consumers=2 stages=2
@@ -259,8 +275,8 @@ FORCED = [
 ]
 
 
-def compile_for_hopper(build, inputs, schedule=""):
-    function = tenon.compile(program(build, *inputs))
+def compile_for_hopper(build, inputs, schedule="", static=False):
+    function = tenon.compile(program(build, *inputs, static=static))
     function = _testing.override(function, schedule=schedule)
     return _testing.plan(function, *inputs, device=_testing.Device.open_target("sm_90"))
 
@@ -294,6 +310,19 @@ def test_stores_only_the_result(device, n, order, fields):
     assert (frame == 99).all()
 
 
+@matrix("fields", ["n=64", "n=72", "n=40,swap=true"])
+def test_a_result_in_place_of_its_residual_is_added_once(device, fields):
+    build, (x, w, residual) = with_residual(100, 200, 40)
+    expected = x.astype("f4") @ w.astype("f4") + residual
+    schedule = f"#tenon.warpgroup<m=64, {fields}, stages=2>"
+    skip_without(device, "warpgroups")
+    function = tenon.compile(program(build, x, w, residual))
+    function = _testing.override(function, schedule=schedule)
+    call = _testing.StagedCall(device, function, x, w, residual, out=residual)
+    call.launch()
+    assert (call.results()[0] == expected).all()
+
+
 @matrix("tiles", [1, 44, 45, 66, 67, 88, 100, 132, 133, 200], always=one_in(3))
 def test_the_last_wave_is_shared(device, tiles):
     """However the tiles are cut, each K tile counts once."""
@@ -323,12 +352,14 @@ def test_chosen_as_for_the_chip(device, m, layout):
 
 
 @matrix(
-    "problem, schedule",
-    FORCED,
-    always=lambda *row: "consumers=3" in row[1] or one_in(8)(*row),
+    "problem, schedule, static",
+    [(*pair, static) for pair in FORCED for static in (False, True)],
+    always=lambda *row: (
+        "consumers=3" in row[1] or row[0] == "residual" or one_in(16)(*row)
+    ),
 )
-def test_assembles(assemble, problem, schedule):
-    for ptx in get_ptx(compile_for_hopper(*PROBLEMS[problem](), schedule)):
+def test_assembles(assemble, problem, schedule, static):
+    for ptx in get_ptx(compile_for_hopper(*PROBLEMS[problem](), schedule, static)):
         # ptxas warns if it has to wait for each product, or cannot move registers.
         assert assemble("sm_90a", ptx) == ""
 

@@ -6,6 +6,7 @@
 #include "Cost/Traffic.h"
 
 #include <cmath>
+#include <numeric>
 
 using namespace mlir;
 using namespace tenon;
@@ -23,26 +24,35 @@ BulkProduct::BulkProduct(const Product &product, bool isSwapped)
       inPlace{BulkFeed::inPlace(product, 0), BulkFeed::inPlace(product, 1)},
       repacked{BulkFeed::repacked(product, 0), BulkFeed::repacked(product, 1)},
       isSwapped(isSwapped) {
-  for (const Node &node : fusion.nodes)
-    if (node.kind == Node::Kind::Compute && !node.axes[steps.back()])
+  for (const Node &node : fusion.nodes) {
+    auto spans = [&](const Factor &factor) {
+      return llvm::any_of(factor.axes,
+                          [&](AxisId axis) { return node.axes[axis]; });
+    };
+    if (node.axes[steps.back()])
+      continue;
+    if (node.kind == Node::Kind::Compute)
       epilogueWeight += weighCompute(node);
+    readsMatrix |=
+        node.kind == Node::Kind::Load && llvm::all_of(factors, spans);
+  }
 
   const Access &store = fusion.stores.front().access;
   const Factor &columns = factors[isSwapped ? 0 : 1];
   resultBytes = store.getElementBytes();
   int whole = pieceBytes / resultBytes;
   storedWidth = getAlignedWidth(fusion, store, columns.axes.back(), whole);
-  bool hasPlainRows = !isSwapped && fusion.stores.size() == 1 &&
-                      columns.axes.size() == 1 &&
+  bool hasPlainRows = fusion.stores.size() == 1 && columns.axes.size() == 1 &&
                       isContiguous(fusion, store, columns.axes.back()) &&
                       llvm::none_of(store.offset.terms, [](const Term &term) {
                         return term.kind == Term::Kind::Digit;
                       });
-  hasOddRows = hasPlainRows && resultBytes <= 2 && storedWidth * 4 <= whole;
+  hasOddRows = hasPlainRows && !isSwapped && resultBytes <= 2 &&
+               storedWidth * 4 <= whole;
   // A bulk store does not stop inside a piece, even at the end of a row.
   if (hasPlainRows && storedWidth == whole)
-    result =
-        BulkView::find(fusion, store, columns.axes, factors[0].axes, batch);
+    result = BulkView::find(fusion, store, columns.axes,
+                            factors[isSwapped ? 1 : 0].axes, batch);
 }
 
 static ProductAxes splitIntoRuns(const Fusion &fusion, ProductAxes axes,
@@ -115,14 +125,29 @@ WarpgroupScheduleAttr BulkTiling::getSchedule() const {
 }
 
 Exit BulkTiling::getExit() const {
+  const BulkProduct &p = *product;
   if (splits > 1)
     return Exit::ByRows;
-  if (product->result && extent[1] * product->resultBytes % lineBytes == 0)
+  // A warpgroup's warps stay together only if each finishes all of its tiles.
+  if (p.isSwapped)
+    return p.result && p.resultBytes == 2 && !p.readsMatrix && sharers == 1
+               ? Exit::Transposed
+               : Exit::ByRows;
+  int bytes = extent[1] * p.resultBytes;
+  bool fillsALine = bytes >= lineBytes && p.hasLightEpilogue();
+  if (p.result && bytes % (fillsALine ? pieceBytes : lineBytes) == 0)
     return Exit::InBulk;
-  // A short row would be mostly ends.
-  bool pays = extent[1] * product->resultBytes >= lineBytes &&
-              product->epilogueWeight <= maxUnrolledWeight;
-  return product->hasOddRows && pays ? Exit::Shifted : Exit::ByRows;
+  return p.hasOddRows && fillsALine ? Exit::Shifted : Exit::ByRows;
+}
+
+int BulkTiling::getAlignment(int side) const {
+  if (!overlaps())
+    return side == 0 ? warpRows : extent[1];
+  // A box can start in any row, but only at a whole piece of one.
+  bool isDown = side == (product->isSwapped ? 1 : 0);
+  return isDown && getFeed(side).isAlongSteps
+             ? 1
+             : std::gcd(extent[side], pieceBytes);
 }
 
 int64_t BulkTiling::countPatches(const ProductSizes &sizes) const {

@@ -13,11 +13,19 @@ constexpr int maxStages = 16;
 constexpr int otherRegisters = 40;
 /// Each consumer warp passes its results through so many boxes of its rows.
 constexpr int stagingBoxes = 2, boxBytes = warpRows * lineBytes;
-/// A heavier epilogue goes in a loop, or it would take too long to compile.
-constexpr int maxUnrolledWeight = 6;
 
-/// How a tile's results leave; see Epilogue.h.
-enum class Exit : uint8_t { InBulk, Shifted, ByRows };
+/// How a tile's results leave.
+enum class Exit : uint8_t {
+  /// Lanes run the epilogue on their own sums, and the copy engine takes the
+  /// results away while the warp goes on.
+  InBulk,
+  /// The same for a swapped product, whose results have 16 bits.
+  Transposed,
+  /// Lanes take narrow results away, since their rows start at odd addresses.
+  Shifted,
+  /// They exchange the sums first. This serves any results, and a split.
+  ByRows,
+};
 
 struct BulkProduct : Product {
   /// None unless the kernel is one product, or two that share a factor and give
@@ -30,6 +38,9 @@ struct BulkProduct : Product {
   /// How many tiles' worth of lines a side has.
   int countNodes(int side) const { return repacked[side].countNodes(); }
 
+  /// A heavier epilogue goes in a loop, or it would take too long to compile.
+  bool hasLightEpilogue() const { return epilogueWeight <= 6; }
+
   PerSide<std::optional<BulkFeed>> inPlace;
   PerSide<BulkFeed> repacked;
   bool isSwapped;
@@ -39,6 +50,8 @@ struct BulkProduct : Product {
   bool hasOddRows;
   /// About how many instructions the epilogue takes for one output.
   int epilogueWeight = 0;
+  /// Whether it loads an element for each output, which the result may replace.
+  bool readsMatrix = false;
 };
 
 /// The fields of a schedule, and what follows from them.
@@ -62,6 +75,13 @@ struct BulkTiling {
     return countLines(0) * countLines(1) / consumers / groupThreads;
   }
   Exit getExit() const;
+  bool storesInBulk() const { return getExit() <= Exit::Transposed; }
+  /// Whether the last tiles may simply overlap others, and store some results
+  /// again.
+  bool overlaps() const { return storesInBulk() && !product->readsMatrix; }
+  /// What the start of the last tile along `side` is rounded up to; see
+  /// TileOrder.h.
+  int getAlignment(int side) const;
 
   /// The tiles of whole clusters. It saturates.
   int64_t countPatches(const ProductSizes &sizes) const;

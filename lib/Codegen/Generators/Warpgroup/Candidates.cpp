@@ -38,8 +38,8 @@ private:
 };
 } // namespace
 
-/// A tile should be no wider than its number needs, unless that lets its
-/// results leave in whole lines.
+/// A tile should be no wider than its number needs, unless it is whole lines of
+/// results.
 bool Lister::isUseful(int n, int granule) const {
   int64_t side = largest.sides[1];
   if (n % granule != 0 || n < 16)

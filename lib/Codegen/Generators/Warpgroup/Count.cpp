@@ -165,12 +165,14 @@ void Counter::countEdge() {
         std::max(lines[side] - inside * product.countNodes(side), 0.0);
     tiles[side] = static_cast<double>(ceilDiv(size, extent));
   }
-  // The last tile down is loaded from higher up, if there are rows above it.
-  if (sizes.sides[0] >= t.extent[0])
-    outside[0] = static_cast<double>(-sizes.sides[0] & (warpRows - 1));
   // A cluster may have a block that is wholly outside, and waits for it.
-  if (std::fmod(tiles[1], t.cluster[1]) != 0)
+  if (!t.overlaps() && std::fmod(tiles[1], t.cluster[1]) != 0)
     outside[1] = lines[1] / t.countLoaders(1);
+  // A last tile that starts earlier has few.
+  for (int side : {0, 1})
+    if (int64_t size = sizes.sides[side];
+        size >= t.extent[side] && (side == 0 || t.overlaps()))
+      outside[side] = static_cast<double>(-size & (t.getAlignment(side) - 1));
   if (outside[0] + outside[1] == 0)
     return;
   double last = std::min(slabs, all);
@@ -197,6 +199,9 @@ void Counter::countEpilogues() {
   switch (t.getExit()) {
   case Exit::InBulk:
     epilogue.add(&Prices::bulkStore, turns);
+    break;
+  case Exit::Transposed:
+    epilogue.add(&Prices::bulkTransposedStore, turns);
     break;
   case Exit::Shifted:
     epilogue.add(&Prices::bulkShiftedStore, turns);

@@ -31,22 +31,22 @@ private:
   /// The sums of each 64 of this warpgroup's rows, which start at `top`, and of
   /// each node of the left factor.
   Values multiply(const Tile &tile, Int top, Int slabsBefore);
+  /// Waits for the slabs up to `end`, and returns the elements of `sums`.
+  Values finishMultiplying(ValueRange sums, Int end);
 
   int countWarps() const { return tiling.consumers * warpsPerGroup; }
   int countGroups() const { return tiling.consumers * tiling.teams; }
   bool holds() const { return tiling.getFeed(0).isHeld; }
 
   KernelBuilder &k;
-  Evaluator &values;
   const BulkTiling &tiling;
   const BulkProduct &product;
-  ProductSink &sink;
   TileOrder order;
   BulkSlabs lhs, rhs;
   Ring ring;
   Barriers turns;
   std::optional<Meeting> meeting;
-  Value boxes;
+  std::unique_ptr<Epilogue> epilogue;
   Int warp;
 };
 } // namespace
@@ -54,8 +54,7 @@ private:
 Pipeline::Pipeline(Evaluator &values, const BulkTiling &tiling,
                    ProductSink &sink,
                    const PerSide<SmallVector<Repacked, 2>> &repacked)
-    : k(values.getBuilder()), values(values), tiling(tiling),
-      product(*tiling.product), sink(sink),
+    : k(values.getBuilder()), tiling(tiling), product(*tiling.product),
       order(values, tiling, sink, (countGroups() + 1) * groupThreads),
       lhs(values, product, tiling.getFeed(0), repacked[0], tiling.extent[0],
           {tiling.countLoaders(0), order.getColumn(), order.getRow(),
@@ -76,7 +75,8 @@ Pipeline::Pipeline(Evaluator &values, const BulkTiling &tiling,
   };
   lhs.place(memory);
   rhs.place(after(tiling.stages * lhs.getStageBytes()));
-  boxes = after(stageBytes);
+  epilogue = (tiling.storesInBulk() ? makeBulkEpilogue : makeThreadEpilogue)(
+      {values, tiling, sink, after(stageBytes), warp});
 }
 
 void Pipeline::produce() {
@@ -130,14 +130,21 @@ Values Pipeline::multiply(const Tile &tile, Int top, Int slabsBefore) {
                 zeros, multiplySlab);
 }
 
+Values Pipeline::finishMultiplying(ValueRange sums, Int end) {
+  waitForProducts(k, 0);
+  if (!holds())
+    ring.release(k.toInt(k.emit(end - 1)));
+  Values elements;
+  for (Value sum : sums)
+    llvm::append_range(elements, readSums(k, sum));
+  return elements;
+}
+
 void Pipeline::consume() {
   int teams = tiling.teams;
   Int group = warp / warpsPerGroup;
   Int team = group / tiling.consumers % teams;
   Int top = group % tiling.consumers * (tiling.extent[0] / tiling.consumers);
-  Epilogue epilogue(
-      values, tiling, sink,
-      k.advance(boxes, k.getI8Type(), warp * stagingBoxes * boxBytes));
 
   order.forEach([&](const Tile &tile, Int nth, Int slabsBefore) {
     k.when(k.equal(nth % teams - team, 0), [&] {
@@ -150,15 +157,10 @@ void Pipeline::consume() {
         inOneLane(k, [&] { turns.arrive((team + 1) % teams); });
       // The divisions that place the tile fit in before the last product ends.
       Tile placed = order.place(tile);
-      waitForProducts(k, 0);
-      if (!holds())
-        ring.release(k.toInt(k.emit(slabsBefore + tile.countSlabs() - 1)));
+      Values own = finishMultiplying(sums, slabsBefore + tile.countSlabs());
 
-      Values own;
-      for (Value sum : sums)
-        llvm::append_range(own, readSums(k, sum));
       auto finish = [&](ValueRange totals) {
-        epilogue.emit(placed, top + warp % warpsPerGroup * warpRows, totals);
+        epilogue->emit(placed, nth / teams, top, totals);
       };
       if (!meeting)
         return finish(own);
@@ -167,7 +169,7 @@ void Pipeline::consume() {
                     finish);
     });
   });
-  epilogue.drain();
+  epilogue->drain();
 }
 
 void Pipeline::emit() {
@@ -180,6 +182,7 @@ void Pipeline::emit() {
     rhs.prefetchMaps();
     ring.initialize();
     turns.initialize();
+    epilogue->prepare();
   });
   k.barrier();
   if (tiling.getClusterSize() > 1)

@@ -25,14 +25,16 @@ AffineExpr TileOrder::countPatches(int side) const {
       .ceilDiv(int64_t{tiling.extent[side]} * tiling.cluster[side]);
 }
 
-Int TileOrder::lift(Int top) const {
-  const Size &rows = product.factors[0].size;
-  int extent = tiling.extent[0];
-  if ((rows.max() <= extent && tiling.cluster[0] == 1) ||
-      rows.isMultipleOf(int64_t{extent} * tiling.cluster[0]))
-    return top;
-  Int end = k.param(k.host(rows).ceilDiv(warpRows) * warpRows);
-  return k.min(top, end - k.min(end, k.constant(extent)));
+Int TileOrder::pullBack(int side, Int start) const {
+  const Size &size = product.factors[side].size;
+  int extent = tiling.extent[side], blocks = tiling.cluster[side];
+  if ((size.max() <= extent && blocks == 1) ||
+      size.isMultipleOf(int64_t{extent} * blocks))
+    return start;
+  int alignment = tiling.getAlignment(side);
+  Int end = k.param(k.host(size).ceilDiv(alignment));
+  Int last = end - k.min(end, k.constant(extent / alignment));
+  return k.min(start / alignment, last) * alignment;
 }
 
 Tile TileOrder::locate(Turn turn) const {
@@ -46,13 +48,13 @@ Tile TileOrder::locate(Turn turn) const {
   if (sink.isSplit())
     std::tie(turn.firstSlab, turn.endSlab) = sink.getGranules(split);
   Int top = (patch[0] * tiling.cluster[0] + getRow()) * tiling.extent[0];
+  Int left = (patch[1] * tiling.cluster[1] + getColumn()) * tiling.extent[1];
   return {.turn = turn,
           .matrix = {matrix,
                      values.locate(values.getOrigin(), product.batch, matrix)},
-          .top = top,
-          .left =
-              (patch[1] * tiling.cluster[1] + getColumn()) * tiling.extent[1],
-          .loadedTop = lift(top),
+          .top = tiling.overlaps() ? pullBack(0, top) : top,
+          .left = tiling.overlaps() ? pullBack(1, left) : left,
+          .loadedTop = pullBack(0, top),
           .split = split};
 }
 
@@ -69,15 +71,17 @@ Int TileOrder::forEach(function_ref<void(const Tile &, Int, Int)> body) const {
 }
 
 Tile TileOrder::place(Tile tile) const {
-  auto settle = [&](Int &index, int64_t multiple) {
-    if (!index.getConstant())
+  auto settle = [&](Int &index) {
+    if (int64_t multiple = index.getDivisor(); !index.getConstant())
       index = k.toInt(k.emit(index / multiple)) * multiple;
   };
   bool isLifted = (tile.top - tile.loadedTop).getConstant() != 0;
-  settle(tile.top, tiling.extent[0]);
-  tile.loadedTop = isLifted ? k.toInt(k.emit(lift(tile.top))) : tile.top;
-  settle(tile.left, tiling.extent[1]);
-  for (Int &coordinate : tile.matrix.point)
-    settle(coordinate, 1);
+  settle(tile.loadedTop);
+  if (isLifted)
+    settle(tile.top);
+  else
+    tile.top = tile.loadedTop;
+  settle(tile.left);
+  llvm::for_each(tile.matrix.point, settle);
   return tile;
 }

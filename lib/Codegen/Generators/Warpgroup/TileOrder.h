@@ -3,9 +3,10 @@
 // There is at most one block for each multiprocessor. The clusters take turns
 // at patches, which have a tile for each of their blocks.
 //
-// The copy engine is slow to fill lines past an edge, so the last tile down is
-// loaded from higher up, by whole warps. Those warps that then repeat rows of
-// the tile above take the places past the edge, where nothing is stored:
+// The copy engine is slow to fill lines past an edge, so the last tiles start
+// earlier, and overlap others. Where no result may be stored twice, only the
+// last tile down is loaded from higher up, by whole warps. Those that then
+// repeat rows take the places past the edge, where nothing is stored:
 //
 //   150 rows in tiles of 64    warp            0     1     2     3
 //                              loads from     96   112   128   144
@@ -55,7 +56,7 @@ public:
 
 private:
   mlir::AffineExpr countPatches(int side) const;
-  Int lift(Int top) const;
+  Int pullBack(int side, Int start) const;
   Tile locate(Turn turn) const;
 
   KernelBuilder &k;

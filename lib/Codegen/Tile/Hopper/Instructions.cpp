@@ -152,11 +152,14 @@ void BulkTensor::load(Int along, Int down, const BatchIndex &matrix,
 
 void BulkTensor::store(Int along, Int down, const BatchIndex &matrix,
                        Value lines) const {
-  BulkFenceOp::create(k);
-  syncWarp(k);
   inOneLane(k, [&] {
     BulkStoreOp::create(k, lines, map, getCorner(along, down, matrix));
   });
+}
+
+void hopper::publishLines(KernelBuilder &k) {
+  BulkFenceOp::create(k);
+  syncWarp(k);
 }
 
 void hopper::waitForStores(KernelBuilder &k, int pending) {

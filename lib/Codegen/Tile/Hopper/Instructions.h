@@ -75,7 +75,7 @@ public:
   /// cluster's `blocks`, a mask; without one, only to this block.
   void load(Int along, Int down, const BatchIndex &matrix, mlir::Value lines,
             mlir::Value barrier, mlir::Value blocks) const;
-  /// By a whole warp, which has written `lines`.
+  /// By a whole warp, once all who wrote `lines` have published them.
   void store(Int along, Int down, const BatchIndex &matrix,
              mlir::Value lines) const;
 
@@ -87,6 +87,8 @@ private:
   const BulkView *view = nullptr; ///< If the batch has the kernel's own axes.
 };
 
+/// Lets the engines see what the warp has stored to shared memory.
+void publishLines(KernelBuilder &k);
 /// Waits until all but the warp's latest `pending` stores have read their
 /// boxes.
 void waitForStores(KernelBuilder &k, int pending);
