@@ -121,6 +121,31 @@ def test_a_cache_is_updated_where_it_lies(place, ran, monkeypatch):
     assert {x.data_ptr() for x in ours} <= {x.data_ptr() for x in written}
 
 
+def test_caches_may_be_parts_of_one_buffer(place, monkeypatch):
+    def attend(keys, values, position, x, w):
+        keys.index_copy_(1, position, (x @ w)[:, None])
+        values.index_copy_(1, position, (x @ w.T)[:, None])
+        return x[:, None] @ keys.mT @ values
+
+    ours, written = torch.randn(2, 3, 16, 8, device=place), []
+    theirs, plain = ours.clone(), _op._plain
+    monkeypatch.setattr(_op, "_plain", lambda x: written.extend(x) or plain(x))
+    others = torch.tensor([4], device=place), *step_operands(place)[2:]
+    result = compiled(attend, force=False)(*ours, *others)
+    expected = attend(*theirs, *others), theirs
+    assert_close((result, ours), expected, rtol=1e-4, atol=1e-4)
+    assert {x.data_ptr() for x in ours} <= {x.data_ptr() for x in written}
+
+
+def test_an_input_may_come_to_view_the_cache(place):
+    cache, length, _, w = step_operands(place)
+    function = compiled(step, force=False)
+    function(cache, length, cache.clone()[:, 2], w)
+    theirs = cache.clone(), length.clone()
+    result = function(cache, length, cache[:, 2], w)
+    assert_close((result, cache, length), (step(*theirs, theirs[0][:, 2], w), *theirs))
+
+
 def test_cuda_graphs_replay_an_update(gpu, place, ran):
     ours = step_operands(place)
     theirs = copy.deepcopy(ours)

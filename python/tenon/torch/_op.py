@@ -99,9 +99,17 @@ def _update(
     encoded: str, tensors: Sequence[Any], sizes: Sequence[int], results: Sequence[Any]
 ) -> None:
     call, function = load(encoded)
-    out = _plain(results)
-    inputs = *out[: call.update_count], *_plain(tensors), *sizes[: call.index_count]
-    function(*inputs, out=out)
+    out, count = _plain(results), call.update_count
+    others = *_plain(tensors), *sizes[: call.index_count]
+    try:
+        function(*out[:count], *others, out=out)
+    except ValueError as error:
+        if "overlap" not in str(error):
+            raise
+        # Dynamo keeps a graph for inputs that have come to share memory.
+        copies = [x.clone() for x in out[:count]]
+        function(*copies, *others, out=copies + out[count:])
+        torch._foreach_copy_(out[:count], copies)
 
 
 def _simulate(run: Any, encoded: str, tensors: Sequence[Any], *others: Any) -> Any:

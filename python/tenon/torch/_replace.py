@@ -88,6 +88,11 @@ def _add_update(
 ) -> list[Node]:
     """In the form that keeps a graph functional until Inductor's last passes."""
     count, example = call.update_count, inputs[0]
+    # These overlap no other input, but may be parts of one buffer. Inductor would then
+    # copy all but the first, and misread any that has an offset.
+    for node in inputs[:count]:
+        old = fake(node)
+        node.meta["val"] = old.new_empty_strided(old.shape, old.stride())
     bases = inputs[:count] + [
         add(
             aten.new_empty.default,
