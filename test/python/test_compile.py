@@ -76,13 +76,11 @@ def test_the_version():
 
 def test_an_unsupported_op():
     text = """
-    func.func @f(%a: f32) -> tensor<4xf32> {
-      %x = tensor.from_elements %a, %a, %a, %a : tensor<4xf32>
+    func.func @f(%a: f32, %t: tensor<4xf32>, %i: index) -> tensor<4xf32> {
+      %x = tensor.insert %a into %t[%i] : tensor<4xf32>
       return %x : tensor<4xf32>
     }"""
-    with pytest.raises(
-        NotImplementedError, match=r"<program>:3.*tensor\.from_elements"
-    ):
+    with pytest.raises(NotImplementedError, match=r"<program>:3.*tensor\.insert"):
         tenon.compile(text)
 
 
