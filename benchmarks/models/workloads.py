@@ -165,6 +165,7 @@ WORKLOADS: dict[str, Callable[[Any, Compiler], Workload]] = {
     "prefill-100": lambda *args: LlamaPrefill(100, *args),
     "prefill-320": lambda *args: LlamaPrefill(320, *args),
     "prefill-700": lambda *args: LlamaPrefill(700, *args),
+    "prefill-2048": lambda *args: LlamaPrefill(2048, *args),
     "bert-1x128": lambda *args: Inference("bert", (1, 128), *args),
     "bert-16x512": lambda *args: Inference("bert", (16, 512), *args),
     "bart-8x256": lambda *args: Inference("bart", (8, 256), *args),

@@ -310,6 +310,34 @@ def test_stores_only_the_result(device, n, order, fields):
     assert (frame == 99).all()
 
 
+@matrix("extremes", [False, True])
+def test_divisions_are_rounded_as_ever(device, extremes):
+    """They share one branch for the operands that are out of range."""
+    skip_without(device, "warpgroups")
+    _, (x, w) = matmul(128, 192, 64)
+    random = np.random.default_rng(0)
+    scale = 2.0 ** random.integers(-50, 50, (128, 192))
+    divisors = place(random.uniform(1, 2, scale.shape) * scale, "f32")
+    divisors.view(np.uint32)[::2, ::3] |= 0x7FFFFF
+    if extremes:
+        divisors[::5, ::7] = random.choice([0, 1e-40, 3e38, np.inf, np.nan], (26, 28))
+    # No sum is 0 then.
+    x[...], w[...] = abs(x), abs(w)
+
+    def build(b, x, w, divisors):
+        return b.op("arith.divf", b.contract("matmul", x, w, "f32"), divisors)
+
+    function = tenon.compile(program(build, x, w, divisors))
+    function = _testing.override(
+        function, schedule="#tenon.warpgroup<m=64, n=64, stages=2>"
+    )
+    call = _testing.StagedCall(device, function, x, w, divisors)
+    call.launch()
+    with np.errstate(all="ignore"):
+        expected = x.astype("f4") @ w.astype("f4") / divisors
+    np.testing.assert_array_equal(call.results()[0], expected)
+
+
 @matrix("fields", ["n=64", "n=72", "n=40,swap=true"])
 def test_a_result_in_place_of_its_residual_is_added_once(device, fields):
     build, (x, w, residual) = with_residual(100, 200, 40)

@@ -1,4 +1,4 @@
-//===- Divisor.h - Many f32 divisions by one number -------------*- C++ -*-===//
+//===- Divisor.h - Many f32 divisions at once -------------------*- C++ -*-===//
 
 #ifndef TENON_CODEGEN_EMIT_DIVISOR_H
 #define TENON_CODEGEN_EMIT_DIVISOR_H
@@ -23,6 +23,12 @@ private:
   mlir::Value leastDividend; ///< Infinite if the divisor is out of range.
   mlir::Value reciprocal;
 };
+
+/// Each of `dividends` by its own divisor, rounded as a division is. A GPU's
+/// division ends in a branch, so several run one after another; these share one
+/// branch. The sequence is NVIDIA's own, and relies on its reciprocal.
+Values divideTogether(KernelBuilder &k, mlir::ValueRange dividends,
+                      mlir::ValueRange divisors);
 
 } // namespace tenon
 

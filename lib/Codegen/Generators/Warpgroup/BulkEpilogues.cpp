@@ -23,11 +23,10 @@ protected:
 
   /// The results of a chunk's first `count` columns, as they are stored.
   Values compute(const Chunk &chunk, ValueRange sums, int count, int width) {
-    Values results;
-    for (int element = 0; element < count / 2; element += width)
-      for (Value each : computeResults(chunk, sums, element, width))
-        results.push_back(k.toStorage(each));
-    return results;
+    return llvm::map_to_vector(
+        computeResults(chunk, sums, llvm::to_vector(llvm::seq(count / 2)),
+                       width),
+        [&](Value each) { return k.toStorage(each); });
   }
 
   BulkTensor result;

@@ -68,25 +68,53 @@ static bool roundsAlone(const Fusion &fusion, int width) {
   });
 }
 
+/// Emits the epilogue's divisions for all `points` together. A warp has few
+/// others on its scheduler that could hide their latency.
+static void divideAt(Evaluator &values, ArrayRef<Point> points) {
+  const Fusion &fusion = values.getFusion();
+  for (NodeId id : fusion.getNeeded(fusion.getStoredNodes(Per::Output))) {
+    const Node &node = fusion.nodes[id];
+    if (node.kind != Node::Kind::Compute ||
+        !node.value.getDefiningOp<arith::DivFOp>() ||
+        !getElementTypeOrSelf(node.value).isF32())
+      continue;
+    PerSide<Values> operands;
+    for (auto [list, operand] : llvm::zip_equal(operands, node.operands))
+      for (const Point &point : points)
+        list.push_back(values.at(operand, point));
+    for (auto [point, quotient] :
+         llvm::zip_equal(points, divideTogether(values.getBuilder(),
+                                                operands[0], operands[1])))
+      values.supply(id, point, quotient);
+  }
+}
+
 Values Epilogue::computeResults(const Chunk &chunk, ValueRange sums,
-                                int element, int width) {
+                                ArrayRef<int> elements, int width) {
   const auto &[down, along] = product.factors;
-  auto [row, column] = locateSum(element);
-  Point point =
-      values.locateClamped(chunk.tile.matrix.point, down.axes, chunk.top + row);
-  point = values.locateClamped(point, along.axes, chunk.left + column, width);
   Vector vector{along.axes.back(), width};
   Reducer reducer(values);
-  for (int lane : llvm::seq(width)) {
+  bool addsZero = isUnrolled && roundsAlone(product.fusion, width);
+  SmallVector<Point, 0> points;
+  for (int element : elements) {
+    auto [row, column] = locateSum(element / width * width);
+    Point first = values.locateClamped(chunk.tile.matrix.point, down.axes,
+                                       chunk.top + row);
+    first = values.locateClamped(first, along.axes, chunk.left + column, width);
+    values.prefetch(product.fusion.getStoredNodes(Per::Output), first, vector);
     Partial totals;
-    for (size_t first = 0; first < sums.size(); first += columns / 2)
-      totals.push_back(sums[first + element + lane]);
-    // Adding zero makes them arise here.
-    if (isUnrolled && roundsAlone(product.fusion, width))
+    for (size_t start = 0; start < sums.size(); start += columns / 2)
+      totals.push_back(sums[start + element]);
+    // That makes them arise here.
+    if (addsZero)
       totals = reducer.combine(totals, reducer.getIdentity());
-    reducer.finish(totals, vector.getLane(point, lane));
+    reducer.finish(totals,
+                   points.emplace_back(vector.getLane(first, element % width)));
   }
-  return values.computeWrites(point, vector).front().lanes;
+  divideAt(values, points);
+  return llvm::map_to_vector(points, [&](const Point &point) {
+    return values.at(product.fusion.stores.front().value, point);
+  });
 }
 
 /// Registers cannot be indexed, so this branches to the `index`th `count` of

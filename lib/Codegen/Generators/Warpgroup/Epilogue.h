@@ -57,10 +57,10 @@ protected:
   Place locateSum(int element) const;
   /// Which thread has what of a chunk.
   FragmentLayout getLayout() const;
-  /// The results of `width` neighbouring elements. Past an edge, they are those
-  /// of real outputs.
-  Values computeResults(const Chunk &chunk, mlir::ValueRange sums, int element,
-                        int width);
+  /// The results of `elements`, which come `width` neighbours at a time. Past
+  /// an edge, they are those of real outputs.
+  Values computeResults(const Chunk &chunk, mlir::ValueRange sums,
+                        llvm::ArrayRef<int> elements, int width);
   /// The staging memory of the `warp`th warp, and of those after it.
   mlir::Value getBoxes(Int warp) const;
 

@@ -108,15 +108,16 @@ void ShiftedEpilogue::store(const Chunk &chunk, ValueRange sums) {
 
   k.when(along.contains(values, k.constant(0)), [&] {
     for (int top : {0, shiftedRows}) {
-      SmallVector<std::pair<Int, Value>> results;
-      for (int element : llvm::seq(columns / 2))
-        if (product.instruction.sum.locate(0, element % 4).row == top)
-          results.emplace_back(locateSum(element).column,
-                               computeResults(chunk, sums, element, 1).front());
+      auto elements =
+          llvm::filter_to_vector(llvm::seq(columns / 2), [&](int each) {
+            return product.instruction.sum.locate(0, each % 4).row == top;
+          });
+      Values results = computeResults(chunk, sums, elements, /*width=*/1);
       Row own = getRow(locateSum(0).row + top);
       syncWarp(k);
-      for (auto [column, each] : results)
-        k.storeLanes(each, getAddress(own, column), product.resultBytes);
+      for (auto [element, each] : llvm::zip_equal(elements, results))
+        k.storeLanes(each, getAddress(own, locateSum(element).column),
+                     product.resultBytes);
       syncWarp(k);
       carry(top, static_cast<int>(llvm::PowerOf2Ceil(columns / width)), vector);
       carry(top, 2 * width, Vector{vector.axis});
