@@ -28,6 +28,8 @@ static std::optional<std::string> findDifference(const PlannedOperand &output,
                                                  const PlannedOperand &input) {
   if (!input.isTensor)
     return "the input is a scalar";
+  if (input.isSettled)
+    return "the input is declared settled";
   if (output.type != input.type)
     return llvm::formatv("their types are {0} and {1}", getName(output.type),
                          getName(input.type));

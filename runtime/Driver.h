@@ -38,6 +38,8 @@ struct TensorView {
   llvm::ArrayRef<int64_t> sizes;
   llvm::ArrayRef<int64_t> strides; ///< In elements, of any sign.
   llvm::StringRef name;            ///< "input 1 (%w)".
+  /// What the program declares of an input, and of an output.
+  bool isSettled = false, isUpdate = false;
 };
 
 /// A part of the workspace. Outside its lifetime, other buffers have its bytes.

@@ -217,7 +217,8 @@ static PlannedOperand planOperand(const Operand &operand,
                         .indexValue = operand.indexValue,
                         .footprint = std::move(footprint),
                         .signedRead = parameter.signedRead,
-                        .inPlace = parameter.inPlace};
+                        .inPlace = parameter.inPlace,
+                        .isSettled = parameter.isSettled};
 }
 
 static Error checkDistinctElements(const PlannedOperand &output) {

@@ -30,6 +30,7 @@ struct PlannedOperand {
   Footprint footprint;             ///< Empty for a scalar.
   std::string signedRead;          ///< As in its Signature::Parameter.
   std::optional<unsigned> inPlace; ///< Likewise.
+  bool isSettled = false;          ///< Likewise.
 
   /// The address of the first element of `tensor`, if it is what was planned
   /// for a device at `location`.

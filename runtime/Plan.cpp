@@ -248,7 +248,8 @@ static SmallVector<TensorView, 16> getViews(ArrayRef<PlannedOperand> operands,
   for (auto [operand, address] : llvm::zip_equal(operands, addresses))
     if (operand.isTensor)
       views.push_back({address, getBytes(operand.type), operand.sizes,
-                       operand.strides, operand.name});
+                       operand.strides, operand.name, operand.isSettled,
+                       operand.inPlace.has_value()});
   return views;
 }
 

@@ -1,7 +1,7 @@
 //===- Workspace.h - Packs buffers by lifetime ------------------*- C++ -*-===//
 //
 // Buffers that no launch needs at once may share bytes. That holds under
-// dependent launch too: a kernel may start early, but touches no memory until
+// dependent launch too: a kernel may start early, but touches no buffer until
 // the one before it has completed.
 //
 //===----------------------------------------------------------------------===//

@@ -87,10 +87,11 @@ tenon_internal_time(tenon_device *device,
 
 /** Makes a new program like `program`, whose kernels all take the attribute
  * `schedule` (unless it is null or empty) and, with `wide_index`, index with 64
- * bits. */
+ * bits. `early_loads` is a tenon::EarlyLoads. */
 TENON_API tenon_error *tenon_internal_override(const tenon_program *program,
                                                const char *schedule,
                                                bool wide_index,
+                                               uint8_t early_loads,
                                                tenon_program **overridden);
 
 /** Passes `take` the JSON of tenon::survey. A `card` has the units, the bytes

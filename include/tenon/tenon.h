@@ -180,6 +180,11 @@ typedef struct tenon_program_options {
   /** The name of the function. Null stands for the source's only function, or
    * else its only public one. */
   const char *entry;
+  /** The indices of tensor inputs that are settled: at each launch, the kernel
+   * before it on the stream does not write them, nor does any that this one may
+   * overlap. With `overlap_previous`, they are read while that kernel runs. */
+  const size_t *settled_inputs;
+  size_t settled_input_count;
 } tenon_program_options;
 
 /** Takes one function from `size` bytes of MLIR text or bytecode. */
@@ -316,7 +321,7 @@ typedef struct tenon_launch_options {
   size_t workspace_size;
   /** Lets the first kernel start while the stream's previous kernel drains
    * (programmatic dependent launch), on chips that can. It still waits for that
-   * kernel's results before it touches memory. */
+   * kernel's results before it touches any memory but settled inputs. */
   bool overlap_previous;
 } tenon_launch_options;
 

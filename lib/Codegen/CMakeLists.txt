@@ -96,6 +96,9 @@ tenon_add_mlir_library(TenonCodegen
   Input/ScreenBytecode.cpp
   Input/ScreenText.cpp
   Isolate.cpp
+  Overlap/EarlyLoads.cpp
+  Overlap/OverlapPass.cpp
+  Overlap/Prefetches.cpp
   Passes.cpp
   RecipeWriter.cpp
   Session.cpp

@@ -26,6 +26,19 @@ using namespace tenon;
 // Once per program
 //===----------------------------------------------------------------------===//
 
+static llvm::Error declareSettled(ModuleOp module, ArrayRef<size_t> inputs) {
+  for (auto function : module.getOps<func::FuncOp>())
+    for (size_t input : inputs) {
+      if (input >= function.getNumArguments())
+        return invalid("input {0} is declared settled, but the program has {1} "
+                       "input(s)",
+                       input, function.getNumArguments());
+      function.setArgAttr(input, settledAttrName,
+                          UnitAttr::get(module.getContext()));
+    }
+  return llvm::Error::success();
+}
+
 static llvm::Expected<Program> prepare(StringRef source,
                                        const ParseOptions &options) {
   Compilation compilation;
@@ -33,6 +46,8 @@ static llvm::Expected<Program> prepare(StringRef source,
     return error;
   if (llvm::Error error =
           selectEntry(*compilation.module, options.entry, options.sourceName))
+    return error;
+  if (llvm::Error error = declareSettled(*compilation.module, options.settled))
     return error;
 
   PassManager passes(&compilation.context);

@@ -62,6 +62,8 @@ void tenon::addLaunchPasses(OpPassManager &passes,
 void tenon::addBinaryPasses(OpPassManager &passes, const Target &target,
                             const CompileOptions &options) {
   passes.addNestedPass<func::FuncOp>(createWidenKernelsPass(target));
+  passes.addNestedPass<func::FuncOp>(
+      createOverlapKernelsPass(target, {.earlyLoads = options.earlyLoads}));
   passes.addPass(createEmitPass(target, {.wideIndex = options.wideIndex}));
   OpPassManager &onKernel = passes.nest<gpu::GPUModuleOp>();
   onKernel.addPass(createLowerPass(target));

@@ -184,6 +184,8 @@ Expected<Recipe> Session::compile(const Job &job, BinaryCache cache) {
 
   auto passes = PassManager::on<func::FuncOp>(&context);
   passes.addPass(createWidenKernelsPass(target));
+  passes.addPass(
+      createOverlapKernelsPass(target, {.earlyLoads = job.options.earlyLoads}));
   if (Error error = run(passes, function, ErrorKind::Internal))
     return error;
   Binaries binaries;

@@ -68,7 +68,12 @@ static void clean(ModuleOp module, func::FuncOp function) {
     dropFlags(op);
     op->setDiscardableAttrs(DictionaryAttr::get(op->getContext()));
   });
-  function.removeArgAttrsAttr();
+  for (unsigned argument : llvm::seq(function.getNumArguments())) {
+    Attribute settled = function.getArgAttr(argument, settledAttrName);
+    function.setArgAttrs(argument, ArrayRef<NamedAttribute>());
+    if (settled)
+      function.setArgAttr(argument, settledAttrName, settled);
+  }
   for (unsigned result : llvm::seq(function.getNumResults())) {
     Attribute input = function.getResultAttr(result, inPlaceAttrName);
     function.setResultAttrs(result, ArrayRef<NamedAttribute>());

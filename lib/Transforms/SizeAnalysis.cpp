@@ -444,6 +444,8 @@ void SizeAnalyzer::visitArgument(BlockArgument argument) {
   auto name = dyn_cast<NameLoc>(argument.getLoc());
   signature.inputs.push_back(
       getParameter(argument.getType(), name ? name.getName().strref() : ""));
+  signature.inputs.back().isSettled =
+      bool(function.getArgAttr(input, settledAttrName));
 
   if (argument.getType().isIndex())
     termsOf[argument] = {constraints.addIndexInput(input)};

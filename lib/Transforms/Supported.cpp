@@ -74,6 +74,8 @@ static LogicalResult checkOp(Operation *op) {
     return op->emitError() << "unsupported op '" << op->getName() << "'";
   if (auto constant = dyn_cast<arith::ConstantOp>(op))
     return checkConstant(constant);
+  if (auto mix = dyn_cast<SoftmaxMatmulOp>(op); mix && !mix.getOtherwise())
+    return op->emitOpError("needs an 'else' in a program");
   if (auto truncate = dyn_cast<arith::TruncFOp>(op))
     if (auto mode = truncate.getRoundingmode();
         mode && *mode != arith::RoundingMode::to_nearest_even)
@@ -103,6 +105,23 @@ static LogicalResult checkInPlace(func::FuncOp function) {
                       << argument.getType();
     if (!replaced.insert(argument).second)
       return refuse() << "an earlier result replaces that argument";
+    if (function.getArgAttr(argument.getArgNumber(), settledAttrName))
+      return refuse() << "that argument is declared settled";
+  }
+  return success();
+}
+
+static LogicalResult checkSettled(func::FuncOp function) {
+  for (auto [index, type] : llvm::enumerate(function.getArgumentTypes())) {
+    Attribute declared = function.getArgAttr(index, settledAttrName);
+    if (declared && !isa<UnitAttr>(declared))
+      return function.emitError()
+             << settledAttrName << " takes no value, but argument " << index
+             << " gives it " << declared;
+    if (declared && !isa<TensorType>(type))
+      return function.emitError()
+             << "argument " << index << " cannot be settled: it is " << type
+             << ", not a tensor";
   }
   return success();
 }
@@ -122,7 +141,7 @@ LogicalResult tenon::checkSupported(func::FuncOp function) {
       return function.emitError()
              << "result " << index << " must be a tensor, but is " << type;
   if (failed(checkTypes(function.getArguments())) ||
-      failed(checkInPlace(function)))
+      failed(checkSettled(function)) || failed(checkInPlace(function)))
     return failure();
   return success(llvm::all_of(function.getOps(), [](Operation &op) {
     return succeeded(checkOp(&op));

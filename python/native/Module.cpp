@@ -204,18 +204,24 @@ static void bindDevice(nb::module_ &module) {
 //===----------------------------------------------------------------------===//
 
 static Program parse(const nb::bytes &source, int32_t precision,
-                     std::optional<const char *> entry) {
-  tenon_program_options options{sizeof options, "<program>", precision,
-                                entry.value_or(nullptr)};
+                     std::optional<const char *> entry,
+                     const std::vector<size_t> &settled) {
+  tenon_program_options options{.struct_size = sizeof options,
+                                .source_name = "<program>",
+                                .precision = precision,
+                                .entry = entry.value_or(nullptr),
+                                .settled_inputs = settled.data(),
+                                .settled_input_count = settled.size()};
   tenon_program *program = nullptr;
   call(tenon_program_parse, source.data(), source.size(), &options, &program);
   return Program(program);
 }
 
 static Program overrideChoices(const Program &program, const char *schedule,
-                               bool wideIndex) {
+                               bool wideIndex, uint8_t earlyLoads) {
   tenon_program *overridden = nullptr;
-  call(tenon_internal_override, program, schedule, wideIndex, &overridden);
+  call(tenon_internal_override, program, schedule, wideIndex, earlyLoads,
+       &overridden);
   return Program(overridden);
 }
 
@@ -280,8 +286,9 @@ static std::vector<ptrdiff_t> getReplacedInputs(const Program &program) {
 static void bindProgram(nb::module_ &module) {
   nb::class_<Program>(module, "Program", nb::dynamic_attr())
       .def_static("parse", parse, "source"_a, "precision"_a,
-                  "entry"_a = nb::none())
-      .def("override", overrideChoices, "schedule"_a, "wide_index"_a)
+                  "entry"_a = nb::none(), "settled"_a = std::vector<size_t>())
+      .def("override", overrideChoices, "schedule"_a, "wide_index"_a,
+           "early_loads"_a)
       .def_prop_ro("scalar_types", getScalarTypes)
       .def_prop_ro("output_count",
                    [](const Program &program) {

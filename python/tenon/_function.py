@@ -1,8 +1,10 @@
 """Programs as Python functions."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from numbers import Integral
 from typing import Any, Literal, Self, get_args
 
 from tenon import _jax
@@ -183,12 +185,22 @@ class Function:
         return Plan.create(device, self._program, call.inputs, call.outputs, tune)
 
 
+def _positions(settled: Iterable[int]) -> list[int]:
+    positions = list(settled) if isinstance(settled, Iterable) else [None]
+    if any(isinstance(x, bool) or not isinstance(x, Integral) for x in positions):
+        raise TypeError(f"settled must list positions of arguments, not {settled!r}")
+    if wrong := [x for x in positions if not 0 <= x <= sys.maxsize]:
+        raise ValueError(f"settled has {wrong[0]}, which is no argument's position")
+    return sorted(map(int, positions))
+
+
 def compile(
     text: str | bytes,
     *,
     entry: str | None = None,
     precision: Precision = "default",
     overlap: bool = False,
+    settled: Iterable[int] = (),
 ) -> Function:
     """Parses and checks a program. Its kernels are generated when it is called.
 
@@ -202,6 +214,8 @@ def compile(
             contraction that sums in f32 round its factors to 11 significant bits.
         overlap: Lets a call's first kernel start while the previous kernel on
             the stream drains, on GPUs that can. Results do not change.
+        settled: The positions of tensor arguments, such as weights, that the kernel
+            before a call never writes. With `overlap`, they load while it runs.
 
     Raises:
         ValueError: The program does not parse or verify, or has no such entry.
@@ -218,10 +232,20 @@ def compile(
     if entry and "\0" in entry:
         raise ValueError(f"entry cannot hold a null character, as {entry!r} does")
     source = text.encode() if isinstance(text, str) else text
-    program = Program.parse(source, get_args(Precision).index(precision), entry)
-    program.origin = (source, precision, entry)
+    settled = _positions(settled)
+    program = Program.parse(
+        source, get_args(Precision).index(precision), entry, settled
+    )
+    program.origin = (source, precision, entry, settled)
     overlap = bool(overlap)
-    remake = partial(compile, source, entry=entry, precision=precision, overlap=overlap)
+    remake = partial(
+        compile,
+        source,
+        entry=entry,
+        precision=precision,
+        overlap=overlap,
+        settled=settled,
+    )
     return Function(program, overlap, remake)
 
 

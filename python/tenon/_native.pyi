@@ -67,8 +67,15 @@ class Program:
     # Set by `tenon.compile`: what identifies the program in any process.
     origin: object
     @staticmethod
-    def parse(source: bytes, precision: int, entry: str | None = None) -> Program: ...
-    def override(self, schedule: str, wide_index: bool) -> Program: ...
+    def parse(
+        source: bytes,
+        precision: int,
+        entry: str | None = None,
+        settled: Sequence[int] = (),
+    ) -> Program: ...
+    def override(
+        self, schedule: str, wide_index: bool, early_loads: int
+    ) -> Program: ...
     # An entry for each input: None for a tensor.
     @property
     def scalar_types(self) -> list[_DType | None]: ...

@@ -47,11 +47,22 @@ def kernels(plan: Plan) -> list[Kernel]:
 
 
 def override(
-    function: Function, *, schedule: str = "", wide_index: bool = False
+    function: Function,
+    *,
+    schedule: str = "",
+    wide_index: bool = False,
+    early_loads: str = "proven",
 ) -> Function:
-    """Forces a schedule attribute, or 64-bit indices, on all of its kernels."""
-    program = function._program.override(schedule, wide_index)
-    remake = partial(override, function, schedule=schedule, wide_index=wide_index)
+    """Forces a schedule attribute, 64-bit indices or early loads on its kernels."""
+    mode = ["proven", "none", "unproven"].index(early_loads)
+    program = function._program.override(schedule, wide_index, mode)
+    remake = partial(
+        override,
+        function,
+        schedule=schedule,
+        wide_index=wide_index,
+        early_loads=early_loads,
+    )
     return Function(program, function._overlap, remake)
 
 

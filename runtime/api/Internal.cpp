@@ -117,10 +117,14 @@ tenon_error *tenon_internal_time(tenon_device *device,
 
 tenon_error *tenon_internal_override(const tenon_program *program,
                                      const char *schedule, bool wideIndex,
+                                     uint8_t earlyLoads,
                                      tenon_program **overridden) {
   return guard([&] {
     *overridden = new tenon_program(
-        {program->source.program, {schedule ? schedule : "", wideIndex}});
+        {program->source.program,
+         {.schedule = schedule ? schedule : "",
+          .wideIndex = wideIndex,
+          .earlyLoads = static_cast<EarlyLoads>(earlyLoads)}});
     return Error::success();
   });
 }

@@ -7,6 +7,8 @@
 
 #include "tenon/Plan/Error.h"
 
+#include <cstring>
+
 namespace tenon {
 
 /// Fails, naming the first parameter that is null but must not be.
@@ -28,10 +30,18 @@ llvm::Error checkStructSize(const Struct &given, const char *subject) {
   return llvm::Error::success();
 }
 
+/// A caller that knows only the first `firstSize` bytes gets defaults for the
+/// rest.
 template <typename Options>
-llvm::Expected<Options> readOptions(const Options *options) {
+llvm::Expected<Options> readOptions(const Options *options,
+                                    size_t firstSize = sizeof(Options)) {
+  Options given{};
   if (!options)
-    return Options{};
+    return given;
+  if (options->struct_size == firstSize) {
+    std::memcpy(&given, options, firstSize);
+    return given;
+  }
   if (llvm::Error error = checkStructSize(*options, "the options have"))
     return error;
   return *options;

@@ -73,9 +73,14 @@ tenon_error *tenon_program_parse(const void *source, size_t size,
   return guard([&]() -> Error {
     if (Error error = require({{"source", source}, {"program", program}}))
       return error;
-    Expected<tenon_program_options> given = readOptions(options);
+    Expected<tenon_program_options> given =
+        readOptions(options, offsetof(tenon_program_options, settled_inputs));
     if (!given)
       return given.takeError();
+    llvm::ArrayRef settled(given->settled_inputs, given->settled_input_count);
+    if (Error error =
+            require({{"settled_inputs", settled.data() || settled.empty()}}))
+      return error;
     Expected<Precision> precision = readPrecision(given->precision);
     if (!precision)
       return precision.takeError();
@@ -83,7 +88,8 @@ tenon_error *tenon_program_parse(const void *source, size_t size,
         {static_cast<const char *>(source), size},
         {.sourceName = given->source_name ? given->source_name : "program",
          .entry = given->entry ? given->entry : "",
-         .precision = *precision});
+         .precision = *precision,
+         .settled = settled});
     if (!parsed)
       return parsed.takeError();
     *program = new tenon_program({std::move(*parsed), {}});

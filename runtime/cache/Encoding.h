@@ -30,7 +30,7 @@ namespace tenon::cache {
   }
 
 // What is compiled.
-TENON_FIELDS(CompileOptions, schedule, wideIndex, trapsOnIndices)
+TENON_FIELDS(CompileOptions, schedule, wideIndex, trapsOnIndices, earlyLoads)
 TENON_FIELDS(Specialization, sizes, inputs, results)
 TENON_FIELDS(Specialization::Layout, strides, alignment)
 TENON_FIELDS(Symbol, id, min, max)

@@ -121,6 +121,27 @@ func.func @other_type(%x: tensor<4xf32>, %y: tensor<4xi32>) -> (tensor<4xf32> {t
 
 // -----
 
+// expected-error @below {{result 0 cannot have tenon.in_place = 0 : i64: that argument is declared settled}}
+func.func @settled(%x: tensor<4xf32> {tenon.settled}) -> (tensor<4xf32> {tenon.in_place = 0}) {
+  return %x : tensor<4xf32>
+}
+
+// -----
+
+// expected-error @below {{tenon.settled takes no value, but argument 0 gives it false}}
+func.func @settled_with_value(%x: tensor<4xf32> {tenon.settled = false}) -> tensor<4xf32> {
+  return %x : tensor<4xf32>
+}
+
+// -----
+
+// expected-error @below {{argument 1 cannot be settled: it is 'f32', not a tensor}}
+func.func @settled_scalar(%x: tensor<4xf32>, %y: f32 {tenon.settled}) -> tensor<4xf32> {
+  return %x : tensor<4xf32>
+}
+
+// -----
+
 // expected-error @below {{result 1 cannot have tenon.in_place = 0 : i64: an earlier result replaces that argument}}
 func.func @twice(%x: tensor<4xf32>)
     -> (tensor<4xf32> {tenon.in_place = 0}, tensor<4xf32> {tenon.in_place = 0}) {

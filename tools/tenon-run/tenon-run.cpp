@@ -42,6 +42,9 @@ struct Options {
   cl::list<std::string> outputs{"output", cl::value_desc("y.npy"),
                                 cl::desc("Where to save the next result"),
                                 cl::cat(category)};
+  cl::list<size_t> settled{
+      "settled", cl::value_desc("N,..."), cl::CommaSeparated, cl::cat(category),
+      cl::desc("The inputs, from 0, that no kernel in flight writes")};
   cl::opt<std::string> device{
       "device", cl::value_desc("auto|cuda[:N]|hip[:N]|sim[:ARCH]"),
       cl::desc("Where to run"), cl::init("auto"), cl::cat(category)};
@@ -143,10 +146,13 @@ static Expected<Handle<tenon_program>> loadProgram(const std::string &path,
   Expected<std::string> source = readProgram(path);
   if (!source)
     return source.takeError();
+  std::vector<size_t> settled(options.settled.begin(), options.settled.end());
   tenon_program_options parseOptions = {.struct_size = sizeof parseOptions,
                                         .source_name = path.c_str(),
                                         .precision = options.precision,
-                                        .entry = options.entry.c_str()};
+                                        .entry = options.entry.c_str(),
+                                        .settled_inputs = settled.data(),
+                                        .settled_input_count = settled.size()};
   return create<tenon_program>(tenon_program_parse, source->data(),
                                source->size(), &parseOptions);
 }

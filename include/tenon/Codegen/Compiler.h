@@ -39,6 +39,8 @@ struct ParseOptions {
   std::string sourceName; ///< What diagnostics call the source.
   std::string entry; ///< The function; empty if the source leaves no doubt.
   Precision precision = Precision::Default;
+  /// Inputs that are settled, besides those that the source says are.
+  llvm::ArrayRef<size_t> settled;
 };
 
 /// Parses MLIR text or bytecode, and checks one of its functions.
@@ -51,6 +53,13 @@ llvm::Expected<Program> parseProgram(llvm::StringRef source,
 llvm::Expected<std::vector<Binary>> compileIncluders(const Program &program,
                                                      const Target &target);
 
+/// What a kernel loads before it waits for the one before it.
+enum class EarlyLoads : uint8_t {
+  Proven,   ///< What nothing in flight can write.
+  None,     ///< Nor does it prefetch, or release its successor early.
+  Unproven, ///< Whatever it can, which is wrong.
+};
+
 /// What tests and tuning may override.
 struct CompileOptions {
   /// Attribute text such as `#tenon.row<threads = 64, lanes = 8>` to use for
@@ -59,6 +68,7 @@ struct CompileOptions {
   bool wideIndex = false; ///< Index with 64 bits even where 32 suffice.
   /// If not, an index that is out of range counts as 0: for made-up inputs.
   bool trapsOnIndices = true;
+  EarlyLoads earlyLoads = EarlyLoads::Proven;
 
   auto operator<=>(const CompileOptions &) const = default;
 };

@@ -17,11 +17,15 @@ struct Choices;
 
 /// The same passes for a record that a driver has corrected. `choices` keep
 /// what the search finds, for later runs with the same target and context.
+std::unique_ptr<mlir::Pass> createSettleSoftmaxPass(const Target &target);
 std::unique_ptr<mlir::Pass> createMergeKernelsPass(const Target &target);
 std::unique_ptr<mlir::Pass> createSchedulePass(const Target &target,
                                                SchedulePassOptions options,
                                                Choices *choices = nullptr);
 std::unique_ptr<mlir::Pass> createWidenKernelsPass(const Target &target);
+std::unique_ptr<mlir::Pass>
+createOverlapKernelsPass(const Target &target,
+                         OverlapKernelsPassOptions options);
 std::unique_ptr<mlir::Pass> createEmitPass(const Target &target,
                                            EmitPassOptions options);
 std::unique_ptr<mlir::Pass> createLowerPass(const Target &target);

@@ -64,6 +64,24 @@ def WidenKernelsPass
   }];
 }
 
+def OverlapKernelsPass
+    : Tenon_TargetPass<"tenon-overlap-kernels", "::mlir::func::FuncOp", [
+  Option<"earlyLoads", "early-loads", "::tenon::EarlyLoads",
+         "::tenon::EarlyLoads::Proven", "Which loads may precede the wait",
+         [{::llvm::cl::values(
+           clEnumValN(::tenon::EarlyLoads::Proven, "proven", "The safe ones"),
+           clEnumValN(::tenon::EarlyLoads::None, "none", "None"),
+           clEnumValN(::tenon::EarlyLoads::Unproven, "unproven",
+                      "All, to test the simulator"))}]>
+]> {
+  let summary = "Finds what each kernel may do while earlier ones still run";
+  let description = [{
+    A kernel is marked with the operands that are `settled`, which it may load
+    before it waits for its predecessor, and those that are `cold`, which it
+    prefetches. One that `releases` lets its successor start at once.
+  }];
+}
+
 def EmitPass : Tenon_TargetPass<"tenon-emit", "::mlir::ModuleOp", [
   Option<"wideIndex", "wide-index", "bool", "false",
          "Index with 64 bits even where 32 suffice">

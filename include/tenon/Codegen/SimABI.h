@@ -35,6 +35,7 @@ enum class Stop : uint8_t {
   Fault, ///< `mayAccess` said no.
   Poll,  ///< It is about to look for another block's word.
   BadIndex,
+  WaitPrevious, ///< `word` says whether it has released the next kernel.
   Copy,
   Commit,
   Wait,

@@ -183,10 +183,22 @@ def Tenon_BadIndexOp : Tenon_Op<"bad_index"> {
 def Tenon_WaitPreviousOp : Tenon_Op<"wait_previous"> {
   let summary = "waits for the stream's previous kernel";
   let description = [{
-    Precedes a kernel's first memory access, and lets the next kernel start up
-    to its own wait. It does nothing unless the launch allowed an overlap.
+    Precedes every access to global memory but loads of what is settled. It does
+    nothing unless the launch allowed an overlap.
   }];
   let assemblyFormat = "attr-dict";
+}
+
+def Tenon_ReleaseNextOp : Tenon_Op<"release_next"> {
+  let summary = "lets the stream's next kernel run up to its own wait";
+  let assemblyFormat = "attr-dict";
+}
+
+def Tenon_PrefetchOp : Tenon_Op<"prefetch"> {
+  let summary = "a hint to bring memory into the device's cache";
+  let description = [{ Any address will do, and others may yet write there. }];
+  let arguments = (ins Tenon_Pointer<1>:$address);
+  let assemblyFormat = "$address attr-dict";
 }
 
 include "tenon/Dialect/MatrixOps.td"

@@ -111,6 +111,12 @@ def Tenon_BulkLoadOp
   let hasVerifier = 1;
 }
 
+def Tenon_BulkPrefetchOp : Tenon_PipelineOp<"bulk_prefetch"> {
+  let summary = "a hint to bring a box into the device's cache";
+  let arguments = (ins Tenon_Pointer<0>:$map, Variadic<I32>:$corner);
+  let assemblyFormat = "$map `[` $corner `]` attr-dict";
+}
+
 def Tenon_BulkFenceOp : Tenon_PipelineOp<"bulk_fence"> {
   let summary = "lets the engines see this thread's stores to shared memory";
 }

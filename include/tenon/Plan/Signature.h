@@ -32,6 +32,8 @@ struct Signature {
     std::string signedRead;
     /// The input whose memory a result is declared to take.
     std::optional<unsigned> inPlace;
+    /// Whether an input is declared to have no writer in flight at a launch.
+    bool isSettled = false;
   };
 
   /// Sizes, slice operands and other index values that are equal in every

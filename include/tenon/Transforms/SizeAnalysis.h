@@ -28,6 +28,9 @@ mlir::FailureOr<Signature> analyzeSizes(mlir::func::FuncOp function,
 /// On a result of a function: the number of the argument that it replaces.
 constexpr llvm::StringLiteral inPlaceAttrName = "tenon.in_place";
 
+/// On an argument: nothing that may still be running at a launch writes it.
+constexpr llvm::StringLiteral settledAttrName = "tenon.settled";
+
 /// The argument that `result` is declared to replace, or null.
 mlir::BlockArgument getReplacedArgument(mlir::func::FuncOp function,
                                         unsigned result);

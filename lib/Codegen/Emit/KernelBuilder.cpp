@@ -92,6 +92,10 @@ void KernelBuilder::setOccupancy(int blocks) {
 
 KernelBuilder::Launch KernelBuilder::finish() {
   gpu::ReturnOp::create(*this);
+  if (waitPrevious) {
+    setInsertionPointAfter(waitPrevious);
+    ReleaseNextOp::create(*this);
+  }
   func.setFunctionType(getFunctionType(func.front().getArgumentTypes(), {}));
   func.setKnownBlockSizeAttr(getDenseI32ArrayAttr({launch.threads, 1, 1}));
   return launch;

@@ -4,6 +4,7 @@
 #include "Generators/Generator.h"
 #include "Generators/IndexWidth.h"
 #include "Generators/Search.h"
+#include "Overlap/Overlap.h"
 #include "TargetPass.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -45,6 +46,8 @@ struct EmitPass : TargetPass<tenon::impl::EmitPassBase<EmitPass>> {
                << launch.getSharedBytes() << " bytes of shared memory, but "
                << target.arch << " has " << target.sharedBytes;
 
+    for (LaunchOp launch : launches.getOps())
+      startEarly(kernel, launch, symbols, target);
     kernel->replaceAllUsesWith(launches.getOps().back());
     kernel.erase();
     return success();

@@ -40,6 +40,8 @@ class Call(NamedTuple):
     apart: Apart | None = None
     update_count: int = 0
     """So many results come first, and are also the program's first inputs."""
+    settled: Sequence[int] = ()
+    """The inputs that no kernel in flight can write."""
 
     def encode(self) -> str:
         """Compressed, since every call copies and hashes it."""
@@ -54,7 +56,9 @@ class Call(NamedTuple):
 @functools.lru_cache(maxsize=4096)
 def load(encoded: str) -> tuple[Call, tenon.Function]:
     call = Call.decode(encoded)
-    return call, tenon.compile(call.program, precision=call.precision, overlap=True)
+    return call, tenon.compile(
+        call.program, precision=call.precision, overlap=True, settled=call.settled
+    )
 
 
 def filled(fields: Sequence[Any], sizes: Sequence[Any]) -> list[Any]:

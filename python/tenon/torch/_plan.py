@@ -13,6 +13,7 @@ from tenon.torch._program import ELEMENT_TYPES, UnsupportedError, shape_of, type
 from tenon.torch._regions import Partition, Region
 from tenon.torch._replace import Replacement, Replacer
 from tenon.torch._report import Decision
+from tenon.torch._settled import with_settled_inputs
 from tenon.torch._translate import (
     Node,
     fake,
@@ -79,7 +80,7 @@ class Plan:
         return {node for each in self.replacements for node in each.region.own}
 
     def apply(self) -> None:
-        self._replacer.apply(self.replacements)
+        self._replacer.apply(with_settled_inputs(self.replacements))
 
     def decisions(self) -> list[Decision]:
         """About every product and reduction. Ask before `apply`."""

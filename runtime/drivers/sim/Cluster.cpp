@@ -40,6 +40,8 @@ void Cluster::FreeWindows::operator()(std::byte *memory) const {
 Cluster::Cluster(const Call &call, const Dispatch &dispatch, int subgroupSize,
                  Conditions conditions)
     : dispatch(dispatch), kernel(static_cast<const Kernel &>(*dispatch.kernel)),
+      isInnerKernel(&dispatch != &call.dispatches.front() &&
+                    &dispatch != &call.dispatches.back()),
       subgroupSize(subgroupSize),
       size(size_t{kernel.cluster[0]} * kernel.cluster[1]),
       conditions(conditions),
@@ -113,7 +115,8 @@ void Cluster::reset(uint32_t x, uint32_t y) {
       thread.blockY = y + rank / kernel.cluster[0];
       thread.place = 0;
       thread.stop = Stop::Exit;
-      thread.isHeld = false;
+      thread.isHeld = thread.hasCopiedInBulk = thread.hasWaited = false;
+      thread.earlyAccess.reset();
       thread.unfenced.clear();
     }
   }
@@ -143,6 +146,8 @@ Expected<Block &> Cluster::reach(uint32_t rank) {
 Error Cluster::touch(RunningThread &thread, const Access &access) {
   if (!memory.allows(access))
     return misuse("{0}", memory.describeFault(access));
+  if (!thread.hasWaited && !thread.earlyAccess && !memory.allowsEarly(access))
+    thread.earlyAccess = access;
   uint32_t rank = getRank(access.address);
   if (rank == size || access.bytes == 0)
     return Error::success();
@@ -167,6 +172,18 @@ Error Cluster::touchShared(RunningThread &thread, const void *address,
 //===----------------------------------------------------------------------===//
 // A thread's stops
 //===----------------------------------------------------------------------===//
+
+Error Cluster::waitPrevious(RunningThread &thread) const {
+  thread.hasWaited = true;
+  if (thread.word != 0 && !isInnerKernel)
+    return misuse("releases the next kernel before it waits, in the first or "
+                  "last kernel of a call");
+  if (thread.hasCopiedInBulk)
+    return misuse("copies in bulk before it waits");
+  if (thread.earlyAccess)
+    return misuse("{0}", memory.describeEarly(*thread.earlyAccess));
+  return Error::success();
+}
 
 Error Cluster::startCopy(RunningThread &thread) {
   const Copy &copy = thread.copy;
@@ -249,9 +266,13 @@ static Expected<bool> goOn(Error error = Error::success()) {
 
 Expected<bool> Cluster::serve(RunningThread &thread) {
   SharedMemory &shared = thread.block->shared;
+  thread.hasCopiedInBulk |=
+      thread.stop == Stop::BulkLoad || thread.stop == Stop::BulkStore;
   switch (thread.stop) {
   case Stop::Fault:
     return goOn(touch(thread, thread.access));
+  case Stop::WaitPrevious:
+    return goOn(waitPrevious(thread));
   case Stop::Poll:
     if (++polls > maxPolls)
       return misuse("hangs, polling for a word that is never posted");

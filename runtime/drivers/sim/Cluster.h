@@ -22,6 +22,10 @@ struct Block;
 struct RunningThread : Thread {
   Stop stop;
   bool isHeld; ///< Whether its stop has yet to be served, with others'.
+  /// What it did wrong before its wait for the previous kernel. That counts
+  /// only at the wait, since on some chips no kernels overlap and none waits.
+  std::optional<Access> earlyAccess;
+  bool hasCopiedInBulk, hasWaited;
   Block *block;
   int subgroup;
   CopyQueue copies;
@@ -94,6 +98,7 @@ private:
   llvm::Error touch(RunningThread &thread, const Access &access);
   llvm::Error touchShared(RunningThread &thread, const void *address,
                           uint32_t bytes, bool isStore);
+  llvm::Error waitPrevious(RunningThread &thread) const;
   llvm::Error startCopy(RunningThread &thread);
   llvm::Error mapAddress(RunningThread &thread) const;
   llvm::Error arrive(RunningThread &thread);
@@ -104,6 +109,7 @@ private:
 
   const Dispatch &dispatch;
   const Kernel &kernel;
+  bool isInnerKernel; ///< Neither the first nor the last of its call.
   size_t subgroupSize, size;
   Conditions conditions;
   std::unique_ptr<std::byte, FreeWindows> windows; ///< One for each block.

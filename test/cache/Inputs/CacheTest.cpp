@@ -176,7 +176,7 @@ static void testKey() {
   for (auto [schedule, isWide] :
        {std::pair{"#tenon.row<threads = 64, lanes = 2>", false}, {"", true}}) {
     tenon_program *other = nullptr;
-    must(tenon_internal_override(sum.get(), schedule, isWide, &other));
+    must(tenon_internal_override(sum.get(), schedule, isWide, 0, &other));
     EXPECT(isNewKey(sim, {other, tenon_program_release}, input));
   }
 

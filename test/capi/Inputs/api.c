@@ -288,6 +288,13 @@ static void testPlanningErrors(void) {
   options.precision = TENON_PRECISION_TF32;
   REFUSED(tenon_program_parse("func.func @", 11, &options, &program),
           TENON_ERROR_INVALID_PROGRAM, "broken.mlir:1:");
+  options.settled_input_count = 1;
+  REFUSED(tenon_program_parse("", 0, &options, &program),
+          TENON_ERROR_INVALID_ARGUMENT, "'settled_inputs' is null");
+  /* A caller that was built without that field has none. */
+  options.struct_size = offsetof(tenon_program_options, settled_inputs);
+  REFUSED(tenon_program_parse("func.func @", 11, &options, &program),
+          TENON_ERROR_INVALID_PROGRAM, "broken.mlir:1:");
   tenon_device *absent = NULL;
   REFUSED(tenon_device_open("cuda:99", NULL, &absent), TENON_ERROR_DEVICE,
           "cuda:99");

@@ -39,12 +39,31 @@ static LogicalResult lowerFencedArrive(ArriveOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// LLVM's intrinsic claims to touch no memory, so loads would sink below it.
 static LogicalResult lowerWaitPrevious(WaitPreviousOp op,
                                        PatternRewriter &rewriter) {
-  for (auto action : {NVVM::GridDepActionKind::wait,
-                      NVVM::GridDepActionKind::launch_dependents})
-    NVVM::GriddepcontrolOp::create(rewriter, op.getLoc(), action);
-  rewriter.eraseOp(op);
+  rewriter.replaceOpWithNewOp<LLVM::InlineAsmOp>(
+      op, TypeRange(), ValueRange(), "griddepcontrol.wait;", "~{memory}",
+      /*has_side_effects=*/true, /*is_align_stack=*/false,
+      LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
+      /*operand_attrs=*/nullptr);
+  return success();
+}
+
+static LogicalResult lowerReleaseNext(ReleaseNextOp op,
+                                      PatternRewriter &rewriter) {
+  rewriter.replaceOpWithNewOp<NVVM::GriddepcontrolOp>(
+      op, NVVM::GridDepActionKind::launch_dependents);
+  return success();
+}
+
+static LogicalResult lowerPrefetch(PrefetchOp op, PatternRewriter &rewriter) {
+  rewriter.replaceOpWithNewOp<NVVM::PrefetchOp>(
+      op,
+      rewriter.getAttr<NVVM::PrefetchCacheLevelAttr>(
+          NVVM::PrefetchCacheLevel::L2),
+      /*evictPriority=*/nullptr, op.getAddress(), /*predicate=*/Value(),
+      /*tensormap=*/false);
   return success();
 }
 
@@ -144,6 +163,8 @@ LogicalResult tenon::lowerToNVVM(gpu::GPUModuleOp module) {
             .add(lowerClusterBarrier)
             .add(lowerClusterAddress)
             .add(lowerWaitPrevious)
+            .add(lowerReleaseNext)
+            .add(lowerPrefetch)
             .add(lowerFencedArrive, /*benefit=*/2)
             .add(lowerDoubleExtremum<arith::MaximumFOp,
                                      arith::CmpFPredicate::OGT, arith::AndIOp>,

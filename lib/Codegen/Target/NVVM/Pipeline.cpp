@@ -84,6 +84,14 @@ static LogicalResult lowerPrefetch(PrefetchMapOp op,
   return success();
 }
 
+static LogicalResult lowerBulkPrefetch(BulkPrefetchOp op,
+                                       PatternRewriter &rewriter) {
+  rewriter.replaceOpWithNewOp<NVVM::CpAsyncBulkTensorPrefetchOp>(
+      op, op.getMap(), op.getCorner(), /*im2colOffsets=*/ValueRange(),
+      NVVM::TMALoadMode::TILE, /*l2CacheHint=*/Value());
+  return success();
+}
+
 static LogicalResult lowerLoad(BulkLoadOp op, PatternRewriter &rewriter) {
   auto inCluster = rewriter.getType<LLVM::LLVMPointerType>(
       static_cast<unsigned>(NVVM::NVVMMemorySpace::SharedCluster));
@@ -214,6 +222,7 @@ void tenon::populatePipelineToNVVMPatterns(RewritePatternSet &patterns) {
       .add(lowerExpect)
       .add(lowerPhaseWait)
       .add(lowerPrefetch)
+      .add(lowerBulkPrefetch)
       .add(lowerLoad)
       .add(lowerFence)
       .add(lowerStore)

@@ -26,8 +26,9 @@ namespace {
 /// simulator cannot run stays, and the conversion then reports it.
 class DeviceOpLowering {
 public:
-  DeviceOpLowering(gpu::GPUModuleOp module, int subgroupSize)
-      : module(module), subgroupSize(subgroupSize), rewriter(module) {}
+  DeviceOpLowering(gpu::GPUModuleOp module, const Target &target)
+      : module(module), subgroupSize(target.subgroupSize),
+        isChecked(target.backend == Backend::CheckedSim), rewriter(module) {}
 
   void lower(Operation *op);
 
@@ -56,6 +57,7 @@ private:
 
   gpu::GPUModuleOp module;
   int subgroupSize;
+  bool isChecked, hasReleased = false;
   IRRewriter rewriter;
   DenseMap<Type, size_t> overloads; ///< Numbers the signatures of stops.
 };
@@ -240,7 +242,7 @@ void DeviceOpLowering::lowerPipelineOp(Operation *op) {
       })
       .Case([&](PhaseExpectOp) { asIs(Stop::Arrive); })
       .Case([&](PhaseWaitOp) { asIs(Stop::WaitPhase); })
-      .Case([&](PrefetchMapOp) { rewriter.eraseOp(op); })
+      .Case<PrefetchMapOp, BulkPrefetchOp>([&](auto) { rewriter.eraseOp(op); })
       .Case([&](BulkLoadOp load) {
         lowerBulkCopy(op, Stop::BulkLoad, load.getMap(), load.getCorner(),
                       load.getLines(), load.getBarrier(), load.getBlocks());
@@ -342,7 +344,16 @@ void DeviceOpLowering::lower(Operation *op) {
       .Case([&](AsyncWaitOp wait) {
         lowerToStop(op, Stop::Wait, getWord(op, wait.getPending()));
       })
-      .Case([&](WaitPreviousOp) { rewriter.eraseOp(op); })
+      .Case([&](PrefetchOp) { rewriter.eraseOp(op); })
+      .Case([&](ReleaseNextOp) {
+        hasReleased = true;
+        rewriter.eraseOp(op);
+      })
+      .Case([&](WaitPreviousOp) {
+        if (isChecked)
+          stop(op, Stop::WaitPrevious, {}, getWord(op, hasReleased ? 1 : 0));
+        rewriter.eraseOp(op);
+      })
       // LLVM has no intrinsic for these.
       .Case<math::AcoshOp, math::AsinhOp, math::AtanhOp, math::CbrtOp,
             math::ErfOp, math::ErfcOp, math::ExpM1Op, math::Log1pOp>(
@@ -350,7 +361,7 @@ void DeviceOpLowering::lower(Operation *op) {
 }
 
 LogicalResult tenon::lowerToSim(gpu::GPUModuleOp module, const Target &target) {
-  DeviceOpLowering lowering(module, target.subgroupSize);
+  DeviceOpLowering lowering(module, target);
   module.walk(numberSums);
   module.getBody()->walk([&](Operation *op) { lowering.lower(op); });
   return convertToLLVM(
