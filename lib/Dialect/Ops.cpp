@@ -71,7 +71,8 @@ bool tenon::isIndexing(Operation *op) {
 }
 
 bool tenon::isReduction(Operation *op) {
-  return isa<ContractionOpInterface, ReduceOp, ArgReduceOp, AnyOp, AllOp>(op);
+  return isa<ContractionOpInterface, ReduceOp, ArgReduceOp, AnyOp, AllOp,
+             SoftmaxMatmulOp>(op);
 }
 
 SmallVector<int64_t> tenon::dropAxes(ArrayRef<int64_t> shape,
@@ -225,6 +226,28 @@ LogicalResult AnyOp::verify() {
 
 LogicalResult AllOp::verify() {
   return verifyReduction(*this, getAxes(), Builder(getContext()).getI1Type());
+}
+
+LogicalResult SoftmaxMatmulOp::verify() {
+  RankedTensorType scores = getScores().getType(),
+                   values = getValues().getType();
+  int64_t rank = getType().getRank();
+  for (RankedTensorType type : {scores, values, getType()})
+    if (type.getRank() != rank || rank < 2 || rank > 3 ||
+        !isa<FloatType>(type.getElementType()))
+      return emitOpError("needs matrices of floats, or batches of them, not ")
+             << type;
+  SmallVector<int64_t> ofValues(scores.getShape()), ofResult = ofValues;
+  ofValues[rank - 2] = scores.getShape().back();
+  ofValues.back() = ofResult.back() = values.getShape().back();
+  if (failed(verifyType(*this, "values", values, values.clone(ofValues))) ||
+      (getMask() &&
+       failed(verifyType(*this, "mask", getMask().getType(),
+                         scores.clone(Builder(getContext()).getI1Type())))) ||
+      (getOtherwise() &&
+       failed(verifyType(*this, "else", getOtherwise().getType(), getType()))))
+    return failure();
+  return verifyResultType(*this, getType().clone(ofResult));
 }
 
 //===----------------------------------------------------------------------===//

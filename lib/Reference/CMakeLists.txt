@@ -9,6 +9,7 @@ tenon_add_mlir_library(TenonReference
   Indexing.cpp
   Reductions.cpp
   Shaping.cpp
+  Softmax.cpp
   Tensor.cpp
 
   LINK

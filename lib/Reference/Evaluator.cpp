@@ -61,7 +61,7 @@ static HostTensor toHost(const Tensor &tensor) {
 static bool leavesChoice(Operation *op) {
   auto reduce = dyn_cast<ReduceOp>(op);
   bool adds = reduce ? reduce.getKind() == ReductionKind::Add
-                     : isa<ContractionOpInterface>(op);
+                     : isa<ContractionOpInterface, SoftmaxMatmulOp>(op);
   return (adds && isFloat(getTypeOf(op->getResult(0)))) ||
          isa<arith::MaxNumFOp, arith::MinNumFOp>(op);
 }
@@ -116,6 +116,8 @@ private:
     if (isa<DeviceCallOp>(op))
       return call.refuse() << "cannot be checked: the reference evaluator does "
                               "not run CUDA or HIP source";
+    if (isa<SoftmaxMatmulOp>(op))
+      return evaluateSoftmaxMatmul(call);
     if (isReduction(op))
       return evaluateReduction(call);
     if (isIndexing(op))

@@ -50,6 +50,9 @@ llvm::FailureOr<Tensor> evaluateElementwise(const Call &call);
 /// A contraction, `reduce`, `arg_reduce`, `any` or `all`.
 llvm::FailureOr<Tensor> evaluateReduction(const Call &call);
 
+/// `softmax_matmul`, which must have an `else`.
+llvm::FailureOr<Tensor> evaluateSoftmaxMatmul(const Call &call);
+
 /// A view, `tensor.splat` or `tensor.dim`.
 llvm::FailureOr<Tensor> evaluateShaping(const Call &call);
 

@@ -20,10 +20,12 @@ tenon_add_mlir_library(TenonTransforms
   Linalg/SizeArithmetic.cpp
   Linalg/StableHLO.cpp
   MatmulToMatvec.cpp
+  OnlineSoftmax.cpp
   Passes.cpp
   Prepare.cpp
   Restate.cpp
   Rewriting.cpp
+  Scores.cpp
   SignedReads.cpp
   Simplify.cpp
   SizeAnalysis.cpp

@@ -97,6 +97,7 @@ SmallVector<int64_t> tenon::getReducedAxes(Operation *reduction) {
         return Axes{static_cast<int64_t>(op.getAxes().lhs.find('k'))};
       })
       .Case([](ArgReduceOp op) { return Axes{op.getAxis()}; })
+      .Case([](SoftmaxMatmulOp op) { return Axes{op.getType().getRank() - 1}; })
       .Case<ReduceOp, AnyOp, AllOp>([](auto op) { return Axes(op.getAxes()); });
 }
 
@@ -177,6 +178,10 @@ static Factors stepBack(Axis axis) {
           [&](auto op) -> Factors { return {Axis{op.getDest(), index}}; })
       .Case<ReduceOp, ArgReduceOp, AnyOp, AllOp>([&](auto op) -> Factors {
         return {Axis{op.getInput(), findKeptAxis(getReducedAxes(op), index)}};
+      })
+      .Case([&](SoftmaxMatmulOp op) -> Factors {
+        bool isLast = index == op.getType().getRank() - 1;
+        return {Axis{isLast ? op.getValues() : op.getScores(), index}};
       })
       .Case([&](TransposeOp op) -> Factors {
         return {Axis{op.getInput(), op.getPermutation()[index]}};

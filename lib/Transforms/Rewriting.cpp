@@ -128,16 +128,22 @@ Value tenon::convertElements(OpBuilder &builder, Location loc, Value tensor,
   return arith::ExtSIOp::create(builder, loc, to, tensor);
 }
 
-Value tenon::createZerosLike(OpBuilder &builder, Location loc, Value tensor) {
+Value tenon::createFullLike(OpBuilder &builder, Location loc, Value tensor,
+                            TypedAttr element) {
   RankedTensorType type = getTensorType(tensor);
   if (type.hasStaticShape())
-    return arith::ConstantOp::create(builder, loc, builder.getZeroAttr(type));
+    return arith::ConstantOp::create(builder, loc,
+                                     DenseElementsAttr::get(type, element));
 
   SmallVector<Value> sizes;
   for (int64_t axis : llvm::seq(type.getRank()))
     if (type.isDynamicDim(axis))
       sizes.push_back(createSize(builder, loc, {tensor, axis}));
-  Value zero = arith::ConstantOp::create(
-      builder, loc, builder.getZeroAttr(type.getElementType()));
-  return tensor::SplatOp::create(builder, loc, zero, type, sizes);
+  Value scalar = arith::ConstantOp::create(builder, loc, element);
+  return tensor::SplatOp::create(builder, loc, scalar, type, sizes);
+}
+
+Value tenon::createZerosLike(OpBuilder &builder, Location loc, Value tensor) {
+  Type element = getTensorType(tensor).getElementType();
+  return createFullLike(builder, loc, tensor, builder.getZeroAttr(element));
 }

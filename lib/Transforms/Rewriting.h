@@ -78,7 +78,10 @@ mlir::Value expandTo(mlir::OpBuilder &builder, mlir::Location loc,
 mlir::Value convertElements(mlir::OpBuilder &builder, mlir::Location loc,
                             mlir::Value tensor, mlir::Type element);
 
-/// A tensor of (positive) zeros with the type and the sizes of `tensor`.
+/// A tensor with the type and the sizes of `tensor`, full of `element`.
+mlir::Value createFullLike(mlir::OpBuilder &builder, mlir::Location loc,
+                           mlir::Value tensor, mlir::TypedAttr element);
+/// The same with (positive) zeros.
 mlir::Value createZerosLike(mlir::OpBuilder &builder, mlir::Location loc,
                             mlir::Value tensor);
 

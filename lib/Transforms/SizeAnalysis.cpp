@@ -62,6 +62,7 @@ private:
   Terms inferElementwise(Operation *op);
   Terms inferContraction(ContractionOpInterface op);
   Terms inferReduction(Operation *op, ArrayRef<int64_t> axes, bool needsValue);
+  Terms inferSoftmaxMatmul(SoftmaxMatmulOp op);
   Terms inferBroadcast(BroadcastOp op);
   Terms inferCollapse(tensor::CollapseShapeOp op);
   Terms inferExpand(tensor::ExpandShapeOp op);
@@ -236,6 +237,18 @@ Terms SizeAnalyzer::inferReduction(Operation *op, ArrayRef<int64_t> axes,
   return shape;
 }
 
+Terms SizeAnalyzer::inferSoftmaxMatmul(SoftmaxMatmulOp op) {
+  Terms shape = termsOf.lookup(op.getScores()), ofValues = shape;
+  if (op.getMask())
+    requireShape(shape, op.getMask());
+  ofValues.end()[-2] = shape.back();
+  ofValues.back() = shape.back() = termsOf.lookup(op.getValues()).back();
+  requireShape(ofValues, op.getValues());
+  if (op.getOtherwise())
+    requireShape(shape, op.getOtherwise());
+  return shape;
+}
+
 Terms SizeAnalyzer::inferBroadcast(BroadcastOp op) {
   Terms shape =
       getSizes(dropAxes(op.getType().getShape(), op.getAxes()), op.getSizes());
@@ -380,6 +393,7 @@ Terms SizeAnalyzer::infer(Operation *op) {
       .Case<AnyOp, AllOp>([&](auto op) {
         return inferReduction(op, op.getAxes(), /*needsValue=*/false);
       })
+      .Case([&](SoftmaxMatmulOp op) { return inferSoftmaxMatmul(op); })
       .Case([&](TransposeOp op) {
         Terms input = termsOf.lookup(op.getInput());
         return llvm::map_to_vector(op.getPermutation(),

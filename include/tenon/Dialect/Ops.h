@@ -49,7 +49,8 @@ bool isView(mlir::Operation *op);
 /// Whether `op` is `gather`, `scatter`, `iota` or `tensor.insert_slice`.
 bool isIndexing(mlir::Operation *op);
 
-/// Whether `op` is a contraction, `reduce`, `arg_reduce`, `any` or `all`.
+/// Whether `op` is a contraction, `reduce`, `arg_reduce`, `any`, `all` or
+/// `softmax_matmul`.
 bool isReduction(mlir::Operation *op);
 
 /// The entries of `shape` at the positions that are not in `axes`.

@@ -215,6 +215,32 @@ def Tenon_AllOp : Tenon_QuantifierOp<"all"> {
   }];
 }
 
+def Tenon_SoftmaxMatmulOp
+    : Tenon_TensorOp<"softmax_matmul", [AttrSizedOperandSegments]> {
+  let summary = "the softmax of each row of scores, times a matrix";
+  let description = [{
+    `result[b, m, e]` is the mean of `values[b, n, e]`, weighted by
+    `exp(scores[b, m, n])`, over the `n` where `mask[b, m, n]` is true. Each
+    weight is rounded to the values' type, at any scale. A row without weight
+    gives NaN, or 0 with `zeros`. --tenon-online-softmax makes this op, and a
+    launch may compute it as `otherwise`, the ops that it stands for.
+
+    The elements are floats, but for the mask's i1. There may be no axis `b`.
+
+    ```mlir
+    %o = tenon.softmax_matmul zeros %s, %v if %mask else %plain
+        : (tensor<8x4x?xf32>, tensor<8x?x64xbf16>, tensor<8x4x?xi1>,
+           tensor<8x4x64xf32>) -> tensor<8x4x64xf32>
+    ```
+  }];
+  let arguments = (ins UnitAttr:$zeros, Tenon_Tensor:$scores,
+                       Tenon_Tensor:$values, Optional<Tenon_Tensor>:$mask,
+                       Optional<Tenon_Tensor>:$otherwise);
+  let assemblyFormat = [{
+    (`zeros` $zeros^)? $scores `,` $values (`if` $mask^)? (`else` $otherwise^)?
+  }] # signature;
+}
+
 //===----------------------------------------------------------------------===//
 // Views
 //===----------------------------------------------------------------------===//

@@ -96,6 +96,16 @@ def KeepAccumulatorPrecisionPass
   }];
 }
 
+def OnlineSoftmaxPass : Tenon_Rewrite<"tenon-online-softmax"> {
+  let summary = "Let a product, a softmax and a product be one pass";
+  let description = [{
+    The softmax and the second product become a `tenon.softmax_matmul`, if
+    nothing else needs what lies between the products. The division may come
+    before the product or after it. Scores that a `select` or a sum makes
+    negative infinity become the op's mask. The old ops stay as its `else`.
+  }];
+}
+
 def AllowTF32Pass : Pass<"tenon-allow-tf32", "::mlir::func::FuncOp"> {
   let summary = "Let contractions that sum in f32 round their factors to TF32";
   let description = [{
