@@ -23,6 +23,15 @@ class Tenon_TargetPass<string name, string anchor, list<Option> own = []>
   ] # own;
 }
 
+def SettleSoftmaxPass
+    : Tenon_TargetPass<"tenon-settle-softmax", "::mlir::func::FuncOp"> {
+  let summary = "Decides whether each softmax_matmul runs in one pass";
+  let description = [{
+    If the attention kernel suits the launch, the op loses its `else`. If not,
+    that replaces it, and a remark says why.
+  }];
+}
+
 def MergeKernelsPass
     : Tenon_TargetPass<"tenon-merge-kernels", "::mlir::func::FuncOp"> {
   let summary = "Joins kernels that share an iteration space, where that pays";

@@ -140,11 +140,13 @@ include "tenon/Dialect/Schedules/Mma.td"
 include "tenon/Dialect/Schedules/Skinny.td"
 include "tenon/Dialect/Schedules/Warpgroup.td"
 include "tenon/Dialect/Schedules/Batch.td"
+include "tenon/Dialect/Schedules/Attention.td"
 
 def Tenon_AnySchedule : AnyAttrOf<[
   Tenon_MapScheduleAttr, Tenon_RowScheduleAttr, Tenon_ColumnScheduleAttr,
   Tenon_TileScheduleAttr, Tenon_MmaScheduleAttr, Tenon_SkinnyScheduleAttr,
-  Tenon_WarpgroupScheduleAttr, Tenon_BatchScheduleAttr
+  Tenon_WarpgroupScheduleAttr, Tenon_BatchScheduleAttr,
+  Tenon_AttentionScheduleAttr
 ]>;
 
 //===----------------------------------------------------------------------===//

@@ -2,6 +2,8 @@
 
 #include "Cost/Traffic.h"
 
+#include "Fusion/Attention.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/MapVector.h"
@@ -30,6 +32,14 @@ SmallVector<Size> tenon::getTraffic(const Fusion &fusion) {
 }
 
 Size tenon::countFlops(const Fusion &fusion) {
+  if (auto found = attention::Problem::match(fusion)) {
+    // Sizes have no sums, so two that are unknown count as the first.
+    Size depth = found->depth.size, width = found->columns.size;
+    Size both = depth.isConstant() && width.isConstant()
+                    ? Size(depth.max() + width.max())
+                    : depth * 2;
+    return found->batch.size * found->rows.size * found->length.size * both * 2;
+  }
   return fusion.countOutputs() * fusion.getReducedSize() *
          std::ssize(fusion.getReducedNodes());
 }

@@ -1,0 +1,147 @@
+//===- Count.cpp - What an attention kernel uses --------------------------===//
+//
+// Every key is taken to count, since a mask's values are not known.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Generators/Attention/Attention.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace tenon;
+using namespace tenon::attention;
+using namespace tenon::model;
+
+int64_t attention::countBlocks(const Share &share, Pick pick) {
+  const Problem &problem = share.problem;
+  return pick(problem.batch.size) *
+         ceilDiv(pick(problem.rows.size), share.rows) *
+         ceilDiv(pick(problem.columns.size), share.schedule.getColumns());
+}
+
+/// The elements of keys, and of values, that a lane has in a step.
+static int countKeyElements(const Tile &tile) {
+  return tile.keys.size() * tile.depth.size();
+}
+static int countValueElements(const Tile &tile) {
+  return tile.weighed.size() * tile.columns.size();
+}
+
+int attention::countRegisters(const Share &share) {
+  constexpr int forAddresses = 40;
+  const Tile &tile = share.tile;
+  int bytes = getByteSize(share.problem.type);
+  // An instruction takes registers even for rows that are not there.
+  bool isFma = share.engine.first.isFma();
+  int rows = isFma ? tile.rows.size()
+                   : Deal(share.engine.first.lhs, &Cell::row).countEach();
+  return forAddresses + tile.rows.size() * tile.scored.size() +
+         rows *
+             (tile.depth.size() * (isFma ? 4 : bytes) / 4 + tile.mixed.size()) +
+         (countKeyElements(tile) + countValueElements(tile)) * bytes / 4;
+}
+
+/// Of one step of a subgroup.
+static double countInstructions(const Share &share) {
+  constexpr double perStep = 60, perScore = 12, perLoad = 4, perProduct = 4;
+  const Tile &tile = share.tile;
+  const Turned &instruction = share.engine.first;
+  const Problem &problem = share.problem;
+  double keys = countKeyElements(tile), values = countValueElements(tile);
+  double rows = tile.rows.size();
+  double loads = keys / problem.depth.getVector(tile.depth.run) +
+                 values / problem.columns.getVector(tile.columns.run);
+  double products =
+      instruction.isFma()
+          ? rows * (keys + values)
+          : perProduct * (keys + values) / instruction.rhs.size() + values;
+  return perStep + perLoad * loads + products +
+         rows * (perScore * tile.scored.size() + tile.mixed.size());
+}
+
+/// The bytes that `node` loads for each point of `head` and each key.
+static double getLoadedBytes(const Problem &problem, NodeId node,
+                         const Group &head) {
+  const Access *lead = findLargestLoad(problem.fusion, node);
+  return lead && problem.varies(node, head) ? lead->getElementBytes() : 0;
+}
+
+Resources AttentionGenerator::count(Schedule s, Pick pick) const {
+  constexpr int maxRegisters = 255;
+  Share share = getShare(s);
+  const Problem &sizes = share.problem;
+  auto get = [&](const Group &group) {
+    return static_cast<double>(pick(group.size));
+  };
+  int64_t whole = countBlocks(share, pick);
+  double splits = Splits::of(s).allow(whole);
+  double blocks = static_cast<double>(whole) * splits;
+  double steps =
+      std::ceil(get(sizes.length) / s.getKeys() / s.getSlices() / splits);
+
+  int needed = countRegisters(share);
+  int allowed = std::min(maxRegisters,
+                         registersPerUnit / s.getThreads() / s.getOccupancy());
+  double resident =
+      std::min({registersPerUnit / s.getThreads() / std::min(needed, allowed),
+                std::max(target.sharedBytes / (share.countSliceBytes() +
+                                               share.countInboxBytes()),
+                         1),
+                target.threadsPerUnit / s.getThreads()});
+  // A cluster lies within one part of the chip, and some units are left over.
+  double units = target.computeUnits;
+  if (share.isCluster() && splits > 2)
+    units = std::max(units - 1.5 * splits, splits);
+  double perUnit = std::ceil(blocks / units),
+         waves = std::ceil(perUnit / resident);
+
+  double ofKey = get(sizes.depth) * getLoadedBytes(sizes, sizes.keys, sizes.depth);
+  double ofColumn = getLoadedBytes(sizes, sizes.values, sizes.columns);
+  double once = get(sizes.batch) * get(sizes.length) *
+                (ofKey + get(sizes.columns) * ofColumn);
+  double ofBlock =
+      get(sizes.length) / splits *
+      (ofKey + std::min<double>(s.getColumns(), get(sizes.columns)) * ofColumn);
+  double ofRows = get(sizes.batch) * get(sizes.rows) *
+                  (get(sizes.depth) + get(sizes.columns)) *
+                  getByteSize(sizes.type);
+  double rate = target.speed.gigabytesPerSecond;
+  double instructions = countInstructions(share);
+  int subgroups = s.getThreads() / target.subgroupSize;
+
+  Resources resources(/*sharpness=*/4);
+  resources.addLaunch(&Prices::attentionStart);
+  resources.add(Limit::Memory, &Prices::attentionMemory,
+                (once + ofRows) / rate);
+  resources.add(Limit::Cache, &Prices::attentionCache, blocks * ofBlock / rate);
+  resources.add(Limit::Path, &Prices::attentionByte, perUnit * ofBlock);
+  resources.add(Limit::Issue, &Prices::attentionIssue,
+                perUnit * subgroups * steps * instructions);
+  resources.add(Limit::Trips, &Prices::attentionTrip,
+                waves * (steps + (sizes.mask ? 0.5 : 0)));
+  resources.add(Limit::Trips, &Prices::attentionDependent,
+                waves * steps * instructions);
+  resources.add(Limit::Serial, &Prices::attentionSpill,
+                waves * steps * std::max(needed - allowed, 0));
+  resources.add(Limit::Dispatch, &Prices::attentionDispatch, blocks);
+
+  auto countRounds = [&](int rows) {
+    return std::ceil(static_cast<double>(rows) * s.getColumns() / share.vector /
+                     s.getThreads());
+  };
+  resources.add(Limit::Serial, &Prices::attentionMerge,
+                waves * countRounds(share.rows) * s.getSlices());
+  if (splits == 1)
+    return resources;
+  int rows = share.isCluster() ? share.countOwnRows() : share.rows;
+  resources.add(Limit::Serial,
+                share.isCluster() ? &Prices::attentionTrip
+                                  : &Prices::combineFenced,
+                waves);
+  resources.add(Limit::Serial, &Prices::attentionMerge,
+                countRounds(rows) * splits);
+  resources.add(Limit::Serial, &Prices::attentionMergedByte,
+                4 * splits * rows * share.getPitch());
+  return resources;
+}

@@ -1,0 +1,395 @@
+//===- Walk.cpp - A subgroup's way through its keys -----------------------===//
+//
+// No two slices share a key, so the lanes load their fragments straight from
+// global memory, and the loop has no barrier. The slices of all splits take the
+// tiles of keys in turn, which shares out a cache however little of it is used.
+//
+// With a mask, the lanes first look at up to 32 of their subgroup's tiles side
+// by side, and it then visits only those in which some key counts.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Generators/Attention/Walk.h"
+
+#include "Cost/Model.h"
+#include "Tile/Decoder.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace tenon;
+using namespace tenon::attention;
+
+namespace {
+
+/// Where a lane reads a factor: some lines, and in each the same vectors.
+struct Reading {
+  NodeId node;
+  SmallVector<Point> lines;
+  Span span;
+  const Positions &along;
+  Vector vector;
+};
+
+class Walk {
+public:
+  explicit Walk(const Station &at);
+
+  Mixtures run();
+
+private:
+  SmallVector<Point> locate(const Point &point, const Span &span, Int first,
+                            const Positions &positions);
+  Reading alongDepth(NodeId node, SmallVector<Point> lines);
+  void fetch(const Reading &reading, bool isStreamed);
+  Held take(const Reading &reading, ArrayRef<Value> areLive = {});
+  template <typename Op>
+  Value share(Value value, unsigned lanes);
+  Values addPartners(Values own);
+
+  Span getKeys(Int index) const {
+    return makeSpan(problem.length, index * keyCount, keyCount);
+  }
+  Held findLive(const Span &keys, ArrayRef<SmallVector<Point>> points);
+  Values findLiveInAnyRow(const Held &areLive);
+  Values weigh(Mixture &row, ValueRange scores);
+  Values step(Int index, ValueRange carried);
+  Value scan(Int first, Int stride, Int end, int count);
+  Values walkMasked(Int first, Int stride, Int end, ValueRange carried);
+
+  const Station &at;
+  KernelBuilder &k;
+  Evaluator &values;
+  const Problem &problem;
+  const Engine &engine;
+  const Tile &tile;
+  AttentionScheduleAttr schedule;
+  int keyCount;
+  SmallVector<Point> rows;
+  Held queries;
+};
+
+} // namespace
+
+Walk::Walk(const Station &at)
+    : at(at), k(at.k), values(at.values), problem(at.share.problem),
+      engine(at.share.engine), tile(at.share.tile), schedule(at.share.schedule),
+      keyCount(schedule.getKeys()) {
+  // Lanes beyond a short tile repeat its rows.
+  Positions held = tile.rows;
+  for (int &step : held.laneSteps)
+    step %= tile.height;
+  rows = locate(at.origin, at.rows, at.firstRow, held);
+}
+
+//===----------------------------------------------------------------------===//
+// Operands
+//===----------------------------------------------------------------------===//
+
+SmallVector<Point> Walk::locate(const Point &point, const Span &span, Int first,
+                                const Positions &positions) {
+  Int own = first + positions.locate(k);
+  return llvm::map_to_vector(positions.offsets, [&](int offset) {
+    return span.locate(values, point, own + offset);
+  });
+}
+
+Reading Walk::alongDepth(NodeId node, SmallVector<Point> lines) {
+  const Group &depth = problem.depth;
+  return {node,
+          std::move(lines),
+          {depth.axes, k.constant(0), depth.size == tile.paddedDepth},
+          tile.depth,
+          makeVector(depth, depth.getVector(tile.depth.run))};
+}
+
+/// Calls `visit` with the line, the first point and the offset of each vector.
+static void
+forEachVector(Evaluator &values, const Reading &reading,
+              function_ref<void(size_t, const Point &, Int)> visit) {
+  Int lane = reading.along.locate(values.getBuilder());
+  int width = reading.vector.width;
+  for (auto [index, line] : llvm::enumerate(reading.lines))
+    for (int nth = 0; nth < reading.along.size(); nth += width) {
+      Int offset = lane + reading.along.offsets[nth];
+      visit(index, reading.span.locate(values, line, offset, width), offset);
+    }
+}
+
+void Walk::fetch(const Reading &reading, bool isStreamed) {
+  forEachVector(values, reading, [&](size_t, const Point &first, Int) {
+    values.prefetch(reading.node, first, reading.vector);
+    if (!isStreamed)
+      return;
+    for (NodeId id : problem.fusion.getLoads(reading.node))
+      if (auto lane = values.at(id, first).getDefiningOp<vector::ExtractOp>();
+          lane && problem.varies(id, problem.length))
+        lane.getSource().getDefiningOp<LLVM::LoadOp>().setNontemporal(true);
+  });
+}
+
+/// Zeros stand past a line's end, and in the lines that are not live. A factor
+/// of 0 would not do, as the other may be an infinity.
+Held Walk::take(const Reading &reading, ArrayRef<Value> areLive) {
+  Decoder decoder(values, reading.node, problem.type, reading.vector.width);
+  bool isSummed = &reading.along == &tile.depth;
+  Held held(reading.lines.size());
+  forEachVector(
+      values, reading, [&](size_t line, const Point &first, Int offset) {
+        Value isReal =
+            isSummed ? reading.span.contains(values, offset) : areLive[line];
+        Value whole = k.toVector(decoder.read(first, reading.vector));
+        if (isReal)
+          whole = k.select(isReal, whole, k.zero(whole.getType()));
+        held[line].append(decoder.decode(k.toElements(whole)));
+      });
+  return held;
+}
+
+static Held transpose(const Held &held) {
+  Held turned(held.front().size());
+  for (const Values &line : held)
+    for (auto [other, value] : llvm::zip_equal(turned, line))
+      other.push_back(value);
+  return turned;
+}
+
+/// Combines `value` over the lanes whose numbers differ in the bits `lanes`.
+template <typename Op>
+Value Walk::share(Value value, unsigned lanes) {
+  for (; lanes != 0; lanes &= lanes - 1)
+    value =
+        Op::create(k, value, k.shuffleXor(value, k.constant(lanes & -lanes)));
+  return value;
+}
+
+/// From something for each of the keys `scored` to the same for `weighed`.
+Values Walk::addPartners(Values own) {
+  if (tile.partner == 0)
+    return own;
+  Value isFirst = k.equal(k.thread() / tile.partner % 2, 0);
+  own.resize(2 * own.size());
+  for (int nth : llvm::seq(tile.scored.size())) {
+    Value mine = own[nth];
+    if (!mine)
+      continue;
+    Value theirs = k.shuffleXor(mine, k.constant(tile.partner));
+    own[nth] = k.select(isFirst, mine, theirs);
+    own[nth + tile.scored.size()] = k.select(isFirst, theirs, mine);
+  }
+  return own;
+}
+
+//===----------------------------------------------------------------------===//
+// One tile of keys
+//===----------------------------------------------------------------------===//
+
+/// Whether each of `points` is a real key that is not masked.
+Held Walk::findLive(const Span &keys, ArrayRef<SmallVector<Point>> points) {
+  Int lane = tile.scored.locate(k);
+  Held areLive(points.size());
+  for (auto [row, ofRow] : llvm::zip_equal(points, areLive))
+    for (auto [point, offset] : llvm::zip_equal(row, tile.scored.offsets)) {
+      Value isReal = keys.contains(values, lane + offset);
+      ofRow.push_back(k.both(
+          isReal, problem.mask ? values.at(*problem.mask, point) : Value()));
+    }
+  return areLive;
+}
+
+Values Walk::findLiveInAnyRow(const Held &areLive) {
+  if (!problem.masksByRow())
+    return areLive.front();
+  Type i32 = k.getI32Type();
+  Value bits = k.zero(i32);
+  for (const Values &row : areLive)
+    for (auto [nth, isLive] : llvm::enumerate(row)) {
+      Value bit = k.integer(i32, int64_t{1} << nth);
+      bits = arith::OrIOp::create(k, bits, k.select(isLive, bit, k.zero(i32)));
+    }
+  bits = share<arith::OrIOp>(bits, tile.rows.getLaneMask());
+  return llvm::map_to_vector(llvm::seq(tile.scored.size()), [&](int nth) {
+    Value bit = k.integer(i32, int64_t{1} << nth);
+    return k.compare(arith::CmpIPredicate::ne,
+                     arith::AndIOp::create(k, bits, bit), 0);
+  });
+}
+
+/// Brings `row` up to date but for the new values, and returns their weights.
+/// Its total is that of this lane's keys, and of the weights as they are used.
+Values Walk::weigh(Mixture &row, ValueRange scores) {
+  Value largest = row.largest;
+  for (Value score : scores)
+    largest = arith::MaximumFOp::create(k, largest, score);
+  largest = share<arith::MaximumFOp>(largest, tile.scored.getLaneMask());
+  Scales scales(k, largest);
+  Value decay = scales.weigh(std::exchange(row.largest, largest));
+  row.total = arith::MulFOp::create(k, row.total, decay);
+  for (Value &sum : row.sums)
+    sum = arith::MulFOp::create(k, sum, decay);
+
+  Type type = engine.second.isFma() ? k.getF32Type() : problem.type;
+  return llvm::map_to_vector(scores, [&](Value score) {
+    Value weight = scales.weigh(score);
+    // Scaled up, the small ones are not subnormal.
+    if (type.isF16())
+      weight = arith::MulFOp::create(k, weight, getReal(k, 0x1p15F));
+    weight = k.convert(weight, type);
+    row.total =
+        arith::AddFOp::create(k, row.total, k.convert(weight, k.getF32Type()));
+    return weight;
+  });
+}
+
+Values Walk::step(Int index, ValueRange carried) {
+  Span span = getKeys(index);
+  Int zero = k.constant(0);
+  Reading keys =
+      alongDepth(problem.keys, locate(at.origin, span, zero, tile.keys));
+  Reading mixed = {
+      problem.values, locate(at.origin, span, zero, tile.weighed), at.columns,
+      tile.columns,
+      makeVector(problem.columns, problem.columns.getVector(tile.columns.run))};
+  auto points = llvm::map_to_vector(rows, [&](const Point &row) {
+    return locate(row, span, zero, tile.scored);
+  });
+  fetch(keys, schedule.getStream());
+  fetch(mixed, schedule.getStream());
+  for (ArrayRef<Point> row : points)
+    for (const Point &point : row)
+      values.prefetch({problem.scores, problem.mask.value_or(problem.scores)},
+                      point);
+
+  Held scores(rows.size(), Values(tile.scored.size(), getReal(k, 0)));
+  engine.first.multiply(k, queries, take(keys), scores);
+  Held areLive = findLive(span, points), weights, sums;
+  Mixtures state = Mixture::unflatten(carried, tile.mixed.size());
+  Type type = getElementTypeOrSelf(problem.product.op->getResult(0));
+  for (size_t row : llvm::seq(rows.size())) {
+    for (auto [score, point, isLive] :
+         llvm::zip_equal(scores[row], points[row], areLive[row])) {
+      score = share<arith::AddFOp>(score, engine.first.getPartMask());
+      values.setTotal(problem.product, point, k.convert(score, type));
+      score = k.convert(values.at(problem.scores, point), k.getF32Type());
+      score = k.select(isLive, score, getReal(k, -INFINITY));
+    }
+    weights.push_back(addPartners(weigh(state[row], scores[row])));
+    sums.push_back(state[row].sums);
+  }
+
+  Values areUsed = addPartners(findLiveInAnyRow(areLive));
+  engine.second.multiply(k, weights, transpose(take(mixed, areUsed)), sums);
+  for (auto [row, ofRow] : llvm::zip_equal(state, sums))
+    row.sums = ofRow;
+  return Mixture::flatten(state);
+}
+
+//===----------------------------------------------------------------------===//
+// All of them
+//===----------------------------------------------------------------------===//
+
+/// Has a bit for each of `count` tiles, from `first`, in which some key counts.
+Value Walk::scan(Int first, Int stride, Int end, int count) {
+  int lanes = k.getTarget().subgroupSize, parts = lanes / count;
+  int width = problem.length.getVector(
+      model::roundDown(keyCount / parts, 1, engine.vector));
+  Vector vector = makeVector(problem.length, width);
+  int vectors = keyCount / width;
+  int items = vectors * (problem.masksByRow() ? tile.height : 1);
+
+  Int nth = k.thread() % lanes / parts, index = first + nth * stride;
+  Span keys = getKeys(k.min(index, end - 1));
+  SmallVector<Point> points;
+  for (int round = 0; round < items; round += parts) {
+    Int item = k.thread() % std::min(parts, items) + round;
+    Point row =
+        problem.masksByRow()
+            ? at.rows.locate(values, at.origin, at.firstRow + item / vectors)
+            : at.origin;
+    points.push_back(keys.locate(values, row, item % vectors * width, width));
+    values.prefetch(problem.mask.value(), points.back(), vector);
+  }
+  Value isLive = k.zero(k.getI1Type());
+  for (const Point &point : points)
+    for (int lane : llvm::seq(width))
+      isLive = arith::OrIOp::create(
+          k, isLive,
+          values.at(problem.mask.value(), vector.getLane(point, lane)));
+  isLive = k.both(isLive, k.less(index, end));
+
+  Type i32 = k.getI32Type();
+  if (count == 1)
+    return k.convert(k.anyInSubgroup(isLive), i32);
+  Value bit = k.convert(isLive, i32);
+  bit = arith::ShLIOp::create(k, bit, k.convert(k.emit(nth), i32));
+  return share<arith::OrIOp>(bit, lanes - 1);
+}
+
+Values Walk::walkMasked(Int first, Int stride, Int end, ValueRange carried) {
+  constexpr int maxTiles = 32, maxElements = 64; // For each lane.
+  int64_t inTurn = int64_t{keyCount} * schedule.getSlices() *
+                   Splits::of(schedule).getFewest();
+  int elements = keyCount * (problem.masksByRow() ? tile.height : 1);
+  int count = model::roundUp(
+      model::ceilDiv(problem.length.size.max(), inTurn), 1,
+      model::roundDown(maxElements * k.getTarget().subgroupSize / elements, 1,
+                       maxTiles));
+
+  auto isAnyLeft = [&](ValueRange state) {
+    return k.compare(arith::CmpIPredicate::ne, state.back(), 0);
+  };
+  return k.loop(
+      first, end, stride * count, carried, [&](Int from, ValueRange before) {
+        Values state(before);
+        state.push_back(scan(from, stride, end, count));
+        state = k.loopWhile(state, isAnyLeft, [&](ValueRange now) {
+          Value left = now.back();
+          Value nth =
+              LLVM::CountTrailingZerosOp::create(k, left.getType(), left,
+                                                 /*is_zero_poison=*/true);
+          Values next = step(count == 1 ? from : from + k.toInt(nth) * stride,
+                             now.drop_back());
+          Value below =
+              arith::SubIOp::create(k, left, k.integer(left.getType(), 1));
+          next.push_back(arith::AndIOp::create(k, left, below));
+          return next;
+        });
+        state.pop_back();
+        return state;
+      });
+}
+
+Mixtures Walk::run() {
+  Reading reading = alongDepth(problem.queries, rows);
+  fetch(reading, /*isStreamed=*/false);
+  // A block may write to another only once that has started.
+  if (at.share.isCluster())
+    k.clusterBarrier(/*relaxed=*/true);
+  queries = take(reading);
+
+  Int first = k.split() * schedule.getSlices() + at.slice;
+  Int stride = k.param(at.splits) * schedule.getSlices();
+  Int end = k.param(k.host(problem.length.size).ceilDiv(keyCount));
+  Values carried = Mixture::flatten(Mixtures(
+      rows.size(), Mixture::getEmpty(k, tile.mixed.size())));
+  carried = problem.mask ? walkMasked(first, stride, end, carried)
+                         : k.loop(first, end, stride, carried,
+                                  [&](Int index, ValueRange before) {
+                                    return step(index, before);
+                                  });
+
+  Mixtures state = Mixture::unflatten(carried, tile.mixed.size());
+  for (Mixture &row : state) {
+    row.total = share<arith::AddFOp>(row.total, tile.scored.getLaneMask());
+    for (Value &sum : row.sums)
+      sum = share<arith::AddFOp>(sum, engine.second.getPartMask());
+  }
+  return state;
+}
+
+Mixtures attention::walkKeys(const Station &at) {
+  return Walk(at).run();
+}
