@@ -714,3 +714,20 @@ def test_an_unused_seed_and_a_wrapped_scalar(device):
       return %wrapped : tensor<f32>
     }"""
     assert run(device, text, 2.5).result == 2.5
+
+
+@matrix("type, factor", [("i32", 3 << 29), ("i64", 3 << 61)])
+def test_an_index_made_of_data_wraps(device, type, factor):
+    """If it did not, this hash would always be 0."""
+    text = f"""
+    func.func @f(%x: tensor<3xf32>, %id: tensor<{type}>) -> tensor<1xf32> {{
+      %factor = arith.constant {factor} : {type}
+      %three = arith.constant 3 : {type}
+      %0 = tensor.extract %id[] : tensor<{type}>
+      %1 = arith.muli %0, %factor : {type}
+      %2 = arith.remsi %1, %three : {type}
+      %at = arith.index_cast %2 : {type} to index
+      %y = tensor.extract_slice %x[%at] [1] [1] : tensor<3xf32> to tensor<1xf32>
+      return %y : tensor<1xf32>
+    }}"""
+    equal(run(device, text, place([5, 6, 7], "f32"), place(3, type)).result, [7])

@@ -40,16 +40,17 @@ Formula Algebra::intern(Polynomial terms) {
     return entry->second;
 
   ConstantRange range(toWord(0));
-  bool isKnown = true;
+  bool isKnown = true, anyData = false;
   for (const auto &[monomial, coefficient] : entry->first) {
     ConstantRange term(toWord(coefficient));
     for (unsigned atom : monomial) {
       term = term.smul_sat(atoms[atom].range);
       isKnown &= atoms[atom].index != nullptr;
+      anyData |= atoms[atom].hasData;
     }
     range = range.sadd_sat(term);
   }
-  entries.push_back({&entry->first, range, isKnown});
+  entries.push_back({&entry->first, range, isKnown, anyData});
   return entry->second;
 }
 
@@ -57,16 +58,20 @@ Formula Algebra::constant(int64_t value) {
   return intern({{Monomial(), value}});
 }
 
-Formula Algebra::addAtom(const ConstantRange &range, Value index) {
-  if (const APInt *only = range.getSingleElement())
+Formula Algebra::addAtom(Atom atom) {
+  if (const APInt *only = atom.range.getSingleElement())
     return constant(only->getSExtValue());
-  auto atom = static_cast<unsigned>(atoms.size());
-  atoms.push_back({range, index});
-  return intern({{Monomial{atom}, 1}});
+  auto number = static_cast<unsigned>(atoms.size());
+  atoms.push_back(std::move(atom));
+  return intern({{Monomial{number}, 1}});
 }
 
 Formula Algebra::addVariable(int64_t least, int64_t most, Value index) {
-  return addAtom(between(least, most), index);
+  return addAtom({between(least, most), index});
+}
+
+Formula Algebra::addData(int64_t least, int64_t most) {
+  return addAtom({between(least, most), nullptr, /*hasData=*/true});
 }
 
 std::optional<int64_t> Algebra::getConstant(Formula formula) const {
@@ -89,7 +94,8 @@ Formula Algebra::apply(StringRef name, Formula lhs, Formula rhs,
                          builder.getIndexType());
     index = builder.OpBuilder::create(state)->getResult(0);
   }
-  return applied[{name, lhs, rhs}] = addAtom(range, index);
+  return applied[{name, lhs, rhs}] =
+             addAtom({range, index, hasData(lhs) || hasData(rhs)});
 }
 
 Formula Algebra::apply(StringRef name, Formula lhs, Formula rhs) {

@@ -31,6 +31,8 @@ public:
   Formula constant(int64_t value);
   /// It is known at launch if there is an `index` that holds it.
   Formula addVariable(int64_t least, int64_t most, mlir::Value index = {});
+  /// A tensor's element, or another value of which only the type is known.
+  Formula addData(int64_t least, int64_t most);
 
   Formula add(Formula lhs, Formula rhs);
   Formula subtract(Formula lhs, Formula rhs);
@@ -54,6 +56,7 @@ public:
   bool isKnownAtLaunch(Formula formula) const {
     return get(formula).isKnownAtLaunch;
   }
+  bool hasData(Formula formula) const { return get(formula).hasData; }
   /// The two formulas of `offset + stride * variable`, if that is `formula` and
   /// both are known at launch.
   std::optional<std::pair<Formula, Formula>> findLine(Formula formula,
@@ -72,11 +75,12 @@ private:
   struct Atom {
     llvm::ConstantRange range;
     mlir::Value index;
+    bool hasData = false;
   };
   struct Entry {
     const Polynomial *terms;
     llvm::ConstantRange range;
-    bool isKnownAtLaunch;
+    bool isKnownAtLaunch, hasData;
     mlir::Value index;
   };
 
@@ -91,7 +95,7 @@ private:
   }
 
   Formula intern(Polynomial terms);
-  Formula addAtom(const llvm::ConstantRange &range, mlir::Value index);
+  Formula addAtom(Atom atom);
   Formula apply(llvm::StringRef name, Formula lhs, Formula rhs,
                 const llvm::ConstantRange &range);
   std::optional<Formula> addScaled(Formula lhs, int64_t scale, Formula rhs);

@@ -191,11 +191,11 @@ Elements SizeArithmetic::addUnknowns(Value value) {
                       isa<func::FuncOp>(value.getParentBlock()->getParentOp());
   Elements unknowns(isa<ShapedType>(value.getType()) ? countElements(value)
                                                      : 1);
+  int64_t least = width == 1 ? 0 : llvm::minIntN(width),
+          most = width == 1 ? 1 : llvm::maxIntN(width);
   for (Formula &unknown : unknowns)
-    unknown = width == 1
-                  ? addVariable(0, 1)
-                  : addVariable(llvm::minIntN(width), llvm::maxIntN(width),
-                                isIndexInput ? value : Value());
+    unknown =
+        isIndexInput ? addVariable(least, most, value) : addData(least, most);
   return unknowns;
 }
 
@@ -204,10 +204,14 @@ Elements SizeArithmetic::addUnknowns(Value value) {
 //===----------------------------------------------------------------------===//
 
 Elements SizeArithmetic::evaluateElementwise(Operation *op) {
-  // An i32 is trusted to hold any size, but narrower integers wrap.
+  // An i32 is trusted to hold any size, but narrower integers wrap. So do
+  // products of data, as in a hash. Its sums may be the ends of a slice.
   unsigned width = getWidth(getElementTypeOrSelf(op->getResult(0)));
   auto fits = [&](Formula x) {
     const llvm::ConstantRange &range = getRange(x);
+    // A range stops at the ends of an i64, so those may hide an overflow.
+    if (isa<MulIOp, ShLIOp>(op) && hasData(x))
+      return range.getMinSignedBits() <= std::min(width, 63U);
     if (width >= 32 && !getConstant(x))
       return true;
     return width == 1 ? range.getActiveBits() <= 1
