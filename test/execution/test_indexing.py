@@ -111,6 +111,13 @@ def test_the_last_of_equal_indices_wins(device, shape):
     assert np.array_equal(run(device, scatter(1), new, x, indices).result, expected)
 
 
+def test_few_indices_into_much_need_no_table():
+    x = np.zeros(1 << 28, np.int8)
+    inputs = np.ones(3000, np.int8), x, np.arange(3000)
+    function = tenon.compile(write(scatter(0), *inputs, in_place={0: 1}))
+    assert function.estimate(*inputs).bytes_moved < 1 << 20
+
+
 @matrix("count", [90, 2500])
 def test_scatter_along_two_axes(device, count):
     x, i, j = numbered((9, 8)), drawn((count,), 9), drawn((count,), 7, "i32", seed=1)

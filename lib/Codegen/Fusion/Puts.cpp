@@ -17,9 +17,6 @@ using namespace mlir;
 using namespace tenon;
 using Predicate = arith::CmpIPredicate;
 
-/// Up to here, comparing all pairs of indices is quicker than a table.
-constexpr int64_t maxComparedIndices = 2048;
-
 static SmallVector<int64_t> listAxes(size_t rank) {
   return llvm::to_vector(llvm::seq<int64_t>(rank));
 }
@@ -40,6 +37,9 @@ private:
   std::pair<RankedTensorType, SmallVector<Value>> describe(const Shape &shape,
                                                            Type element);
   Value createIota(const Shape &shape, int64_t axis);
+  /// The sizes of the axes that are indexed.
+  Shape getLimits();
+  bool arePairsQuicker();
   Value comparePairs(ValueRange indices);
   Value compareThroughTable(ValueRange indices);
 
@@ -67,6 +67,19 @@ Value MaskBuilder::createIota(const Shape &shape, int64_t axis) {
   return IotaOp::create(*this, type, axis, sizes);
 }
 
+Shape MaskBuilder::getLimits() {
+  Shape whole = shapes.of(op.getDest());
+  return llvm::map_to_vector(op.getAxes(),
+                             [&](int64_t at) { return whole[at]; });
+}
+
+/// A table takes a launch more, and each of its entries has to be zeroed.
+bool MaskBuilder::arePairsQuicker() {
+  constexpr int64_t pairsPerLaunch = int64_t{2048} * 2048, pairsPerEntry = 4;
+  int64_t morePairs = (count * count).max() - pairsPerLaunch;
+  return morePairs / pairsPerEntry < product(getLimits()).max();
+}
+
 /// mask[i] = all over j of (j <= i or indices[j] != indices[i])
 Value MaskBuilder::comparePairs(ValueRange indices) {
   Shape square = {count, count};
@@ -88,10 +101,7 @@ Value MaskBuilder::comparePairs(ValueRange indices) {
 
 /// table[indices[i]] = max(table[indices[i]], i);  mask[i] = table[...] == i
 Value MaskBuilder::compareThroughTable(ValueRange indices) {
-  Shape whole = shapes.of(op.getDest());
-  auto [type, sizes] = describe(
-      llvm::map_to_vector(op.getAxes(), [&](int64_t at) { return whole[at]; }),
-      position);
+  auto [type, sizes] = describe(getLimits(), position);
   SmallVector<int64_t> axes = listAxes(indices.size());
   Value zero = arith::ConstantOp::create(*this, getZeroAttr(position));
   Value table = tensor::SplatOp::create(*this, zero, type, sizes);
@@ -109,8 +119,8 @@ Value MaskBuilder::build() {
   if (shape.size() > 1)
     for (Value &list : lists)
       list = tensor::CollapseShapeOp::create(*this, list, all);
-  Value mask = count.max() <= maxComparedIndices ? comparePairs(lists)
-                                                 : compareThroughTable(lists);
+  Value mask =
+      arePairsQuicker() ? comparePairs(lists) : compareThroughTable(lists);
   if (shape.size() == 1)
     return mask;
   auto [type, sizes] = describe(shape, getI1Type());
