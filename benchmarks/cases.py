@@ -13,7 +13,7 @@ DEFAULT_FAMILIES = (
     *("dense-16", "dense-fused", "dense-16-odd", "dense-f32"),
 )
 
-_LISTS = ("matmul.csv", "reduce.csv", "fused.csv", "middle.csv")
+_LISTS = ("matmul.csv", "reduce.csv", "fused.csv", "middle.csv", "attention.csv")
 _BYTES = {"i1": 1, "i8": 1, "i32": 4, "i64": 8, "f16": 2, "bf16": 2, "f32": 4, "f64": 8}
 
 
@@ -25,6 +25,8 @@ class Operand:
     """Whether memory has the last two axes the other way round."""
     offset: int = 0
     """The elements between an aligned address and its start."""
+    fixed_axes: tuple[int, ...] = ()
+    """Those whose sizes a program always spells out."""
 
     @property
     def bytes(self) -> int:
@@ -50,6 +52,8 @@ class Case:
 
     @property
     def flops(self) -> int:
+        if self.graph == "attention":
+            return 4 * math.prod(self.result.shape) * self.inputs[1].shape[2]
         if self.graph == "swiglu" or "linear" in self.graph:
             products = 2 if self.graph == "swiglu" else 1
             return 2 * products * math.prod(map(int, self.name.split()[2:]))
@@ -112,11 +116,21 @@ def _fused(family: str, fields: list[str]) -> Case:
     return Case(family, " ".join(fields).strip(), graph, tuple(inputs), result)
 
 
+def _attention(family: str, fields: list[str]) -> Case:
+    batch, heads, key_heads, width, keys = map(int, fields[:5])
+    if heads % max(key_heads, 1):
+        raise ValueError
+    q = Operand((batch, heads, 1, width), fields[5], fixed_axes=(1, 3))
+    cache = replace(q, shape=(batch, key_heads, keys, width))
+    return Case(family, " ".join(fields), "attention", (q, cache, cache), q)
+
+
 def parse_row(row: str) -> Case:
     """Reads a row of any list; they differ in their number of columns."""
     family, *fields = (text.strip() for text in row.split(","))
     try:
-        case = {7: _product, 4: _reduction, 5: _fused}[len(fields)](family, fields)
+        read = {7: _product, 4: _reduction, 5: _fused, 6: _attention}[len(fields)]
+        case = read(family, fields)
         if case.bytes > 0:
             return replace(case, row=row)
     except (ValueError, LookupError):

@@ -1,6 +1,7 @@
 """The cases as PyTorch functions. On float64 inputs they are the reference."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeAlias
 
 import torch
@@ -68,6 +69,7 @@ def eager(case: Case) -> Peer:
         "swiglu": lambda x, u, v: silu(linear(x, u)) * linear(x, v),
         "int8_linear": lambda x, w, scale: linear(x, w.to(x.dtype)) * scale,
         "linear_argmax": lambda x, w: linear(x, w).argmax(-1),
+        "attention": partial(functional.scaled_dot_product_attention, enable_gqa=True),
     }
     return graphs[case.graph]
 

@@ -10,10 +10,13 @@ EPSILON = 1e-5
 
 
 def program_text(case: Case, *, static: bool) -> str:
-    """With `static`, the types spell out the sizes; otherwise all are `?`."""
+    """With `static`, the types spell out the sizes; otherwise most are `?`."""
     g = Graph()
     inputs = [
-        g.tensor((size if static else None for size in x.shape), x.dtype)
+        g.tensor(
+            (n if static or i in x.fixed_axes else None for i, n in enumerate(x.shape)),
+            x.dtype,
+        )
         for x in case.inputs
     ]
     result = getattr(_Graphs(g, case), case.graph)(*inputs)
@@ -96,6 +99,14 @@ class _Graphs:
 
     def linear_argmax(self, x: Value, w: Value) -> Value:
         return self.argmax(self._linear(x, w))
+
+    def attention(self, q: Value, k: Value, v: Value) -> Value:
+        g, (_, heads, _, width) = self._g, self._case.inputs[0].shape
+        key_heads = self._case.inputs[1].shape[1]
+        factors = [[size] for size in g.sizes(q)]
+        factors[1] = [key_heads, heads // key_heads]
+        y = g.attention(g.expand(q, factors), k, v, None, width**-0.5)
+        return g.collapse(y, [1, 2, 1, 1])
 
     def _widen(self, x: Value) -> Value:
         return self._g.cast("arith.extf", x, self._wide)

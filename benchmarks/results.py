@@ -81,6 +81,9 @@ def describe(case: str) -> str:
         return " ".join(map("=".join, zip("MNK", sizes, strict=False)))
 
     match case.split():
+        case [batch, heads, key_heads, width, keys, dtype] if (batch + keys).isdigit():
+            shape = f"{heads} heads of {width} on {key_heads}, {keys} keys"
+            return f"{dtype} attention, batch of {batch}, {shape}"
         case [batch, *sizes, layout, dtype, result] if batch.isdigit():
             what = "product" if batch == "1" else f"batch of {batch}"
             into = "" if dtype.startswith(result) else f" into {result}"

@@ -6,6 +6,7 @@ package touches no GPU driver and imports no framework.
 """
 
 from tenon import _native
+from tenon._attention import attention
 from tenon._caches import CacheStats, allow_compiles, cache_stats
 from tenon._einsum import einsum
 from tenon._function import Estimate, Function, compile
@@ -40,6 +41,7 @@ __all__ = [
     "any",
     "argmax",
     "argmin",
+    "attention",
     "cache_stats",
     "compile",
     "einsum",

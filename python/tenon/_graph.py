@@ -137,6 +137,74 @@ class Graph(Builder):
     def naive_logsumexp(self, x: Value, axes: Sequence[int]) -> Value:
         return self.op("math.log", self.reduce("add", self.op("math.exp", x), axes))
 
+    # Attention
+
+    def mix(self, scores: Value, values: Value) -> Value:
+        """`softmax(scores) @ values` for batches, or zeros for a row that is all -inf.
+
+        The weights are rounded for the product, so it is divided afterwards, and by
+        what they then sum to. Scaled up, the small ones are not subnormal in f16.
+        """
+        weights = self.exponentials(scores, [2], masked=True)
+        if values.dtype == "f16":
+            weights = self.apply("mulf", weights, 2.0**15)
+        weights = self.cast("arith.truncf", weights, values.dtype)
+        # Only a masked row has no term of 1 or more.
+        total = self.apply(
+            "maximumf", self.reduce("add", weights, [2], scores.dtype), 1
+        )
+        mixed = self.contract("batch_matmul", weights, values, scores.dtype)
+        return self.by_rows("divf", mixed, total, [2])
+
+    def hide(self, scores: Value, is_seen: Value) -> Value:
+        return self.select(is_seen, scores, self.full(-math.inf, scores))
+
+    def causal(self, sizes: Sequence[Index], lead: Value | None = None) -> Value:
+        """Whether each query sees each key, along the last two axes.
+
+        Query i sees the keys up to i, or up to i plus its element of `lead`, in i64.
+        """
+        queries, keys = (self.iota(sizes, len(sizes) - n, "i64") for n in (2, 1))
+        last = self.apply("addi", queries, lead) if lead else queries
+        return self.compare("sle", keys, last)
+
+    def attention(
+        self,
+        q: Value,
+        k: Value,
+        v: Value,
+        mask: Value | None,
+        scale: Operand,
+        *,
+        is_causal: bool = False,
+    ) -> Value:
+        """In f32 or f64. The heads that share keys become the rows of one product.
+
+        After the same batch axes, `q` has (group, queries, width), `k` and `v` have
+        (keys, width), and `mask` has (group, queries, keys).
+        """
+        *batch, group, queries, _ = self.sizes(q)
+        keys, width = self.sizes(v)[-2:]
+        as_rows, wide = [len(batch), 2, 1], max("f32", q.dtype, key=bit_width)
+        k, v = (self.collapse(x, [len(batch), 1, 1]) for x in (k, v))
+        scores = self.contract(
+            "batch_matmul",
+            self.collapse(q, as_rows),
+            self.transpose(k, [0, 2, 1]),
+            wide,
+        )
+        scores = self.apply("mulf", scores, scale)
+        masks = [mask] if mask else []
+        if is_causal:
+            masks.append(self.causal([*batch, group, queries, keys]))
+        for each in masks:
+            rows = self.declare(self.collapse(each, as_rows), scores.shape)
+            if rows.dtype == "i1":
+                scores = self.hide(scores, rows)
+            else:
+                scores = self.apply("addf", scores, self._resize(rows, wide))
+        return self.expand(self.mix(scores, v), [batch, [group, queries], [width]])
+
     # Einsum, whose integers are signed
 
     def arrange(self, x: Labelled, labels: Sequence[int]) -> Value:

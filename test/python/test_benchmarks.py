@@ -50,6 +50,10 @@ def test_sweeps():
             "unaligned bf16 batch of 9 into f32, M=2 N=3 K=4, nn",
         ),
         ("argmax f32+3 1x3810x32 0", "argmax of unaligned f32 1x3810x32 over axis 0"),
+        (
+            "2 8 4 64 100 f16",
+            "f16 attention, batch of 2, 8 heads of 64 on 4, 100 keys",
+        ),
         ("any bool 1024 all", "any of bool 1024 over all axes"),
         ("softmax f32 64 128", "f32 softmax, M=64 N=128"),
     ],

@@ -2,7 +2,9 @@
 
 import functools
 import itertools
+import re
 
+import numpy as np
 import pytest
 import torch
 from torch._subclasses import FakeTensorMode
@@ -10,7 +12,9 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn.functional import scaled_dot_product_attention
 from torch.testing import assert_close, make_tensor
 
+import tenon
 from backend_support import count_products, run_whole
+from tenon import _testing
 from tenon.torch import _op
 from tenon.torch._aten import LOWERINGS, Kind
 from tenon.torch._pass import take_regions
@@ -139,14 +143,31 @@ def test_attention_with_few_queries(queries, shared, place, ran):
     assert "tensor<2x6x40x16" not in ran[-1].partition("{")[0]
 
 
+@pytest.mark.parametrize(("queries", "keys"), [(1, 40), (33, 33), (20, 9)])
+def test_causal_attention_is_one_kernel(queries, keys, place, ran):
+    def attend(q, k, v):
+        y = scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
+        return y.transpose(1, 2).flatten(2)
+
+    q = torch.randn(2, queries, 6, 16, device=place).half().transpose(1, 2)
+    k, v = torch.randn(2, 2, 2, keys, 16, device=place).half()
+    expected = attend(*(x.cpu().double() for x in (q, k, v)))
+    result = run_whole(attend, q, k, v, force=False)
+    assert_close(result.cpu().double(), expected, rtol=0, atol=2e-3)
+    operands = re.findall(r"tensor<([\dx]+)xf16>", ran[-1].partition("->")[0])
+    arrays = [np.zeros([*map(int, x.split("x"))], np.float16) for x in operands]
+    (kernel,) = _testing.kernels(_testing.plan(tenon.compile(ran[-1]), *arrays))
+    assert kernel.schedule.startswith("#tenon.attention")
+
+
 @pytest.mark.parametrize(
     ("name", "arguments", "reason"),
     [
         ("efficient", (None, False), None),
         ("cudnn", (None, False), None),
         ("flash", (), None),
-        ("flash", (0.0, True), "it has dropout or is causal"),
-        ("efficient", (None, False, 0.5), "it has dropout or is causal"),
+        ("flash", (0.0, True), None),
+        ("efficient", (None, False, 0.5), "it has dropout"),
     ],
 )
 def test_each_of_the_gpus_attention_ops(name, arguments, reason):

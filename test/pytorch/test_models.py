@@ -31,9 +31,7 @@ def test_distilgpt2_generates_the_same_tokens(transformers, place, ran):
     model.forward = compiled(model.forward, dynamic=False)
     with tenon.torch.report() as report:
         assert torch.equal(model.generate(**prompt, **options), expected)
-    # The prompt's attention, being causal, is the library's.
-    left = {op for d in report.decisions if not d.taken for op in d.ops}
-    assert all("attention" in op for op in left), str(report)
+    assert all(decision.taken for decision in report.decisions), str(report)
     layers = model.config.n_layer
     assert count_products(ran) >= steps * (4 * layers + 1) + (steps - 1) * 2 * layers
     assert count_reductions(ran) >= steps * 5 * (2 * layers + 1)

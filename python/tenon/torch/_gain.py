@@ -188,7 +188,7 @@ def judge_product(
     Also gives the product if it gains only at some sizes, for each call to judge.
     """
     if node.target in attention.OVERLOADS:
-        return Verdict(True, "with so few queries, it is two thin products"), None
+        return Verdict(True, "it has few queries for each key"), None
     product = _product(node)
     points = [Product(*sample) for sample in samples(product)]
     if epilogue and not epilogue.reductions and not all(x.is_thin for x in points):

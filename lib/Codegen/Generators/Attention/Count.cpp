@@ -62,7 +62,7 @@ static double countInstructions(const Share &share) {
 
 /// The bytes that `node` loads for each point of `head` and each key.
 static double getLoadedBytes(const Problem &problem, NodeId node,
-                         const Group &head) {
+                             const Group &head) {
   const Access *lead = findLargestLoad(problem.fusion, node);
   return lead && problem.varies(node, head) ? lead->getElementBytes() : 0;
 }
@@ -96,7 +96,8 @@ Resources AttentionGenerator::count(Schedule s, Pick pick) const {
   double perUnit = std::ceil(blocks / units),
          waves = std::ceil(perUnit / resident);
 
-  double ofKey = get(sizes.depth) * getLoadedBytes(sizes, sizes.keys, sizes.depth);
+  double ofKey =
+      get(sizes.depth) * getLoadedBytes(sizes, sizes.keys, sizes.depth);
   double ofColumn = getLoadedBytes(sizes, sizes.values, sizes.columns);
   double once = get(sizes.batch) * get(sizes.length) *
                 (ofKey + get(sizes.columns) * ofColumn);

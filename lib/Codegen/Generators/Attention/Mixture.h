@@ -22,7 +22,7 @@ struct Mixture {
   /// For a loop to carry.
   static Values flatten(llvm::ArrayRef<Mixture> rows);
   static llvm::SmallVector<Mixture, 2> unflatten(mlir::ValueRange values,
-                                              int columns);
+                                                 int columns);
 
   mlir::Value largest;
   mlir::Value total; ///< Of the weights.

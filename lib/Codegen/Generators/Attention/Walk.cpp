@@ -373,8 +373,8 @@ Mixtures Walk::run() {
   Int first = k.split() * schedule.getSlices() + at.slice;
   Int stride = k.param(at.splits) * schedule.getSlices();
   Int end = k.param(k.host(problem.length.size).ceilDiv(keyCount));
-  Values carried = Mixture::flatten(Mixtures(
-      rows.size(), Mixture::getEmpty(k, tile.mixed.size())));
+  Values carried = Mixture::flatten(
+      Mixtures(rows.size(), Mixture::getEmpty(k, tile.mixed.size())));
   carried = problem.mask ? walkMasked(first, stride, end, carried)
                          : k.loop(first, end, stride, carried,
                                   [&](Int index, ValueRange before) {
@@ -390,6 +390,4 @@ Mixtures Walk::run() {
   return state;
 }
 
-Mixtures attention::walkKeys(const Station &at) {
-  return Walk(at).run();
-}
+Mixtures attention::walkKeys(const Station &at) { return Walk(at).run(); }

@@ -1,4 +1,4 @@
-"""Attention with a few queries, which is two thin products and a softmax.
+"""Attention with a few queries: two thin products and a softmax, which Tenon fuses.
 
 The libraries' kernels work on tiles of 64 or more queries for each head, and want
 shared keys and values repeated. Here the heads that share them are the rows of one
@@ -14,15 +14,20 @@ from torch.utils._sympy.functions import FloorDiv
 from tenon.torch._aten.table import Kind, aten, lowers
 from tenon.torch._program import (
     Program,
+    Shape,
+    Size,
     Tensor,
     UnsupportedError,
     as_size,
     count,
+    is_short,
     widened,
 )
 
 MAX_QUERIES = 8
 """Beyond this, storing the scores begins to cost as much as reading the keys."""
+MAX_FUSED_QUERIES = 64
+"""What the one kernel takes, which stores no scores."""
 
 OVERLOADS = (
     aten._scaled_dot_product_cudnn_attention.default,
@@ -32,23 +37,18 @@ OVERLOADS = (
 )
 
 
-def _mix(p: Program, scores: Tensor, value: Tensor) -> Tensor:
-    """`softmax(scores) @ value`, or zeros for a row that is all masked.
+def _most_queries(p: Program, query: Tensor, value: Tensor) -> int:
+    def suits_kernel(width: Size) -> bool:
+        return isinstance(width, int) and width % 8 == 0 and width <= 256
 
-    The weights are rounded for the product, so it is divided afterwards, and by
-    what they then sum to. Scaled up, the small ones are not subnormal in f16.
-    """
-    g = p.builder
-    weights = scores._replace(value=g.exponentials(scores.value, [2], masked=True))
-    if value.dtype == torch.float16:
-        weights = p.op("arith.mulf", weights, 2.0**15)
-    weights = p.narrow(p.convert(weights, value.dtype))
-    total = g.reduce("add", weights.value, [2], scores.value.dtype)
-    # Only a masked row has no term of 1 or more.
-    total = g.apply("maximumf", total, 1)
-    mixed = p.multiply(weights, value, scores.dtype)
-    mixed = mixed._replace(value=g.by_rows("divf", mixed.value, total, [2]))
-    return p.convert(mixed, value.dtype)
+    is_fused = is_short(query.dtype) and not p.exact
+    is_fused &= suits_kernel(query.shape[-1]) and suits_kernel(value.shape[-1])
+    return MAX_FUSED_QUERIES if is_fused else MAX_QUERIES
+
+
+def _causal(p: Program, shape: Shape, lead: Size) -> Tensor:
+    offset = p.full(lead, shape, torch.int64).value if lead != 0 else None
+    return Tensor(p.builder.causal(p.indices(shape), offset), shape, torch.bool)
 
 
 def _attention(
@@ -61,19 +61,25 @@ def _attention(
     dropout_p: float = 0,
     is_causal: bool = False,
     scale: Any = None,
+    aligns_ends: bool = False,
     **_: Any,
 ) -> tuple[Tensor]:
     batch, heads, queries, width = query.shape
     _, key_heads, keys, value_width = value.shape
-    if not isinstance(queries, int) or queries > MAX_QUERIES:
-        raise UnsupportedError(f"it may have more than {MAX_QUERIES} queries")
-    if dropout_p or is_causal:
-        raise UnsupportedError("it has dropout or is causal")
+    most = _most_queries(p, query, value)
+    if not isinstance(queries, int) or queries > most:
+        raise UnsupportedError(f"it may have more than {most} queries")
+    if dropout_p:
+        raise UnsupportedError("it has dropout")
 
     key = p.conform(key, (batch, key_heads, keys, width))
     value = p.conform(value, (batch, key_heads, keys, value_width))
     groups = count([batch, key_heads])
-    rows = as_size(FloorDiv(heads, key_heads) * queries)
+    group = as_size(FloorDiv(heads, key_heads))
+    rows = as_size(group * queries)
+    if not isinstance(rows, int) or rows > MAX_FUSED_QUERIES:
+        # This shows the compiler how many of the rows are one head's.
+        query = p.reshape(query, [groups, group, queries, width])
     query = p.reshape(query, [groups, rows, width])
     key = p.permute(p.reshape(key, [groups, keys, width]), [0, 2, 1])
     value = p.reshape(value, [groups, keys, value_width])
@@ -87,12 +93,22 @@ def _attention(
             raise UnsupportedError("its mask is not additive")
         bias = p.conform(p.narrow(bias), (batch, heads, queries, keys))
         scores = p.op("arith.addf", scores, p.reshape(bias, scores.shape))
-    return (p.reshape(_mix(p, scores, value), [batch, heads, queries, value_width]),)
+    if is_causal:
+        lead = as_size(keys - queries) if aligns_ends else 0
+        is_seen = _causal(p, (groups, group, queries, keys), lead)
+        is_seen = p.reshape(is_seen, scores.shape)
+        scores = scores._replace(value=p.builder.hide(scores.value, is_seen.value))
+    mixed = p.builder.mix(scores.value, p.narrow(value).value)
+    result = Tensor(mixed, (groups, rows, value_width), value.dtype)
+    return (p.reshape(result, [batch, heads, queries, value_width]),)
 
 
 def _by_name(overload: Any, p: Program, _: Any, *args: Any, **kwargs: Any) -> Any:
     names = [argument.name for argument in overload._schema.arguments]
-    return _attention(p, **dict(zip(names, args, strict=False)), **kwargs)
+    kwargs |= dict(zip(names, args, strict=False))
+    # In FlashAttention's causal mask, it is the last query that sees the last key.
+    is_flash = overload == aten._scaled_dot_product_flash_attention.default
+    return _attention(p, **kwargs, aligns_ends=is_flash)
 
 
 for _overload in OVERLOADS:
