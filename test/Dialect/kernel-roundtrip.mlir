@@ -71,6 +71,8 @@ func.func @launch(%x: tensor<?xf32>) {
 func.func @on_the_device(%address: !llvm.ptr<1>, %amount: i32) {
   // CHECK-NEXT: tenon.wait_previous
   tenon.wait_previous
+  // CHECK-NEXT: tenon.release_next
+  tenon.release_next
   // CHECK-NEXT: tenon.shared_memory
   %shared = tenon.shared_memory
   // CHECK-NEXT: tenon.arrive %arg0, %arg1
