@@ -20,9 +20,11 @@ tenon_add_mlir_library(TenonCodegen
   Emit/OutputTiling.cpp
   Emit/PeeledRow.cpp
   Emit/Power.cpp
+  Emit/Prelude.cpp
   Emit/Reducer.cpp
   Emit/Splits.cpp
   Fusion/Analyze.cpp
+  Fusion/Attention.cpp
   Fusion/FormKernels.cpp
   Fusion/Fusion.cpp
   Fusion/Geometry.cpp
@@ -31,9 +33,19 @@ tenon_add_mlir_library(TenonCodegen
   Fusion/MergeKernels.cpp
   Fusion/Partition.cpp
   Fusion/PlaceUpdates.cpp
+  Fusion/Prelude.cpp
   Fusion/Puts.cpp
   Fusion/Shapes.cpp
+  Fusion/Trial.cpp
   Fusion/Views.cpp
+  Generators/Attention/Attention.cpp
+  Generators/Attention/Block.cpp
+  Generators/Attention/Count.cpp
+  Generators/Attention/Emit.cpp
+  Generators/Attention/Mixture.cpp
+  Generators/Attention/SettlePass.cpp
+  Generators/Attention/Tile.cpp
+  Generators/Attention/Walk.cpp
   Generators/Batch/Batch.cpp
   Generators/Batch/BatchProduct.cpp
   Generators/Batch/Count.cpp
@@ -63,6 +75,7 @@ tenon_add_mlir_library(TenonCodegen
   Generators/Skinny/Count.cpp
   Generators/Skinny/Emit.cpp
   Generators/Skinny/Fragments.cpp
+  Generators/Skinny/Pieces.cpp
   Generators/Skinny/Skinny.cpp
   Generators/Skinny/SkinnyProduct.cpp
   Generators/Stream/Count.cpp

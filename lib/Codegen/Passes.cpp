@@ -37,8 +37,10 @@ llvm::Expected<Target> tenon::parseTargetOption(StringRef name) {
 void tenon::addProgramPasses(OpPassManager &passes, Precision precision) {
   passes.addNestedPass<func::FuncOp>(createImportLinalgPass());
   passes.addPass(createPreparePass());
-  if (precision != Precision::Exact)
+  if (precision != Precision::Exact) {
     passes.addNestedPass<func::FuncOp>(createKeepAccumulatorPrecisionPass());
+    passes.addNestedPass<func::FuncOp>(createOnlineSoftmaxPass());
+  }
   if (precision == Precision::TF32)
     passes.addNestedPass<func::FuncOp>(createAllowTF32Pass());
 }
@@ -52,6 +54,7 @@ void tenon::addLaunchPasses(OpPassManager &passes,
     onFunction.addPass(std::move(specialize));
   onFunction.addPass(createSimplifyPass());
   onFunction.addPass(createCSEPass());
+  onFunction.addPass(createSettleSoftmaxPass(target));
   onFunction.addPass(createFormKernelsPass());
   onFunction.addPass(createMergeKernelsPass(target));
   onFunction.addPass(createPlaceUpdatesPass());

@@ -14,6 +14,7 @@ import tenon
 from random_programs import (
     generate,
     generate_batch,
+    generate_decoding,
     generate_indexing,
     generate_indexing_product,
     generate_inexact,
@@ -151,6 +152,16 @@ def test_values_of_indexed_products(device, seed):
     show(case)
     check(device, case, **options)
     with_product_schedules(seed, lambda s: check(device, case, schedule=s, **options))
+
+
+def test_values_of_normed_products(device, seed):
+    case = generate_decoding(seed)
+    show(case)
+    check(device, case, wide_index=seed % 7 == 0)
+    choices, fields = random.Random(seed), FIELDS | PRODUCT_FIELDS
+    generators = choices.choices(["row", "column", "skinny", "skinny"], k=20)
+    schedules = (random_schedule(choices, g, fields[g]) for g in generators)
+    first_legal(schedules, lambda s: check(device, case, schedule=s))
 
 
 def with_a_batch_schedule(seed, action):

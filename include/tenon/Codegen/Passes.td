@@ -38,8 +38,9 @@ def MergeKernelsPass
   let description = [{
     A kernel joins the one that produces its last operand, or else the previous
     one that reads the same tensor. Reductions then run side by side, like the
-    products of a SwiGLU, or chained, like those of a softmax. A remark says why
-    a kernel stays apart from its producer.
+    products of a SwiGLU, or chained, like those of a softmax. Then a reduction
+    of a few rows, like a norm's, joins the product that needs it. A remark says
+    why a kernel stays apart from its producer.
   }];
 }
 

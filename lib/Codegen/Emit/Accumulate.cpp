@@ -57,7 +57,7 @@ Values Sweep::runChunks(Values values,
   };
 
   int64_t chunk = int64_t{members} * unroll;
-  Int first = k.split() * chunk;
+  Int first = splits.most == 1 ? k.constant(0) : k.split() * chunk;
   if (isOneRound)
     return addChunk(values, first, areAllWhole);
 
@@ -102,6 +102,15 @@ void Accumulator::prefetch(ArrayRef<Step> steps, const Vector &vector,
          slot += getOutputsPerVector(vector))
       values.prefetch(stage.getInputs(), locate(outputs[slot], step.index),
                       vector);
+}
+
+void Accumulator::prefetch(Sweep &sweep, Int member, const Vector &vector,
+                           Locator locate) {
+  if (sweep.hasOneRound())
+    sweep.run(member, {}, [&](ValueRange, ArrayRef<Step> steps) {
+      prefetch(steps, vector, locate);
+      return Values();
+    });
 }
 
 /// Whether this is a vote on booleans in memory, which come in aligned words.

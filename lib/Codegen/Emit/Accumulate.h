@@ -26,6 +26,8 @@ public:
   /// keep the number of rounds. It comes before any `run`.
   mlir::AffineExpr split(mlir::AffineExpr tiles);
   mlir::AffineExpr getNumSplits() const { return numSplits; }
+  /// If so, what one `run` has loaded is still there for the next.
+  bool hasOneRound() const { return isOneRound; }
   /// For a row that has fewer steps than that, by an amount known to the
   /// thread.
   void shortenTo(Int steps) {
@@ -77,6 +79,8 @@ public:
   /// is either reduced or the one along which the outputs are neighbours.
   void prefetch(llvm::ArrayRef<Step> steps, const Vector &vector,
                 Locator locate);
+  /// Issues all those of `sweep`, if it has just one round.
+  void prefetch(Sweep &sweep, Int member, const Vector &vector, Locator locate);
   void add(llvm::ArrayRef<Step> steps, const Vector &vector, Locator locate);
   void add(Sweep &sweep, Int member, const Vector &vector, Locator locate);
 

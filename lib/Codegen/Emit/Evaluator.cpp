@@ -265,6 +265,14 @@ Value Evaluator::emitChecked(const Node &node, const Point &point) {
   return k.select(isBad, k.zero(i64), index);
 }
 
+Value Evaluator::loadTotal(const Node &node, const Point &point) {
+  assert(totals.contains(&node) && "the generator has not set this total");
+  Int row = k.constant(0);
+  for (AxisId axis : fusion.prelude.rows)
+    row = row * k.param(fusion.space.getSize(axis)) + point[axis];
+  return k.load(getElementTypeOrSelf(node.value), totals.lookup(&node), row);
+}
+
 Value Evaluator::emitNode(const Node &node, const Point &point) {
   switch (node.kind) {
   case Node::Kind::Load:
@@ -281,9 +289,9 @@ Value Evaluator::emitNode(const Node &node, const Point &point) {
   case Node::Kind::Checked:
     return emitChecked(node, point);
   case Node::Kind::Total:
-    break;
+    return loadTotal(node, point);
   }
-  llvm_unreachable("the generator has not set the total at this point");
+  llvm_unreachable("unknown kind of node");
 }
 
 Value Evaluator::at(NodeId root, const Point &point) {

@@ -69,6 +69,10 @@ public:
   /// Supplies the result of `reduction` at `point`.
   void setTotal(const Reduction &reduction, const Point &point,
                 mlir::Value total);
+  /// Supplies those of a reduction of the prelude, as an array over its rows.
+  void setTotals(const Reduction &reduction, mlir::Value array) {
+    totals[&fusion.nodes[reduction.total]] = array;
+  }
   /// Supplies a node that the generator has loaded by itself.
   void supply(NodeId id, const Point &point, mlir::Value value) {
     known[getKey(id, point)] = value;
@@ -100,12 +104,14 @@ private:
   mlir::Value emitCompute(const Node &node, const Point &point);
   mlir::Value emitChoice(const Node &node, const Point &point);
   mlir::Value emitChecked(const Node &node, const Point &point);
+  mlir::Value loadTotal(const Node &node, const Point &point);
   mlir::Value emitNode(const Node &node, const Point &point);
 
   KernelBuilder &k;
   const Fusion &fusion;
   llvm::DenseMap<Key, mlir::Value> known;
   llvm::DenseMap<mlir::Value, Divisor> divisors;
+  llvm::DenseMap<const Node *, mlir::Value> totals;
 };
 
 } // namespace tenon

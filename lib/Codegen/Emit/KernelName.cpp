@@ -2,6 +2,8 @@
 
 #include "Emit/KernelName.h"
 
+#include "Fusion/Attention.h"
+
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Interfaces/CastInterfaces.h"
 #include "llvm/ADT/StringExtras.h"
@@ -62,9 +64,11 @@ std::string tenon::getKernelName(const Fusion &fusion, Attribute schedule,
   StringRef family = schedule.getAbstractAttribute().getName();
   SmallVector<std::string> words = {"tenon", family.split('.').second.str()};
   SmallPtrSet<Operation *, 4> named; // The parts of a product share one.
-  for (const Reduction *reduction : fusion.getReductions())
-    if (named.insert(reduction->op).second)
-      words.push_back(describe(fusion, *reduction));
+  for (const Stage &stage :
+       llvm::concat<const Stage>(fusion.prelude.stages, fusion.stages))
+    for (const Reduction &reduction : stage.reductions)
+      if (named.insert(reduction.op).second && !attention::isAttention(fusion))
+        words.push_back(describe(fusion, reduction));
   if (storesResults) {
     auto ops = llvm::to_vector(describeElementwise(fusion));
     for (StringRef op : ArrayRef(ops).take_front(maxElementwiseWords))

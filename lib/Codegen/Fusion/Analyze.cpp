@@ -12,13 +12,20 @@
 // But the concatenation has split off an axis of size 2, and if a point takes
 // both of its values there are two products, side by side, and no choice left.
 //
-// Products of one vector with matrices of different widths fit no space as they
+// Products of one input with matrices of different widths fit no space as they
 // are. But the narrowest can give the axes, and the others be *folded*: one
 // that is four times as wide is then four products, side by side.
 //
+// A result that is also on the way to a factor, as a norm's is, can be set
+// *aside*. It has no say in the axes, and lies where the product needs it.
+//
+// Attention alone reduces across the results of another reduction. The product
+// that gives its scores has a reduced axis of its own, the *depth*.
+//
 //===----------------------------------------------------------------------===//
 
-#include "Fusion/Fusion.h"
+#include "Fusion/Attention.h"
+#include "Fusion/Prelude.h"
 #include "Fusion/Views.h"
 
 #include "tenon/Plan/Error.h"
@@ -71,15 +78,21 @@ struct Output {
 class Analysis {
 public:
   Analysis(KernelOp kernel, const Shapes &shapes)
-      : kernel(kernel), body(kernel.getBody().front()), shapes(shapes) {}
+      : kernel(kernel), body(kernel.getBody().front()), shapes(shapes),
+        reductions(llvm::filter_to_vector(llvm::make_pointer_range(body),
+                                          isReduction)),
+        placed(llvm::to_vector(llvm::seq(kernel.getNumResults()))) {}
 
   llvm::Expected<Fusion> run();
+  /// Makes `run` set results aside, if there are any for that.
+  bool chooseAsides();
   /// Makes `run` fold the results, if this is a kernel for that.
   bool chooseFolds();
 
 private:
   /// Deals `axes` to the dimensions of `shape` that are not unit ones.
   Coordinates place(const Shape &shape, ArrayRef<AxisId> axes) const;
+  Coordinates getSummed(Operation *reduction) const;
   Coordinates intoReduction(Operation *op, unsigned operand,
                             const Coordinates &at) const;
 
@@ -94,6 +107,7 @@ private:
   RequestId request(Value value, Coordinates at);
   void requestOperands(Operation *op, Request &r);
   void requestOutput(unsigned result, const Coordinates &at);
+  LinearIndex placeFold(unsigned result, int fold, int part) const;
   void requestResult(unsigned result);
   void sweepBackward();
 
@@ -107,6 +121,7 @@ private:
   llvm::SmallBitVector findReducedResultAxes();
   void chooseParts();
   llvm::Error checkRequests();
+  bool areFoldsEven() const;
 
   bool isAnswered(RequestId id) {
     return requests[id.first][id.second].node.has_value();
@@ -132,15 +147,20 @@ private:
   const Shapes &shapes;
   Fusion fusion;
   SmallVector<Operation *> reductions;
+  SmallVector<unsigned> placed, asides; ///< The results.
   /// Without unit sizes: the largest result's shape, and what is reduced.
   Shape largest, reducedSizes;
   Axes ofLargest, parallel, reduced;
+  Operation *scoring = nullptr; ///< Attention's first product.
+  AxisId depth = 0;
   /// Those of which a point takes every value, one for each part of the
   /// results.
   Axes pinned;
   int pinnedParts = 1;
   /// If not empty: how many times each result is as large as the space.
   SmallVector<int> folds;
+  /// The dimensions of `largest` that all results begin with, and do not fold.
+  size_t unfolded = 0;
   /// For each node, how many stages must have run before it is known.
   SmallVector<size_t> stagesBefore;
   DenseMap<Value, SmallVector<Request, 1>> requests;
@@ -166,9 +186,14 @@ Coordinates Analysis::place(const Shape &shape, ArrayRef<AxisId> axes) const {
   });
 }
 
+Coordinates Analysis::getSummed(Operation *reduction) const {
+  return place(shapes.getReducedSizes(reduction),
+               reduction == scoring ? ArrayRef(depth) : ArrayRef(reduced));
+}
+
 Coordinates Analysis::intoReduction(Operation *op, unsigned operand,
                                     const Coordinates &at) const {
-  Coordinates summed = place(shapes.getReducedSizes(op), reduced);
+  Coordinates summed = getSummed(op);
   if (auto contraction = dyn_cast<ContractionOpInterface>(op)) {
     ContractionAxes axes = contraction.getAxes();
     return llvm::map_to_vector<4>(
@@ -177,6 +202,11 @@ Coordinates Analysis::intoReduction(Operation *op, unsigned operand,
         });
   }
   Coordinates source = at;
+  if (isa<SoftmaxMatmulOp>(op)) {
+    // The keys are the rows of the values, and the columns of the others.
+    source.end()[operand == 1 ? -2 : -1] = summed.front();
+    return source;
+  }
   for (auto [axis, index] : llvm::zip(getReducedAxes(op), summed))
     source.insert(source.begin() + axis, index);
   return source;
@@ -316,20 +346,27 @@ void Analysis::requestOutput(unsigned result, const Coordinates &at) {
   outputs.push_back(std::move(output));
 }
 
+/// The number of a point's element of `result`, in row-major order.
+LinearIndex Analysis::placeFold(unsigned result, int fold, int part) const {
+  Shape strides = denseStrides(largest);
+  for (Size &stride : MutableArrayRef(strides).take_front(unfolded))
+    stride = stride * folds[result];
+  LinearIndex flat =
+      fusion.space.linearize(pin(place(largest, ofLargest), part), strides);
+  flat.add(product(ArrayRef(largest).drop_front(unfolded)) * fold);
+  return flat;
+}
+
 void Analysis::requestResult(unsigned result) {
-  IndexSpace &space = fusion.space;
   for (int part : llvm::seq(pinnedParts)) {
     if (folds.empty()) {
       if (std::optional<Coordinates> at = placeResult(result))
         requestOutput(result, pin(*at, part));
       continue;
     }
-    for (int fold : llvm::seq(folds[result])) {
-      LinearIndex flat = space.linearize(pin(place(largest, parallel), part),
-                                         denseStrides(largest));
-      flat.add(product(largest) * fold);
-      requestOutput(result, delinearize(flat, getStoredShape(result), space));
-    }
+    for (int fold : llvm::seq(folds[result]))
+      requestOutput(result, delinearize(placeFold(result, fold, part),
+                                        getStoredShape(result), fusion.space));
   }
 }
 
@@ -338,7 +375,7 @@ void Analysis::sweepBackward() {
     requests.clear();
     lookups.clear();
     outputs.clear();
-    for (unsigned result : llvm::seq(kernel.getNumResults()))
+    for (unsigned result : placed)
       requestResult(result);
     for (Operation &op : llvm::reverse(body.without_terminator())) {
       // Moved out, since requesting operands grows the map.
@@ -348,6 +385,9 @@ void Analysis::sweepBackward() {
       requests[op.getResult(0)] = std::move(own);
     }
   } while (fusion.space.takeSplit());
+  for (unsigned result : asides)
+    if (Value value = body.back().getOperand(result); !requests[value].empty())
+      outputs.push_back({result, {value, 0}, requests[value].front().at});
 }
 
 //===----------------------------------------------------------------------===//
@@ -365,6 +405,8 @@ void Analysis::createAxes(const llvm::SmallBitVector &isReduced) {
   reduced = llvm::map_to_vector(reducedSizes, [&](const Size &size) {
     return space.addAxis(size, /*reduced=*/true);
   });
+  if (scoring)
+    depth = space.addAxis(shapes.getReducedSizes(scoring).front(), true);
 
   ArrayRef<AxisId> rest[] = {parallel, reduced};
   ofLargest =
@@ -449,26 +491,66 @@ void Analysis::chooseParts() {
     }
 }
 
+bool Analysis::chooseAsides() {
+  DenseSet<Value> feeding;
+  bool isFedByReduction = false;
+  for (Operation &op : llvm::reverse(body.without_terminator())) {
+    bool feeds = feeding.contains(op.getResult(0));
+    if (feeds || isa<ContractionOpInterface>(op))
+      feeding.insert_range(op.getOperands());
+    isFedByReduction |= feeds && isReduction(&op);
+  }
+  for (unsigned result : std::exchange(placed, {}))
+    (feeding.contains(body.back().getOperand(result)) ? asides : placed)
+        .push_back(result);
+  return isFedByReduction && !asides.empty() && !placed.empty();
+}
+
 bool Analysis::chooseFolds() {
   constexpr int maxFolds = 8;
-  if (!llvm::all_of(body, [](Operation &op) {
-        return !isReduction(&op) || isa<MatvecOp, VecmatOp>(op);
-      }))
+  if (reductions.size() < 2 &&
+      llvm::none_of(reductions, llvm::IsaPred<ContractionOpInterface>))
     return false;
-  auto results =
-      llvm::map_to_vector(llvm::seq(kernel.getNumResults()), [&](unsigned at) {
-        return dropUnits(getStoredShape(at));
-      });
+  auto results = llvm::map_to_vector(
+      placed, [&](unsigned at) { return dropUnits(getStoredShape(at)); });
   largest = std::ranges::min(
       results, {}, [](const Shape &shape) { return product(shape).max(); });
+  if (largest.empty() || product(largest) == 0)
+    return false;
+  unfolded = largest.size() - 1;
+  int64_t common = 0;
   for (const Shape &shape : results) {
+    unfolded = std::min<size_t>(
+        unfolded, std::ranges::mismatch(shape, largest).in1 - shape.begin());
+    common = std::gcd(common, product(shape).getFactor());
+  }
+  // Widths of 768 and 512 are three and two folds of 256.
+  std::optional<Size> width =
+      largest[unfolded].divide(product(largest).getFactor() / common);
+  if (!width || *width == 1)
+    return false;
+  largest[unfolded] = *width;
+
+  folds.resize(kernel.getNumResults());
+  for (auto [result, shape] : llvm::zip_equal(placed, results)) {
     std::optional<Size> ratio = product(shape).divide(product(largest));
-    if (!ratio || !product(shape).isConstant() || ratio->max() > maxFolds)
+    if (!ratio || !ratio->isConstant() || ratio->max() > maxFolds)
       return false;
-    folds.push_back(static_cast<int>(ratio->max()));
+    folds[result] = static_cast<int>(ratio->max());
   }
   fusion.parts = *llvm::max_element(folds);
-  return fusion.parts > 1;
+  return true;
+}
+
+/// Whether the folds are products side by side, or else rows side by side, and
+/// compute nothing twice.
+bool Analysis::areFoldsEven() const {
+  bool areProducts = !fusion.isChained();
+  return fusion.parts > 1 &&
+         llvm::all_of(fusion.getReductions(), [&](const Reduction *reduction) {
+           return !reduction->isRepeated &&
+                  reduction->isContraction() == areProducts;
+         });
 }
 
 static llvm::Error doesNotFit(const Twine &reason) {
@@ -476,9 +558,14 @@ static llvm::Error doesNotFit(const Twine &reason) {
 }
 
 llvm::Error Analysis::checkRequests() {
-  for (unsigned index : llvm::seq(kernel.getNumResults()))
-    if (folds.empty() && !placeResult(index))
-      return doesNotFit("the results do not share their axes");
+  auto isPlaced = [&](unsigned at) {
+    return !folds.empty() || placeResult(at);
+  };
+  auto isRequested = [&](unsigned at) {
+    return !requests[body.back().getOperand(at)].empty();
+  };
+  if (!llvm::all_of(placed, isPlaced) || !llvm::all_of(asides, isRequested))
+    return doesNotFit("the results do not share their axes");
   AxisSet summed;
   for (AxisId axis : reduced)
     summed |= fusion.space.getAxes(fusion.space.getCoordinate(axis));
@@ -491,7 +578,7 @@ llvm::Error Analysis::checkRequests() {
     if (size_t reads = requests[op->getResult(0)].size();
         reads == 0 || (reads > 1 && !hasPieces))
       return doesNotFit("a reduction is not read at exactly one index");
-    if ((getRequestedAxes(op) & summed).any())
+    if (op != scoring && (getRequestedAxes(op) & summed).any())
       return doesNotFit("one reduction runs across the results of another");
   }
   return llvm::Error::success();
@@ -593,8 +680,8 @@ NodeId Analysis::addReduction(Operation *op, ArrayRef<NodeId> inputs) {
       .total = addNode({Node::Kind::Total, op->getResult(0)}),
       .types = getPartialTypes(op, product(reducedSizes)),
       .allowsTF32 = allowsTF32(op)};
-  if (isa<ArgReduceOp>(op))
-    reduction.position = place(shapes.getReducedSizes(op), reduced).front();
+  if (isa<ArgReduceOp>(op) || op == scoring)
+    reduction.position = getSummed(op).front();
   AxisSet used = getRequestedAxes(op);
   for (AxisId axis : pinned)
     used.set(axis);
@@ -669,14 +756,16 @@ NodeId Analysis::makeNode(Value value, const Request &request) {
 
 void Analysis::addStore(const Output &output) {
   LayoutAttr layout = kernel.getResultLayout(output.result);
-  bool isPerOutput =
-      !folds.empty() ||
-      dropUnits(getStoredShape(output.result)).size() == parallel.size();
+  Shape shape =
+      folds.empty() ? dropUnits(getStoredShape(output.result)) : largest;
+  Per per = llvm::is_contained(asides, output.result) ? Per::Prelude
+            : shape.size() == parallel.size()         ? Per::Output
+                                                      : Per::Element;
   Store store{getNode(output.value),
               {kernel.getResult(output.result),
                fusion.space.linearize(output.target, layout.getStrides()),
                layout.getAlignment()},
-              isPerOutput ? Per::Output : Per::Element};
+              per};
   store.operands = addChecks(store.access.offset);
   if (output.mask)
     store.access.mask = store.operands.emplace_back(getNode(*output.mask));
@@ -721,7 +810,9 @@ void Analysis::simplifySpace() {
     node.axes = fusion.space.getAxes(node.access.offset);
     for (NodeId operand : node.operands)
       node.axes |= fusion.nodes[operand].axes;
-    if (node.kind == Node::Kind::Total)
+    if (node.kind == Node::Kind::Total && node.value.getDefiningOp() == scoring)
+      node.axes = attention::getAxesOfScores(fusion);
+    else if (node.kind == Node::Kind::Total)
       for (AxisId axis : fusion.space.getParallelAxes())
         node.axes.set(axis);
     if (node.kind == Node::Kind::Checked)
@@ -732,27 +823,31 @@ void Analysis::simplifySpace() {
 }
 
 llvm::Expected<Fusion> Analysis::run() {
-  for (unsigned index : llvm::seq(kernel.getNumResults())) {
+  for (unsigned index : placed) {
     Shape shape = dropUnits(getStoredShape(index));
     if (product(shape) == 0)
       return doesNotFit("a result is empty");
     if (folds.empty() && shape.size() > largest.size())
       largest = shape;
   }
-  reductions =
-      llvm::filter_to_vector(llvm::make_pointer_range(body), isReduction);
+  if (auto all = body.getOps<SoftmaxMatmulOp>(); !all.empty()) {
+    if (reductions.size() != 2 || (*all.begin()).getOtherwise() ||
+        !isa<ContractionOpInterface>(reductions.front()))
+      return doesNotFit("run --tenon-settle-softmax first");
+    scoring = reductions.front();
+  }
   for (Operation *op : reductions) {
     Shape sizes = dropUnits(shapes.getReducedSizes(op));
-    if (op != reductions.front() && sizes != reducedSizes)
+    if (op != reductions.front() && sizes != reducedSizes && !scoring)
       return doesNotFit("the reductions run over different sizes");
     reducedSizes = sizes;
   }
 
   createAxes(llvm::SmallBitVector(largest.size()));
   sweepBackward();
-  if (!reductions.empty()) {
+  if (!reductions.empty() && !scoring) {
     if (llvm::SmallBitVector isReduced = findReducedResultAxes();
-        isReduced.any() && folds.empty()) {
+        isReduced.any()) {
       createAxes(isReduced);
       sweepBackward();
     }
@@ -769,6 +864,10 @@ llvm::Expected<Fusion> Analysis::run() {
     if (node.kind == Node::Kind::Checked && stages != 0)
       return doesNotFit("an index comes from a reduction");
   simplifySpace();
+  if (!scoring && !extractPrelude(fusion) && !asides.empty())
+    return doesNotFit("the results do not share their axes");
+  if (!folds.empty() && !areFoldsEven())
+    return doesNotFit("the results do not fold evenly");
   return std::move(fusion);
 }
 
@@ -777,16 +876,24 @@ llvm::Expected<Fusion> Fusion::tryAnalyze(KernelOp kernel) {
   FailureOr<Shapes> shapes = Shapes::infer(kernel.getBody().front(), layouts);
   if (failed(shapes))
     return doesNotFit("sizes are unknown");
-  llvm::Expected<Fusion> fusion = Analysis(kernel, *shapes).run();
-  Analysis folding(kernel, *shapes);
-  if (fusion || !folding.chooseFolds())
-    return fusion;
-  std::optional<Fusion> folded = llvm::expectedToOptional(folding.run());
-  if (!folded || folded->stages.size() != 1 ||
-      llvm::any_of(folded->getReductions(),
-                   std::mem_fn(&Reduction::isRepeated)))
-    return fusion;
-  llvm::consumeError(fusion.takeError());
+  auto attempt = [&](bool setsAside, bool folds) -> std::optional<Fusion> {
+    Analysis analysis(kernel, *shapes);
+    if ((setsAside && !analysis.chooseAsides()) ||
+        (folds && !analysis.chooseFolds()))
+      return std::nullopt;
+    return llvm::expectedToOptional(analysis.run());
+  };
+  // Asides come first, since a square product's would fit its outputs too.
+  for (bool folds : {false, true})
+    if (std::optional<Fusion> fusion = attempt(/*setsAside=*/true, folds))
+      return std::move(*fusion);
+  llvm::Expected<Fusion> plain = Analysis(kernel, *shapes).run();
+  if (plain)
+    return plain;
+  std::optional<Fusion> folded = attempt(/*setsAside=*/false, /*folds=*/true);
+  if (!folded)
+    return plain;
+  llvm::consumeError(plain.takeError());
   return std::move(*folded);
 }
 

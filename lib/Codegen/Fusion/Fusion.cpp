@@ -23,6 +23,13 @@ SmallVector<NodeId> Stage::getInputs() const {
   return inputs;
 }
 
+static SmallVector<NodeId> getAllInputs(ArrayRef<Stage> stages) {
+  SmallVector<NodeId> inputs;
+  for (const Stage &stage : stages)
+    llvm::append_range(inputs, stage.getInputs());
+  return inputs;
+}
+
 SmallVector<Type> Stage::getPartialTypes() const {
   SmallVector<Type> types;
   for (const Reduction &reduction : reductions)
@@ -46,6 +53,8 @@ bool Stage::isVote() const {
   return types.size() == 1 && types.front().isInteger(1) &&
          reductions.front().kind != ReductionKind::Xor;
 }
+
+SmallVector<NodeId> Prelude::getInputs() const { return getAllInputs(stages); }
 
 SmallVector<NodeId> Fusion::getNeeded(ArrayRef<NodeId> roots) const {
   llvm::BitVector needed(nodes.size());
@@ -74,10 +83,7 @@ SmallVector<NodeId> Fusion::getStoredNodes(Per per) const {
 }
 
 SmallVector<NodeId> Fusion::getReducedNodes() const {
-  SmallVector<NodeId> inputs;
-  for (const Stage &stage : stages)
-    llvm::append_range(inputs, stage.getInputs());
-  return inputs;
+  return getAllInputs(stages);
 }
 
 SmallVector<const Reduction *> Fusion::getReductions() const {

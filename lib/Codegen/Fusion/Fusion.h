@@ -104,9 +104,19 @@ struct Stage {
   llvm::SmallVector<Reduction, 1> reductions;
 };
 
-/// Whether a tensor has an element for each output of the reductions, or for
-/// each element that they reduce.
-enum class Per : uint8_t { Output, Element };
+/// Whether a tensor has an element for each that the prelude reduces, for each
+/// output of the reductions, or for each element that they reduce.
+enum class Per : uint8_t { Prelude, Output, Element };
+
+/// Reductions of a few rows, such as a norm's, on which a factor of the
+/// kernel's products depends. Every block computes all of them first.
+struct Prelude {
+  explicit operator bool() const { return !stages.empty(); }
+  llvm::SmallVector<NodeId> getInputs() const;
+
+  llvm::SmallVector<Stage, 0> stages;
+  Axes rows;
+};
 
 struct Store {
   NodeId value;
@@ -144,11 +154,13 @@ struct Fusion {
 
   IndexSpace space;
   llvm::SmallVector<Node, 0> nodes;
+  Prelude prelude;
   llvm::SmallVector<Stage, 0> stages;
   /// The results are cut into so many parts, and a point has an element of
   /// each: in a rotation, one of either half.
   int parts = 1;
-  llvm::SmallVector<Store, 1> stores; ///< One for each part of each result.
+  /// One for each part of each result. The prelude's come last.
+  llvm::SmallVector<Store, 1> stores;
 };
 
 } // namespace tenon

@@ -76,7 +76,7 @@ bool tenon::canOverhang(const Fusion &fusion, const Stream &stream, int width) {
   auto ignoresAxis = [&](NodeId id) {
     const Node &node = fusion.nodes[id];
     return &node.access == stream.lead || !node.axes[axis] ||
-           node.kind == Node::Kind::Compute || node.kind == Node::Kind::Total;
+           node.kind == Node::Kind::Compute;
   };
   return stream.reduced.size() == 1 && pitch && pitch->min() >= width &&
          isContiguous(fusion, *stream.lead, axis) &&

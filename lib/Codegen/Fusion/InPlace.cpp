@@ -29,12 +29,16 @@ static SmallVector<unsigned> findReplaceableInputs(OpResult result,
   auto kernel = cast<KernelOp>(result.getOwner());
   if (fusion.parts > 1 || kernel.getOverwritten(result.getResultNumber()))
     return {};
-  const Store &store = fusion.stores[result.getResultNumber()];
+  const Store &store = *llvm::find_if(fusion.stores, [&](const Store &each) {
+    return each.access.tensor == result;
+  });
+  if (store.per == Per::Prelude)
+    return {};
 
-  SmallVector<NodeId> roots;
+  SmallVector<NodeId> roots = fusion.prelude.getInputs();
   // All the threads of a row read these, but just one stores the row's output.
   if (store.per == Per::Output && fusion.getReducedSize() != 1) {
-    roots = fusion.getReducedNodes();
+    roots.append(fusion.getReducedNodes());
     roots.append(fusion.getStoredNodes(Per::Element));
   }
   // A thread past an edge checks an index that it does not own.

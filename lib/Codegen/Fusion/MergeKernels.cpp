@@ -4,20 +4,21 @@
 // the analysis says whether they have one space, and the scheduler whether it
 // would regret it.
 //
+// Some merges can be judged only once both kernels are complete, and so wait
+// for a second sweep: a norm's into its product, and that of two neighbours.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Fusion/Geometry.h"
+#include "Fusion/InPlace.h"
 #include "Fusion/Partition.h"
+#include "Fusion/Trial.h"
 #include "Generators/Search.h"
 #include "TargetPass.h"
 
 #include "tenon/Transforms/Remarks.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/IR/Dominance.h"
-#include "mlir/IR/IRMapping.h"
-#include "mlir/Transforms/CSE.h"
-#include "llvm/ADT/MapVector.h"
 
 namespace tenon {
 #define GEN_PASS_DEF_MERGEKERNELSPASS
@@ -29,8 +30,9 @@ using namespace tenon;
 
 /// Bounds a thread's accumulators, and how often one op is analysed again.
 constexpr size_t maxReductions = 6;
-/// Parts of products with a vector need just one accumulator each.
-constexpr size_t maxVectorProducts = 12;
+/// Eight folds and two more results, each in halves. The time model counts
+/// their registers.
+constexpr size_t maxReductionsInParts = 20;
 /// With more rows and columns, a product's arithmetic outweighs a launch.
 constexpr int64_t maxRowsInParts = 32;
 
@@ -49,137 +51,221 @@ static bool overwritesSharedTensor(KernelOp kernel) {
   });
 }
 
-namespace {
-
-/// One kernel that does the work of `first` and then of `second`, in the place
-/// of `first`. It is erased again unless it is committed.
-class Trial {
-public:
-  Trial(KernelOp first, KernelOp second);
-  Trial(const Trial &) = delete;
-  Trial &operator=(const Trial &) = delete;
-  ~Trial() {
-    if (!isCommitted)
-      merged.erase();
-  }
-
-  KernelOp get() const { return merged; }
-  KernelOp commit();
-
-private:
-  KernelOp first, second, merged;
-  SmallVector<Value> replaced; ///< The results that are still needed.
-  bool isCommitted = false;
-};
-
-} // namespace
-
-Trial::Trial(KernelOp first, KernelOp second) : first(first), second(second) {
-  llvm::MapVector<Value, Attribute> inputs;
-  SmallVector<Attribute> resultLayouts;
-  for (KernelOp kernel : {first, second}) {
-    for (auto [index, input] : llvm::enumerate(kernel.getInputs()))
-      if (input.getDefiningOp() != first)
-        inputs.try_emplace(input, kernel.getInputLayout(index));
-    for (OpResult result : kernel->getResults())
-      if (llvm::any_of(result.getUsers(),
-                       [&](Operation *user) { return user != second; })) {
-        replaced.push_back(result);
-        resultLayouts.push_back(
-            kernel.getResultLayout(result.getResultNumber()));
-      }
-  }
-
-  IRRewriter rewriter(first);
-  Location loc = first.getLoc();
-  auto operands = llvm::to_vector(llvm::make_first_range(inputs));
-  auto layouts = llvm::to_vector(llvm::make_second_range(inputs));
-  layouts.append(resultLayouts);
-  merged =
-      KernelOp::create(rewriter, loc, ValueRange(replaced).getTypes(), operands,
-                       rewriter.getArrayAttr(layouts), /*schedule=*/nullptr);
-
-  // From the operands and results of the two kernels to values of the new body.
-  IRMapping outer;
-  Block *body = rewriter.createBlock(&merged.getBody());
-  for (Value operand : operands)
-    outer.map(operand, body->addArgument(operand.getType(), loc));
-  for (KernelOp kernel : {first, second}) {
-    Block &block = kernel.getBody().front();
-    IRMapping inner;
-    for (auto [argument, input] :
-         llvm::zip(block.getArguments(), kernel.getInputs()))
-      inner.map(argument, outer.lookup(input));
-    for (Operation &op : block.without_terminator())
-      rewriter.clone(op, inner);
-    for (auto [result, yielded] :
-         llvm::zip(kernel.getResults(), block.getTerminator()->getOperands()))
-      outer.map(result, inner.lookup(yielded));
-  }
-  YieldOp::create(rewriter, loc,
-                  llvm::map_to_vector(replaced, [&](Value result) {
-                    return outer.lookup(result);
-                  }));
-
-  // Both kernels may have computed the same prologue.
-  DominanceInfo dominance;
-  eliminateCommonSubExpressions(rewriter, dominance, merged);
+static bool hasProduct(KernelOp kernel) {
+  return !kernel.getBody().getOps<ContractionOpInterface>().empty();
 }
 
-KernelOp Trial::commit() {
-  isCommitted = true;
-  for (auto [from, to] : llvm::zip_equal(replaced, merged.getResults()))
-    from.replaceAllUsesWith(to);
-  second.erase();
-  first.erase();
-  return merged;
+static bool onlyReduces(KernelOp kernel) {
+  return findReduction(kernel) && !hasProduct(kernel);
 }
 
-/// Cutting products with a vector into parts leaves fewer threads to run them.
-static bool isFasterInParts(const Fusion &merged, ArrayRef<KernelOp> kernels,
-                            const Target &target) {
-  double apart = 0;
-  for (KernelOp kernel : kernels)
-    if (auto fusion = llvm::expectedToOptional(Fusion::tryAnalyze(kernel)))
-      apart += predictStreamTime(*fusion, target);
-  return predictStreamTime(merged, target) < apart;
+static bool mayMerge(KernelOp first, KernelOp second) {
+  for (KernelOp kernel : {first, second})
+    if (!kernel.getBody().getOps<SoftmaxMatmulOp>().empty())
+      return false;
+  // A kernel without a reduction was cut off on purpose, and stays so.
+  return findReduction(first) && !first.getSchedule() &&
+         !second.getSchedule() && !overwritesSharedTensor(second);
 }
 
-static std::optional<std::string> whyNot(KernelOp merged,
-                                         ArrayRef<KernelOp> kernels,
-                                         bool mayCut, const Target &target) {
+/// Whether they read a common tensor, and `second` does not need `first`.
+static bool areSiblings(KernelOp first, KernelOp second) {
+  auto isShared = [&](Value input) {
+    return isa<TensorType>(input.getType()) &&
+           llvm::is_contained(first.getInputs(), input);
+  };
+  return llvm::any_of(second.getInputs(), isShared) &&
+         !llvm::is_contained(first->getUsers(), second);
+}
+
+/// Whether a caller may write `x + norm(x) * w` over `x`, which only a `norm`
+/// that has finished allows.
+static bool mayReplaceInputOf(KernelOp norm, KernelOp product) {
+  for (OpOperand &use : product->getUses())
+    for (Value input : norm.getInputs())
+      if (isa<func::ReturnOp>(use.getOwner()) &&
+          input.getType() == use.get().getType() &&
+          llvm::is_contained(product.getInputs(), input) &&
+          canStoreOver(cast<OpResult>(use.get()), input))
+        return true;
+  return false;
+}
+
+/// The error says why `merged` cannot be one kernel.
+static llvm::Expected<Fusion> analyzeWithinLimits(KernelOp merged) {
+  auto refuse = [](const Twine &why) { return llvm::createStringError(why); };
   if (merged->getNumOperands() + merged->getNumResults() > 2 * maxKernelTensors)
-    return "one kernel would take too many parameters";
+    return refuse("one kernel would take too many parameters");
   if (std::cmp_greater(
           llvm::count_if(llvm::make_pointer_range(merged.getBody().front()),
                          isElementwise),
           maxKernelOps))
-    return "one kernel would have too many ops";
+    return refuse("one kernel would have too many ops");
   llvm::Expected<Fusion> fusion = Fusion::tryAnalyze(merged);
   if (!fusion)
-    return llvm::toString(fusion.takeError());
+    return fusion;
   SmallVector<const Reduction *> reductions = fusion->getReductions();
-  bool cutsVectorProducts =
-      fusion->parts > 1 && llvm::all_of(reductions, [](const Reduction *each) {
-        return isa<MatvecOp, VecmatOp>(each->op);
-      });
-  if (size_t most = cutsVectorProducts ? maxVectorProducts : maxReductions;
+  if (size_t most = fusion->parts > 1 ? maxReductionsInParts : maxReductions;
       reductions.size() > most)
-    return "a kernel holds at most " + std::to_string(most) + " reductions";
+    return refuse("a kernel holds at most " + Twine(most) + " reductions");
   if (llvm::any_of(reductions, std::mem_fn(&Reduction::isRepeated)) &&
       !isCheapToRepeat(fusion->countOutputs(), fusion->getReducedSize()))
-    return "the earlier reduction would be computed again for each element "
-           "that it is broadcast to";
-  if (cutsVectorProducts &&
-      !(mayCut && isFasterInParts(*fusion, kernels, target)))
-    return "the products are faster whole than in parts";
+    return refuse("the earlier reduction would be computed again for each "
+                  "element that it is broadcast to");
   if (fusion->parts > 1 && hasMatrixProducts(*fusion)) {
     ProductAxes axes(*fusion, *reductions.front());
     if (std::min(fusion->space.getSize(axes.m).max(),
                  fusion->space.getSize(axes.n).max()) > maxRowsInParts)
-      return "a product this wide is faster whole than in parts";
+      return refuse("a product this wide is faster whole than in parts");
   }
-  return findObjection(*fusion, target);
+  return fusion;
+}
+
+namespace {
+/// Why two kernels are tried.
+enum class Turn : uint8_t { Producer, Sibling, Neighbour, Prelude };
+
+class Merger {
+public:
+  Merger(func::FuncOp function, const Target &target)
+      : function(function), target(target) {}
+
+  void joinProducersAndSiblings();
+  void joinNeighbours();
+  void joinPreludes();
+
+private:
+  double predict(KernelOp kernel);
+  std::optional<std::string> whyNot(KernelOp first, KernelOp second,
+                                    KernelOp merged, Turn turn);
+  KernelOp tryMerge(KernelOp first, KernelOp second, Turn turn);
+
+  func::FuncOp function;
+  const Target &target;
+  /// A model's layers ask about the same kernels.
+  std::map<Fingerprint, double> times;
+};
+} // namespace
+
+double Merger::predict(KernelOp kernel) {
+  auto [entry, isNew] = times.try_emplace(getFingerprint(kernel));
+  if (isNew)
+    if (auto fusion = llvm::expectedToOptional(Fusion::tryAnalyze(kernel)))
+      entry->second = predictTime(*fusion, target);
+  return entry->second;
+}
+
+std::optional<std::string> Merger::whyNot(KernelOp first, KernelOp second,
+                                          KernelOp merged, Turn turn) {
+  llvm::Expected<Fusion> fusion = analyzeWithinLimits(merged);
+  if (!fusion)
+    return llvm::toString(fusion.takeError());
+  auto unlessFaster = [&](std::string why) -> std::optional<std::string> {
+    if (predict(merged) < predict(first) + predict(second))
+      return std::nullopt;
+    return why;
+  };
+
+  if (fusion->prelude) {
+    if (turn != Turn::Prelude)
+      return "the earlier reduction is not the product's prelude";
+    if (mayReplaceInputOf(first, second))
+      return "its result could no longer replace the input that the earlier "
+             "reduction reads";
+    return unlessFaster("the earlier reduction is faster in a launch of its "
+                        "own than repeated in each block");
+  }
+  if (fusion->parts == 1 || fusion->isChained())
+    if (std::optional<std::string> objection = findObjection(*fusion, target))
+      return objection;
+  if (fusion->parts > 1 || turn == Turn::Neighbour)
+    return unlessFaster("the results are faster whole than in parts");
+  return std::nullopt;
+}
+
+/// No operand of `second` is produced after `first`. Or else, in a prelude's
+/// turn, no result of `first` is used before `second`.
+KernelOp Merger::tryMerge(KernelOp first, KernelOp second, Turn turn) {
+  if (!mayMerge(first, second))
+    return {};
+  Trial trial(first, second, /*place=*/turn == Turn::Prelude ? second : first);
+  std::optional<std::string> objection =
+      whyNot(first, second, trial.get(), turn);
+  if (!objection)
+    return trial.commit();
+  bool getsAnotherTurn = !hasProduct(first) && hasProduct(second);
+  if (turn == (getsAnotherTurn ? Turn::Prelude : Turn::Producer)) {
+    Operation *reduction = findReduction(second);
+    noteDeclined(reduction ? reduction : second, *objection);
+  }
+  return {};
+}
+
+void Merger::joinProducersAndSiblings() {
+  // Asking a block that keeps changing for the order would take quadratic time.
+  SmallVector<KernelOp> kernels;
+  DenseMap<Operation *, size_t> places;
+  // The place of the last kernel that read each tensor.
+  DenseMap<Value, size_t> lastReader;
+
+  for (KernelOp kernel : llvm::to_vector(function.getOps<KernelOp>())) {
+    std::optional<size_t> producer, sibling;
+    for (Value input : kernel.getInputs()) {
+      if (Operation *op = input.getDefiningOp())
+        producer = std::max(producer, std::optional(places.lookup(op)));
+      if (lastReader.contains(input))
+        sibling = std::max(sibling, std::optional(lastReader[input]));
+    }
+
+    size_t place = kernels.size();
+    auto join = [&](size_t other, Turn turn) {
+      KernelOp merged = tryMerge(kernels[other], kernel, turn);
+      if (merged) {
+        place = other;
+        kernels[place] = merged;
+      }
+      return merged != nullptr;
+    };
+    if (!(producer && join(*producer, Turn::Producer)) &&
+        !(sibling && sibling > producer && join(*sibling, Turn::Sibling)))
+      kernels.push_back(kernel);
+
+    places[kernels[place]] = place;
+    for (Value input : kernels[place].getInputs())
+      if (isa<TensorType>(input.getType()))
+        lastReader[input] = std::max(lastReader[input], place);
+  }
+}
+
+/// Two norms may come to share a tensor only by their epilogues.
+void Merger::joinNeighbours() {
+  KernelOp previous;
+  for (KernelOp kernel : llvm::to_vector(function.getOps<KernelOp>())) {
+    KernelOp first = std::exchange(previous, kernel);
+    if (first && onlyReduces(first) && onlyReduces(kernel) &&
+        areSiblings(first, kernel))
+      if (KernelOp merged = tryMerge(first, kernel, Turn::Neighbour))
+        previous = merged;
+  }
+}
+
+/// A kernel without a product may join its first user.
+void Merger::joinPreludes() {
+  DenseSet<Operation *> unused;
+  for (KernelOp kernel : llvm::to_vector(function.getOps<KernelOp>())) {
+    SmallVector<KernelOp> producers;
+    for (Value input : kernel.getInputs())
+      if (auto producer = input.getDefiningOp<KernelOp>();
+          producer && unused.erase(producer))
+        producers.push_back(producer);
+    if (!hasProduct(kernel)) {
+      unused.insert(kernel);
+      continue;
+    }
+    for (KernelOp producer : producers)
+      if (KernelOp merged = tryMerge(producer, kernel, Turn::Prelude))
+        kernel = merged;
+  }
 }
 
 namespace {
@@ -187,68 +273,11 @@ struct MergeKernelsPass
     : TargetPass<tenon::impl::MergeKernelsPassBase<MergeKernelsPass>> {
   using TargetPass::TargetPass;
 
-  /// Merges `kernel` into `earlier`, after which no operand of it is produced.
-  /// A kernel without a reduction was cut off on purpose, and stays so.
-  KernelOp tryMerge(KernelOp earlier, KernelOp kernel, bool explain) {
-    if (!findReduction(earlier) || earlier.getSchedule() ||
-        kernel.getSchedule() || overwritesSharedTensor(kernel))
-      return {};
-    Trial trial(earlier, kernel);
-    std::optional<std::string> objection =
-        whyNot(trial.get(), {earlier, kernel}, mayCut, target);
-    if (!objection)
-      return trial.commit();
-    if (Operation *reduction = findReduction(kernel); explain)
-      noteDeclined(reduction ? reduction : kernel, *objection);
-    return {};
-  }
-
-  /// Whether products may be cut into parts. A program that neither
-  /// concatenates nor scatters keeps them whole, and so keeps its tunings.
-  bool mayCut = false;
-
   void runOnOperation() override {
-    mayCut = getOperation()
-                 .walk([](Operation *op) {
-                   return isa<PutOp, tensor::InsertSliceOp>(op)
-                              ? WalkResult::interrupt()
-                              : WalkResult::advance();
-                 })
-                 .wasInterrupted();
-    // Asking a block that keeps changing for the order would take quadratic
-    // time.
-    SmallVector<KernelOp> kernels;
-    DenseMap<Operation *, size_t> places;
-    // The place of the last kernel that read each tensor.
-    DenseMap<Value, size_t> lastReader;
-
-    for (KernelOp kernel : llvm::to_vector(getOperation().getOps<KernelOp>())) {
-      std::optional<size_t> producer, sibling;
-      for (Value input : kernel.getInputs()) {
-        if (Operation *op = input.getDefiningOp())
-          producer = std::max(producer, std::optional(places.lookup(op)));
-        if (lastReader.contains(input))
-          sibling = std::max(sibling, std::optional(lastReader[input]));
-      }
-
-      size_t place = kernels.size();
-      auto join = [&](size_t other, bool isProducer) {
-        KernelOp merged = tryMerge(kernels[other], kernel, isProducer);
-        if (merged) {
-          place = other;
-          kernels[place] = merged;
-        }
-        return merged != nullptr;
-      };
-      if (!(producer && join(*producer, true)) &&
-          !(sibling && sibling > producer && join(*sibling, false)))
-        kernels.push_back(kernel);
-
-      places[kernels[place]] = place;
-      for (Value input : kernels[place].getInputs())
-        if (isa<TensorType>(input.getType()))
-          lastReader[input] = std::max(lastReader[input], place);
-    }
+    Merger merger(getOperation(), target);
+    merger.joinProducersAndSiblings();
+    merger.joinNeighbours();
+    merger.joinPreludes();
   }
 };
 } // namespace

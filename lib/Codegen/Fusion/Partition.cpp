@@ -2,10 +2,14 @@
 
 #include "Fusion/Partition.h"
 
+#include "Fusion/Fusion.h"
+
 #include "tenon/Dialect/Ops.h"
 #include "tenon/Transforms/Remarks.h"
+#include "tenon/Transforms/Scores.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SparseBitVector.h"
@@ -264,6 +268,80 @@ static DenseSet<Operation *> findJoinedEpilogues(Block &block,
   return stored;
 }
 
+/// The ops from attention's first product to its softmax. Their results exist
+/// only in that kernel.
+static DenseSet<Operation *> findScoreOps(Block &block) {
+  DenseSet<Operation *> ops;
+  for (SoftmaxMatmulOp op : block.getOps<SoftmaxMatmulOp>())
+    if (std::optional<ScorePath> path = ScorePath::find(op);
+        path && !op.getOtherwise()) {
+      ops.insert(path->product);
+      for (OpOperand *use : path->uses)
+        ops.insert(use->getOwner());
+    }
+  return ops;
+}
+
+namespace {
+/// Where a value comes from.
+struct Origin {
+  unsigned products = 0; ///< On the longest path from an argument.
+  /// Of the tensors that it would be computed from, the two largest.
+  SmallVector<Value, 2> sources;
+  Size reduced = 0; ///< The elements of the last reduction whose total it uses.
+};
+} // namespace
+
+/// In h = r + norm(y), each later layer would compute h from r and y, and the
+/// next residual from three tensors, and so on. So a sum like that is stored if
+/// it is needed past a product. It then merges into the kernel of its norm.
+static void addResiduals(Block &block, const Shapes &shapes,
+                         DenseSet<Operation *> &stored) {
+  auto count = [&](Value value) { return shapes.countElements(value).max(); };
+  DenseMap<Value, Origin> origins;
+  for (BlockArgument argument : block.getArguments())
+    origins[argument].sources = {argument};
+  for (Operation &op : block.without_terminator()) {
+    Origin own;
+    for (Value operand : op.getOperands()) {
+      const Origin &origin = origins[operand];
+      own.products = std::max(own.products, origin.products);
+      if (origin.reduced != 0)
+        own.reduced = origin.reduced;
+      for (Value source : origin.sources)
+        if (!llvm::is_contained(own.sources, source))
+          own.sources.push_back(source);
+    }
+    std::ranges::sort(own.sources, std::greater(), count);
+    own.sources.truncate(std::min<size_t>(own.sources.size(), 2));
+
+    for (Value operand : op.getOperands()) {
+      const Origin &origin = origins[operand];
+      if (!isElementwise(&op) || origin.products == own.products ||
+          origin.reduced != shapes.countElements(operand) ||
+          origin.sources.size() < 2 ||
+          count(origin.sources.back()) < count(operand))
+        continue;
+      Operation *sum = operand.getDefiningOp();
+      while (isView(sum) || isa<arith::ExtFOp>(sum))
+        sum = sum->getOperand(0).getDefiningOp();
+      stored.insert(sum);
+    }
+
+    Value result = op.getResult(0);
+    if (isAnchor(&op) || stored.contains(&op))
+      own = {own.products + isa<ContractionOpInterface>(op),
+             {result},
+             isa<ReduceOp>(op) ? shapes.countElements(op.getOperand(0)) : 0};
+    origins[result] = std::move(own);
+  }
+}
+
+static bool isUniform(Value value) {
+  return !isa<TensorType>(value.getType()) ||
+         value.getDefiningOp<tensor::SplatOp>();
+}
+
 namespace {
 
 /// An op that gets a kernel, and the epilogue that has joined it so far.
@@ -309,10 +387,35 @@ public:
 
   void close() { isClosed = true; }
 
-  SmallVector<Value> getValuesUsedOutside() const {
+  /// What later kernels need of it. They compute the `cheap` ops again, if the
+  /// operands of those take fewer bytes.
+  SmallVector<Value> getStored(function_ref<bool(Operation *)> isCheap) const {
+    DenseSet<Value> stored(llvm::from_range, llvm::make_first_range(openUses));
+    auto getBytes = [](Value value) {
+      return getByteSize(getElementTypeOrSelf(value));
+    };
+    for (Operation *op : llvm::reverse(members)) {
+      Value result = op->getResult(0);
+      if (!stored.contains(result) || !isCheap(op))
+        continue;
+      llvm::SmallSetVector<Value, 2> needed;
+      int bytes = 0;
+      for (Value operand : op->getOperands())
+        if (!stored.contains(operand) && !isUniform(operand) &&
+            needed.insert(operand))
+          bytes += getBytes(operand);
+      // A square's operand is no smaller, but may give way in its turn.
+      bool isSquare =
+          op->getNumOperands() == 2 && llvm::all_equal(op->getOperands());
+      if ((bytes < getBytes(result) || isSquare) &&
+          llvm::all_of(needed, [&](Value value) { return contains(value); })) {
+        stored.erase(result);
+        stored.insert_range(needed);
+      }
+    }
     SmallVector<Value> values;
     for (Operation *op : members)
-      if (openUses.contains(op->getResult(0)))
+      if (stored.contains(op->getResult(0)))
         values.push_back(op->getResult(0));
     return values;
   }
@@ -335,9 +438,11 @@ tenon::partitionIntoKernels(Block &block, const Shapes &shapes) {
   DenseSet<Operation *> overused = findJoinedEpilogues(block, shapes);
   overused.insert_range(findOverusedOps(block));
   overused.insert_range(findCostlyOps(block, shapes));
+  addResiduals(block, shapes, overused);
   DenseSet<Operation *> closing = findClosingOps(block);
   overused.insert_range(closing);
   DenseSet<Value> feeding = findValuesThatFeedReductions(block);
+  DenseSet<Operation *> scores = findScoreOps(block);
   SmallVector<Group, 0> groups;
   // How many groups must have run before a value can be computed. An op may
   // join only the last of them, and only if it reads that group directly.
@@ -347,6 +452,10 @@ tenon::partitionIntoKernels(Block &block, const Shapes &shapes) {
     size_t last = 0;
     for (Value operand : op.getOperands())
       last = std::max(last, level.lookup(operand));
+    if (scores.contains(&op)) {
+      level[op.getResult(0)] = last;
+      continue;
+    }
     auto isAvailable = [&](Value operand) {
       return level.lookup(operand) < last || groups[last - 1].contains(operand);
     };
@@ -361,6 +470,14 @@ tenon::partitionIntoKernels(Block &block, const Shapes &shapes) {
       groups[last - 1].close();
     level[op.getResult(0)] = last;
   }
+  // A product is fastest on plain loads, but other reductions do not mind.
+  auto isCheap = [&](Operation *op) {
+    return getCost(op) == 1 && !overused.contains(op) &&
+           feeding.contains(op->getResult(0)) &&
+           llvm::all_of(op->getUsers(), [](Operation *user) {
+             return isElementwise(user) || isa<ReduceOp>(user);
+           });
+  };
   return llvm::map_to_vector(
-      groups, [](const Group &group) { return group.getValuesUsedOutside(); });
+      groups, [&](const Group &group) { return group.getStored(isCheap); });
 }

@@ -1,5 +1,6 @@
 //===- Families.cpp - The list of generators ------------------------------===//
 
+#include "Generators/Attention/Attention.h"
 #include "Generators/Batch/Batch.h"
 #include "Generators/Column/Column.h"
 #include "Generators/Map/Map.h"
@@ -13,12 +14,12 @@ using namespace mlir;
 using namespace tenon;
 
 template <typename Concrete>
-static Family describe(Kind kind) {
+static Family describe(Kind kind, bool runsPreludes = false) {
   auto make = [](const Fusion &fusion,
                  const Target &target) -> std::unique_ptr<Generator> {
     return std::make_unique<Concrete>(fusion, target);
   };
-  return {TypeID::get<typename Concrete::Schedule>(), kind, make};
+  return {TypeID::get<typename Concrete::Schedule>(), kind, make, runsPreludes};
 }
 
 ArrayRef<Family> tenon::getFamilies() {
@@ -26,12 +27,13 @@ ArrayRef<Family> tenon::getFamilies() {
   static const Family families[] = {
       describe<BatchGenerator>(Kind::Product),
       describe<WarpgroupGenerator>(Kind::Tiles),
-      describe<SkinnyGenerator>(Kind::Product),
+      describe<SkinnyGenerator>(Kind::Product, /*runsPreludes=*/true),
       describe<MmaGenerator>(Kind::Tiles),
       describe<TileGenerator>(Kind::Tiles),
       describe<MapGenerator>(Kind::Stream),
-      describe<RowGenerator>(Kind::Stream),
-      describe<ColumnGenerator>(Kind::Stream),
+      describe<RowGenerator>(Kind::Stream, /*runsPreludes=*/true),
+      describe<ColumnGenerator>(Kind::Stream, /*runsPreludes=*/true),
+      describe<AttentionGenerator>(Kind::Attention),
   };
   return families;
 }

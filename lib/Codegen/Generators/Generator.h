@@ -111,12 +111,16 @@ enum class Kind : uint8_t {
   Product,
   /// Products in tiles, whose schedules also serve the sizes around.
   Tiles,
+  /// Two products around a softmax. No other kind runs these, and they nothing
+  /// else.
+  Attention,
 };
 
 struct Family {
   mlir::TypeID schedule;
   Kind kind;
   std::unique_ptr<Generator> (*make)(const Fusion &, const Target &);
+  bool runsPreludes = false;
 };
 
 /// In the order in which they are searched.

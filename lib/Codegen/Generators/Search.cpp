@@ -8,6 +8,7 @@
 
 #include "Generators/Search.h"
 
+#include "Fusion/Attention.h"
 #include "Generators/Portfolio.h"
 #include "Generators/Stream/StreamGenerator.h"
 
@@ -72,11 +73,23 @@ private:
 
 } // namespace
 
+static bool isStream(const Family &family) {
+  return family.kind == Kind::Stream;
+}
+
+static bool isForAttention(const Family &family) {
+  return family.kind == Kind::Attention;
+}
+
+static bool lacksPrelude(const Family &family, const Fusion &fusion) {
+  return fusion.prelude && !family.runsPreludes;
+}
+
 Choice tenon::search(const Fusion &fusion, const Target &target,
                      function_ref<bool(const Family &)> admits, Choice rival,
                      size_t *offers) {
   for (const Family &family : getFamilies()) {
-    if (!admits(family))
+    if (!admits(family) || lacksPrelude(family, fusion))
       continue;
     Round round(family, fusion, target, rival);
     rival.improve(round.run());
@@ -122,14 +135,14 @@ Attribute tenon::chooseSchedule(KernelOp kernel, const Fusion &fusion,
   Attribute &schedule = known.schedules[getFingerprint(kernel)];
   if (schedule)
     return schedule;
+  if (attention::isAttention(fusion))
+    return schedule = search(fusion, target, isForAttention, {}, &known.offers)
+                          .schedule;
   Choice product =
       chooseProduct(fusion, target, getPortfolio(kernel, fusion, target, known),
                     &known.offers);
-  auto streams = [](const Family &family) {
-    return family.kind == Kind::Stream;
-  };
   return schedule =
-             search(fusion, target, streams, product, &known.offers).schedule;
+             search(fusion, target, isStream, product, &known.offers).schedule;
 }
 
 SmallVector<Attribute>
@@ -141,7 +154,11 @@ tenon::listRivals(const Fusion &fusion, const Target &target,
   };
   SmallVector<Attribute> rivals;
   for (const Family &family : getFamilies()) {
-    if (family.kind != Kind::Stream && !hasMatrixProducts(fusion))
+    if (attention::isAttention(fusion)
+            ? !isForAttention(family)
+            : !isStream(family) && !hasMatrixProducts(fusion))
+      continue;
+    if (lacksPrelude(family, fusion))
       continue;
     Round round(family, fusion, target, /*rival=*/{});
     round.observe = pass;
@@ -151,10 +168,8 @@ tenon::listRivals(const Fusion &fusion, const Target &target,
   return rivals;
 }
 
-double tenon::predictStreamTime(const Fusion &fusion, const Target &target) {
-  return search(
-             fusion, target,
-             [](const Family &family) { return family.kind == Kind::Stream; })
+double tenon::predictTime(const Fusion &fusion, const Target &target) {
+  return search(fusion, target, isStream, chooseProduct(fusion, target))
       .nanoseconds;
 }
 
@@ -170,6 +185,11 @@ std::optional<std::string> tenon::findObjection(const Fusion &fusion,
 static bool verify(Verifier check, Attribute schedule) {
   const Family *family = findFamily(schedule);
   return check.require(family != nullptr, "it is no schedule") &&
+         check.require(isForAttention(*family) ||
+                           !attention::isAttention(check.fusion),
+                       "only #tenon.attention runs attention in one pass") &&
+         check.require(!lacksPrelude(*family, check.fusion),
+                       "its blocks cannot reduce a factor's rows first") &&
          family->make(check.fusion, check.target)->verify(check, schedule);
 }
 

@@ -60,8 +60,8 @@ mlir::LogicalResult verifySchedule(mlir::Attribute schedule,
 bool isLegal(mlir::Attribute schedule, const Fusion &fusion,
              const Target &target);
 
-/// The nanoseconds of a kernel that has no product of matrices.
-double predictStreamTime(const Fusion &fusion, const Target &target);
+/// The nanoseconds of the best schedule.
+double predictTime(const Fusion &fusion, const Target &target);
 
 /// Why a kernel with several reductions, or chained ones, would be slower than
 /// its parts; none if it would not.

@@ -112,3 +112,44 @@ func.func @overused_value(%x: !t) -> !t {
   %g = arith.addf %f, %ft : !t
   return %g : !t
 }
+
+// -----
+
+!w = tensor<512x512xbf16>
+!h = tensor<512xbf16>
+!v = tensor<512xf32>
+// CHECK-LABEL: @narrowest_value_is_stored
+//       CHECK:   tenon.kernel
+//       CHECK:     tenon.matvec
+//  CHECK-NEXT:     tenon.yield %{{.*}} : tensor<512xbf16>
+//       CHECK:   tenon.kernel
+//       CHECK:     arith.extf
+//       CHECK:     tenon.reduce add
+func.func @narrowest_value_is_stored(%w: !w, %x: !h) -> tensor<f32> {
+  %y = tenon.matvec %w, %x : (!w, !h) -> !h
+  %wide = arith.extf %y : !h to !v
+  %squares = arith.mulf %wide, %wide : !v
+  %sum = tenon.reduce add %squares [0] : (!v) -> tensor<f32>
+  return %sum : tensor<f32>
+}
+
+// -----
+
+!w = tensor<512x512xf32>
+!v = tensor<512xf32>
+// CHECK-LABEL: @residual_is_stored
+//       CHECK:   tenon.kernel
+//       CHECK:     tenon.reduce add
+//       CHECK:   %[[H:.*]] = tenon.kernel
+//       CHECK:     arith.addf
+//       CHECK:   tenon.kernel(%[[H]], %arg0)
+//       CHECK:     tenon.matvec
+func.func @residual_is_stored(%w: !w, %r: !v, %y: !v) -> !v {
+  %sum = tenon.reduce add %y [0] : (!v) -> tensor<f32>
+  %sums = tenon.broadcast %sum [] : (tensor<f32>) -> !v
+  %centred = arith.subf %y, %sums : !v
+  %h = arith.addf %r, %centred : !v
+  %z = tenon.matvec %w, %h : (!w, !v) -> !v
+  %next = arith.addf %h, %z : !v
+  return %next : !v
+}

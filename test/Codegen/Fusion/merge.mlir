@@ -121,3 +121,52 @@ func.func @costly_prologue(%w: !w, %x: !v) -> !v {
   %y = tenon.matvec %w, %t : (!w, !v) -> !v
   return %y : !v
 }
+
+// -----
+
+!x = tensor<2048xf32>
+!w = tensor<4096x2048xf32>
+!y = tensor<4096xf32>
+// CHECK-LABEL: @prelude
+//       CHECK:   tenon.kernel
+//       CHECK:     tenon.reduce add
+//       CHECK:     tenon.matvec
+func.func @prelude(%x: !x, %w: !w) -> (!x, !y) {
+  %sum = tenon.reduce add %x [0] : (!x) -> tensor<f32>
+  %sums = tenon.broadcast %sum [] : (tensor<f32>) -> !x
+  %centred = arith.subf %x, %sums : !x
+  %y = tenon.matvec %w, %centred : (!w, !x) -> !y
+  return %centred, %y : !x, !y
+}
+
+// -----
+
+!x = tensor<32x8192xbf16>
+!w = tensor<8192x8192xbf16>
+// CHECK-LABEL: @long_prelude
+// CHECK-COUNT-2: tenon.kernel
+// WHY: the earlier reduction is faster in a launch of its own
+func.func @long_prelude(%x: !x, %w: !w) -> !x {
+  %most = tenon.reduce max %x [1] : (!x) -> tensor<32xbf16>
+  %mosts = tenon.broadcast %most [0] : (tensor<32xbf16>) -> !x
+  %scaled = arith.divf %x, %mosts : !x
+  %y = tenon.matmul %scaled, %w : (!x, !w) -> tensor<32x8192xf32>
+  %z = arith.truncf %y : tensor<32x8192xf32> to !x
+  return %z : !x
+}
+
+// -----
+
+!x = tensor<8x2048xbf16>
+!q = tensor<8x768xbf16>
+!k = tensor<8x512xbf16>
+// CHECK-LABEL: @different_widths
+//       CHECK:   tenon.kernel
+// CHECK-COUNT-2:   tenon.matmul
+func.func @different_widths(%x: !x, %u: tensor<768x2048xbf16>, %v: tensor<512x2048xbf16>) -> (!q, !k) {
+  %ut = tenon.transpose %u [1, 0] : (tensor<768x2048xbf16>) -> tensor<2048x768xbf16>
+  %vt = tenon.transpose %v [1, 0] : (tensor<512x2048xbf16>) -> tensor<2048x512xbf16>
+  %q = tenon.matmul %x, %ut : (!x, tensor<2048x768xbf16>) -> !q
+  %k = tenon.matmul %x, %vt : (!x, tensor<2048x512xbf16>) -> !k
+  return %q, %k : !q, !k
+}

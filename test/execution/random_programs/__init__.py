@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from random_programs.indexing import Indexing
-from random_programs.patterns import Patterns
+from random_programs.patterns import DEPTHS, Patterns
 from random_programs.values import Tensor
 from support import FLOATS, place
 
@@ -163,6 +163,35 @@ class IndexingGenerator(Generator, Indexing):
         return Case(text, self.inputs, outputs, [(x.sizes, x.dtype) for x in results])
 
 
+class DecodingGenerator(IndexingGenerator):
+    """Statistics of a few rows, and then products of those with several matrices."""
+
+    def statistics(self, x):
+        for _ in range(self.choice([0, 1, 1, 1, 2, 3])):
+            total = self.converted(self.any_reduction(x, [1]), x.dtype)
+            x = self.combined(x, self.repeated(total, {1: x.sizes[1]}))
+            if self.chance(0.4):
+                x = self.combined(x, self.operand(x.sizes, x.dtype))
+            if self.chance(0.25):
+                self.side_results.append(x)
+        return x
+
+    def case(self):
+        self.empty_share = 0
+        self.dynamic_share = self.choice([0, 0, self.dynamic_share])
+        dtype, k = self.choice(["bf16", "f16", "f32", "i8"]), self.choice(DEPTHS)
+        rows, width = self.choice([1, 1, 2, 3, 8, 13, 32]), self.choice([6, 16, 34, 64])
+        x = self.statistics(self.argument((rows, k), dtype))
+        for folds in self.choices([1, 1, 2, 3], k=self.choice([1, 2, 2, 3])):
+            w = self.argument((k, folds * width), dtype)
+            y = self.contracted("matmul", x, w, "i32" if dtype == "i8" else "f32")
+            for step in self.choices(self.epilogues(), k=self.choice([0, 0, 1, 2])):
+                y = step(y)
+            self.side_results.append(y)
+        self.tensors.append(self.side_results.pop())
+        return self.finish(0)
+
+
 def generate(seed):
     return Generator(seed).case()
 
@@ -185,3 +214,7 @@ def generate_indexing(seed):
 
 def generate_indexing_product(seed):
     return IndexingGenerator(seed).product_case()
+
+
+def generate_decoding(seed):
+    return DecodingGenerator(seed).case()

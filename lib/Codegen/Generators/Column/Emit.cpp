@@ -19,6 +19,7 @@
 #include "Emit/Accumulate.h"
 #include "Emit/GridReduce.h"
 #include "Emit/Launches.h"
+#include "Emit/Prelude.h"
 #include "Fusion/Geometry.h"
 #include "Generators/Column/Column.h"
 
@@ -52,6 +53,8 @@ private:
   Point atRow(const Point &output, Int row) const {
     return values.locate(output, stream.reduced, row);
   }
+  Partials reduce(Sweep &sweep, const SmallVector<Point> &outputs,
+                  Accumulator::Locator locate);
   std::vector<Edge> fetchEdges();
   void addEdge(Edge &edge, Partials &partials);
   Partials reduceInnerRows(Sweep &sweep);
@@ -68,11 +71,18 @@ private:
 };
 } // namespace
 
-Partials ColumnWalk::reduce(Sweep &sweep) {
-  Accumulator accumulator(values, stage, grid.tiling.locate(tile));
-  accumulator.add(sweep, member, vector,
-                  std::bind_front(&ColumnWalk::atRow, this));
+Partials ColumnWalk::reduce(Sweep &sweep, const SmallVector<Point> &outputs,
+                            Accumulator::Locator locate) {
+  Accumulator accumulator(values, stage, outputs);
+  emitPrelude(values, grid.teams.getNumThreads(), outputs,
+              [&] { accumulator.prefetch(sweep, member, vector, locate); });
+  accumulator.add(sweep, member, vector, locate);
   return accumulator.getPartials();
+}
+
+Partials ColumnWalk::reduce(Sweep &sweep) {
+  return reduce(sweep, grid.tiling.locate(tile),
+                std::bind_front(&ColumnWalk::atRow, this));
 }
 
 /// The members of the first split share them.
@@ -134,13 +144,12 @@ Partials ColumnWalk::reduceInnerRows(Sweep &sweep) {
 
   sweep.shortenTo(k.param(values.getFusion().getReducedSize()) - 2);
   sweep.repeatOwnSteps();
-  Accumulator accumulator(values, stage, outputs);
-  accumulator.add(sweep, member, vector, [&](const Point &output, Int step) {
+  Partials skewed = reduce(sweep, outputs, [&](const Point &output, Int step) {
     return atRow(output, step + 1);
   });
 
   Partials partials;
-  for (ArrayRef<Partial> rest = accumulator.getPartials(); !rest.empty();
+  for (ArrayRef<Partial> rest = skewed; !rest.empty();
        rest = rest.drop_front(vector.width))
     partials.append(unskew(rest.take_front(vector.width), skew));
   return partials;

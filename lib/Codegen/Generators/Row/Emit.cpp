@@ -13,6 +13,7 @@
 #include "Emit/GridReduce.h"
 #include "Emit/Launches.h"
 #include "Emit/PeeledRow.h"
+#include "Emit/Prelude.h"
 #include "Fusion/Geometry.h"
 #include "Generators/Row/Row.h"
 
@@ -104,6 +105,8 @@ Partials RowWalk::reduce(const Stage &stage, bool earlyExit) {
 
   // The scalars load while the vectors are added.
   accumulator.prefetch(scalars, Vector{vector.axis}, toScalar);
+  emitPrelude(values, grid.teams.getNumThreads(), outputs,
+              [&] { accumulator.prefetch(sweep, member, vector, toVector); });
   if (earlyExit)
     accumulator.addUntilDecided(sweep, member, vector, toVector,
                                 [&](function_ref<Partial()> addChunk) {

@@ -36,7 +36,8 @@ void SkinnyGenerator::listSplits(
   double tiles = countTiles(block, top),
          chunks = std::ceil(top.length / block.steps);
   double most = std::min(perUnit * target.computeUnits / tiles, chunks);
-  for (int count = 2; count <= most && whole.getFold() == 1; count *= 2)
+  for (int count = 2; count <= most && whole.getFold() == 1 && pieces.empty();
+       count *= 2)
     offer(withSplits(fitProductSplits(count, std::llround(count * tiles),
                                       std::llround(countTiles(block, bottom)),
                                       std::llround(tiles),
@@ -81,7 +82,7 @@ void SkinnyGenerator::listBlocks(function_ref<void(Schedule)> offer, int vector,
 
 void SkinnyGenerator::listCandidates(Search &search) const {
   constexpr int widest = 64;
-  if (!matched || top.columns > widest ||
+  if (products.empty() || top.columns > widest ||
       top.batch * top.columns * top.length == 0)
     return;
 
@@ -97,13 +98,13 @@ void SkinnyGenerator::listCandidates(Search &search) const {
   };
 
   // The vectors are those of the larger operand that runs along k.
+  const SkinnyProduct &product = getProduct();
   const SkinnySide &side =
-      runsAlongK(matched->rows) ? matched->rows : matched->columns;
+      runsAlongK(product.rows) ? product.rows : product.columns;
   if (!runsAlongK(side))
     return listBlocks(offer, /*vector=*/1, /*peel=*/false);
   int full = target.vectorBytes / side.lead->getElementBytes();
-  int aligned =
-      getAlignedWidth(fusion, *side.lead, matched->steps.back(), full);
+  int aligned = getAlignedWidth(fusion, *side.lead, product.steps.back(), full);
   listBlocks(offer, aligned, /*peel=*/false);
   if (aligned < full)
     listBlocks(offer, full, /*peel=*/true);

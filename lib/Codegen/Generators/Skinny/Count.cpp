@@ -8,6 +8,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Cost/Traffic.h"
+#include "Emit/Prelude.h"
 #include "Generators/Skinny/Skinny.h"
 #include "Tile/SplitCost.h"
 
@@ -22,9 +24,18 @@ constexpr int sharpness = 4;
 constexpr double cachedBytes = 160e3;
 
 SkinnyGenerator::Shape SkinnyGenerator::getShape(Pick pick) const {
-  auto [sides, steps, batch] = getProduct().getSizes(pick);
-  return {static_cast<double>(batch), static_cast<double>(sides[0]),
-          static_cast<double>(sides[1]), static_cast<double>(steps)};
+  const SkinnyProduct &product = getProduct();
+  auto [sides, steps, batch] = product.getSizes(pick);
+  // Pieces are more of the batch, but have their columns in common.
+  double shares = static_cast<double>(fusion.getReductions().size()) /
+                  product.countContractions();
+  Axes own = llvm::filter_to_vector(product.batch, [&](AxisId axis) {
+    return fusion.parts == 1 ||
+           fusion.nodes[product.columns.getNode()].axes[axis];
+  });
+  return {static_cast<double>(batch) * shares, static_cast<double>(sides[0]),
+          static_cast<double>(sides[1]), static_cast<double>(steps),
+          static_cast<double>(pick(fusion.space.getSize(own)))};
 }
 
 int SkinnyGenerator::countBytes(const SkinnySide &side) const {
@@ -102,10 +113,11 @@ double SkinnyGenerator::countTiles(const SkinnyBlock &block,
 
 double SkinnyGenerator::timeMemory(const Shape &shape) const {
   double read =
-      shape.length * (shape.rows * rowBytes + shape.columns * columnBytes);
-  double written = shape.rows * shape.columns *
+      shape.length * (shape.batch * shape.rows * rowBytes +
+                      shape.columnBatch * shape.columns * columnBytes);
+  double written = shape.batch * shape.rows * shape.columns *
                    fusion.stores.front().access.getElementBytes();
-  return shape.batch * (read + written) / target.speed.gigabytesPerSecond;
+  return (read + written) / target.speed.gigabytesPerSecond;
 }
 
 /// It depends on the pieces in which the large operand is read.
@@ -130,6 +142,31 @@ void SkinnyGenerator::countMemory(Resources &resources, Schedule s,
                   rated / (block.rows * rowBytes));
 }
 
+/// After it, each subgroup applies the totals to all that it has of the
+/// columns.
+void SkinnyGenerator::countPrelude(Resources &resources, Schedule s, Pick pick,
+                                   double blocks, double waves,
+                                   double rounds) const {
+  PreludeWalk(fusion, target, s.getThreads())
+      .count(resources, pick, blocks, waves, rounds);
+  const SkinnyProduct &product = getProduct();
+  double each = 0, loads = 0;
+  for (NodeId id : fusion.getNeeded(product.columns.nodes))
+    if (const Node &node = fusion.nodes[id]; node.axes[product.steps.back()]) {
+      each += node.kind == Node::Kind::Compute ? weighCompute(node) : 1;
+      loads +=
+          node.kind == Node::Kind::Load && !node.axes[product.columns.axis];
+    }
+  double steps = rounds * s.getUnroll();
+  double instructions = each * steps * s.getVector() * s.getColumns();
+  double subgroups = blocks * s.getThreads() / target.subgroupSize;
+  resources.add(Limit::Issue, &Prices::plain, subgroups * instructions,
+                &Prices::streamIssue);
+  resources.add(Limit::Local, &Prices::skinnyLoad, subgroups * steps * loads);
+  resources.add(Limit::Serial, &Prices::plain, instructions,
+                &Prices::streamDependent);
+}
+
 Resources SkinnyGenerator::count(Schedule s, Pick pick) const {
   const SkinnyProduct &product = getProduct();
   Shape shape = getShape(pick);
@@ -146,8 +183,8 @@ Resources SkinnyGenerator::count(Schedule s, Pick pick) const {
   double waves = std::ceil(blocks / std::max(countResident(s, block), 1));
 
   double smallBytes = steps * block.realColumns * columnBytes;
-  bool isCached = s.getStream() && shape.batch == 1 && s.getSplits() == 1 &&
-                  smallBytes <= cachedBytes;
+  bool isCached = s.getStream() && shape.columnBatch == 1 &&
+                  s.getSplits() == 1 && smallBytes <= cachedBytes;
   double flops = 2 * blocks * rounds * block.steps * block.rows * s.getFold() *
                  block.columns * contractions;
   double subgroups = blocks * s.getThreads() / target.subgroupSize;
@@ -181,6 +218,8 @@ Resources SkinnyGenerator::count(Schedule s, Pick pick) const {
         1.0 * outputs / s.getThreads());
   r.add(Limit::Serial, &Prices::skinnyLateRound, waves > 1 ? rounds : 0);
   r.add(Limit::Serial, &Prices::skinnySharedByte, waves * block.sharedBytes);
+  if (fusion.prelude)
+    countPrelude(r, s, pick, blocks, waves, rounds);
   countSplits(r, fusion, target, splits, pick, &Prices::skinnySplitStart);
   return r;
 }

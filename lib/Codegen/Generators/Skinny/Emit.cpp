@@ -10,6 +10,7 @@
 #include "Emit/BlockReduce.h"
 #include "Emit/OutputTiling.h"
 #include "Emit/PeeledRow.h"
+#include "Emit/Prelude.h"
 #include "Generators/Skinny/Fragments.h"
 #include "Generators/Skinny/Skinny.h"
 #include "Tile/TileEpilogue.h"
@@ -23,8 +24,9 @@ namespace {
 
 class SkinnyKernel {
 public:
+  /// So many neighbouring blocks have the `pieces` of one tile.
   SkinnyKernel(Evaluator &values, const SkinnyProduct &product,
-               SkinnyScheduleAttr schedule);
+               SkinnyScheduleAttr schedule, Value shared, int64_t pieces);
 
   void emit(ProductSink &sink);
 
@@ -45,6 +47,9 @@ private:
   };
 
   Factors getFactors(const Vector &vector);
+  SmallVector<Step> dealSteps(const Factors &factors, const Fragments &side,
+                              int part, int count, Sweep::Chunk chunk);
+  void prefetchOnlyRound(Factors &factors, Accumulator::Locator locate);
   Round fetchRound(Factors &factors, int count, Sweep::Chunk chunk,
                    Accumulator::Locator locate);
   Values multiplyRound(Factors &factors, const Round &round, Values sums);
@@ -75,6 +80,7 @@ private:
   OutputTiling tiling;
   Sweep sweep;
   Value shared;
+  Int tile;
   Point origin;
   Span rows, columns;
   Int slice, firstRow; ///< Of this subgroup, within the block.
@@ -83,7 +89,8 @@ private:
 } // namespace
 
 SkinnyKernel::SkinnyKernel(Evaluator &values, const SkinnyProduct &product,
-                           SkinnyScheduleAttr schedule)
+                           SkinnyScheduleAttr schedule, Value shared,
+                           int64_t pieces)
     : k(values.getBuilder()), values(values), product(product),
       schedule(schedule), block(values.getFusion(), product, schedule),
       contractions(product.countContractions()), fold(schedule.getFold()),
@@ -92,13 +99,14 @@ SkinnyKernel::SkinnyKernel(Evaluator &values, const SkinnyProduct &product,
       sweep(k, values.getFusion().getReducedSize(), schedule.getVector(),
             block.steps / schedule.getVector() / schedule.getUnroll(),
             schedule.getUnroll(), Splits::of(schedule)),
-      shared(k.allocateShared(block.sharedBytes)) {
+      shared(shared) {
   tiling.tile(product.rows.axis, block.realRows, block.spacing);
   tiling.tile(product.columns.axis, block.realColumns);
   AffineExpr tiles = tiling.distribute(1);
-  k.setGrid(schedule.getThreads(), tiles, sweep.split(tiles));
+  k.setGrid(schedule.getThreads(), tiles * pieces, sweep.split(tiles));
   k.setOccupancy(schedule.getOccupancy());
-  origin = tiling.locate(k.block(), k.constant(0));
+  tile = k.block() / pieces;
+  origin = tiling.locate(tile, k.constant(0));
   rows = {product.rows.axes, origin[product.rows.axis], /*isWhole=*/false,
           block.spacing};
   columns = {product.columns.axes, origin[product.columns.axis]};
@@ -120,15 +128,38 @@ SkinnyKernel::Factors SkinnyKernel::getFactors(const Vector &vector) {
 
 /// Each slice takes `count` steps for each lane of the columns. They are
 /// neighbours, so that a subgroup reads whole lines.
+SmallVector<Step> SkinnyKernel::dealSteps(const Factors &factors,
+                                          const Fragments &side, int part,
+                                          int count, Sweep::Chunk chunk) {
+  int64_t lanes = factors.columns.countLanesInDepth();
+  SmallVector<Step> steps;
+  for (int nth = part; nth < count; nth += fold)
+    steps.push_back(
+        chunk((slice * count + nth) * lanes + side.getLaneInDepth()));
+  return steps;
+}
+
+void SkinnyKernel::prefetchOnlyRound(Factors &factors,
+                                     Accumulator::Locator locate) {
+  if (!sweep.hasOneRound())
+    return;
+  sweep.runChunks({}, [&](ValueRange, Sweep::Chunk chunk) {
+    auto prefetch = [&](Fragments &side, int part) {
+      side.prefetch(dealSteps(factors, side, part, schedule.getUnroll(), chunk),
+                    locate);
+    };
+    prefetch(factors.rows, 0);
+    for (int part : llvm::seq(fold))
+      prefetch(factors.columns, part);
+    return Values();
+  });
+}
+
 SkinnyKernel::Round SkinnyKernel::fetchRound(Factors &factors, int count,
                                              Sweep::Chunk chunk,
                                              Accumulator::Locator locate) {
-  int64_t lanes = factors.columns.countLanesInDepth();
   auto fetch = [&](Fragments &side, int part, bool isStreamed) {
-    Fetched fetched;
-    for (int nth = part; nth < count; nth += fold)
-      fetched.steps.push_back(
-          chunk((slice * count + nth) * lanes + side.getLaneInDepth()));
+    Fetched fetched{dealSteps(factors, side, part, count, chunk)};
     fetched.vectors = side.fetch(fetched.steps, locate, isStreamed);
     return fetched;
   };
@@ -192,6 +223,7 @@ Values SkinnyKernel::multiplyPeeled(Factors &factors, const Vector &vector) {
   int members = schedule.getSlices() * scalars.columns.countLanesInDepth();
   auto count = llvm::alignTo(llvm::divideCeil(row.getMaxScalars(), members),
                              scalars.rows.countStepsToFill() * fold);
+  emitPrelude(values, schedule.getThreads(), factors.columns.getRuns(), [] {});
   Round ends =
       fetchRound(scalars, static_cast<int>(count), getScalar, atScalar);
 
@@ -210,6 +242,9 @@ void SkinnyKernel::multiply() {
     return values.locate(output, product.steps, step, vector.width);
   };
   Factors factors = getFactors(vector);
+  if (!vector.peeledFor)
+    emitPrelude(values, schedule.getThreads(), factors.columns.getRuns(),
+                [&] { prefetchOnlyRound(factors, atVector); });
   shareSums(factors, vector.peeledFor ? multiplyPeeled(factors, vector)
                                       : multiplyVectors(factors, atVector));
   k.barrier();
@@ -279,7 +314,7 @@ void SkinnyKernel::emit(ProductSink &sink) {
   multiply();
   // Of rows that are spaced, the last few blocks may have none.
   Value hasRows =
-      block.spacing > 1 ? tiling.contains(k.block(), k.constant(0)) : Value();
+      block.spacing > 1 ? tiling.contains(tile, k.constant(0)) : Value();
   k.when(hasRows, [&] {
     epilogue.emit(k.split(), [&](Place place, int below, int width) {
       Int line = k.min(place.row + below, k.constant(block.outer - 1));
@@ -289,8 +324,19 @@ void SkinnyKernel::emit(ProductSink &sink) {
 }
 
 void SkinnyGenerator::emit(Launches &launches, Schedule s) const {
-  emitSplitProduct(launches, Splits::of(s), /*granule=*/1,
-                   [&](Evaluator &values, ProductSink &sink) {
-                     SkinnyKernel(values, getProduct(), s).emit(sink);
-                   });
+  auto multiply = [&](Evaluator &values, ProductSink &sink) {
+    KernelBuilder &k = values.getBuilder();
+    Value shared =
+        k.allocateShared(SkinnyBlock(fusion, getProduct(), s).sharedBytes);
+    int64_t count = std::ssize(products);
+    if (count == 1)
+      return SkinnyKernel(values, getProduct(), s, shared, count).emit(sink);
+    for (int64_t nth : llvm::seq(count))
+      k.when(k.equal(k.block() % count, nth), [&] {
+        Evaluator own(k, pieces[nth]);
+        ProductSink whole(own, Splits(), /*granule=*/1, /*buffer=*/nullptr);
+        SkinnyKernel(own, products[nth], s, shared, count).emit(whole);
+      });
+  };
+  emitSplitProduct(launches, Splits::of(s), /*granule=*/1, multiply);
 }

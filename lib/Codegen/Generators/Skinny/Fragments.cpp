@@ -45,25 +45,32 @@ void Fragments::markStreamed(const Point &first) {
   }
 }
 
+Point Fragments::getFirst(Cell start, const Step &step,
+                          Accumulator::Locator locate) const {
+  return along.getLane(locate(runs[start.row / across.getRun()], step.index),
+                       start.column);
+}
+
+void Fragments::prefetch(ArrayRef<Step> steps, Accumulator::Locator locate) {
+  for (Cell start : starts)
+    for (const Step &step : steps)
+      values.prefetch(side.nodes, getFirst(start, step, locate), loaded);
+}
+
 Values Fragments::fetch(ArrayRef<Step> steps, Accumulator::Locator locate,
                         bool isStreamed) {
-  auto getFirst = [&](Cell start, const Step &step) {
-    return along.getLane(locate(runs[start.row / across.getRun()], step.index),
-                         start.column);
-  };
-  for (Cell start : starts)
-    for (const Step &step : steps) {
-      values.prefetch(side.nodes, getFirst(start, step), loaded);
-      if (isStreamed)
-        markStreamed(getFirst(start, step));
-    }
+  prefetch(steps, locate);
+  if (isStreamed)
+    for (Cell start : starts)
+      for (const Step &step : steps)
+        markStreamed(getFirst(start, step, locate));
 
   Values vectors;
   for (const Step &step : steps)
     for (const Decoder &decoder : decoders)
       for (Cell start : starts)
         vectors.push_back(
-            k.toVector(decoder.read(getFirst(start, step), loaded)));
+            k.toVector(decoder.read(getFirst(start, step, locate), loaded)));
   return vectors;
 }
 

@@ -30,6 +30,10 @@ public:
     return std::max(depth.countEach() / depth.getRun(), 1);
   }
 
+  llvm::ArrayRef<Point> getRuns() const { return runs; }
+
+  /// Issues the loads of `steps`.
+  void prefetch(llvm::ArrayRef<Step> steps, Accumulator::Locator locate);
   /// Loads `steps`. For each in turn, returns the vectors of each contraction.
   /// What `isStreamed` is not worth keeping in a cache.
   Values fetch(llvm::ArrayRef<Step> steps, Accumulator::Locator locate,
@@ -43,6 +47,8 @@ public:
   size_t countVectors() const { return side.nodes.size() * starts.size(); }
 
 private:
+  Point getFirst(Cell start, const Step &step,
+                 Accumulator::Locator locate) const;
   void markStreamed(const Point &first);
 
   KernelBuilder &k;

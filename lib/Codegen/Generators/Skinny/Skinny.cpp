@@ -2,27 +2,36 @@
 
 #include "Generators/Skinny/Skinny.h"
 
+#include "Emit/Prelude.h"
 #include "Generators/Neighbours.h"
+#include "Generators/Skinny/Pieces.h"
 
 using namespace mlir;
 using namespace tenon;
 using namespace tenon::model;
 
 SkinnyGenerator::SkinnyGenerator(const Fusion &fusion, const Target &target)
-    : GeneratorOf(fusion, target),
-      matched(SkinnyProduct::match(fusion, target)) {
-  if (!matched)
+    : GeneratorOf(fusion, target) {
+  std::optional<SkinnyProduct> whole =
+      SkinnyProduct::match(fusion, fusion, target);
+  if (!whole)
     return;
+  pieces = cutIntoPieces(fusion);
+  for (const Fusion &piece : pieces)
+    products.push_back(SkinnyProduct::match(fusion, piece, target).value());
+  if (pieces.empty())
+    products.push_back(*whole);
+
   top = getShape(getLargest);
   bottom = getShape(std::mem_fn(&Size::min));
-  contractions = matched->countContractions();
-  rowBytes = countBytes(matched->rows);
-  columnBytes = countBytes(matched->columns);
+  contractions = getProduct().countContractions();
+  rowBytes = countBytes(getProduct().rows);
+  columnBytes = countBytes(getProduct().columns);
 }
 
 bool SkinnyGenerator::verify(Verifier &check, Schedule s) const {
   if (!check.hasReduction("skinny") ||
-      !check.require(matched.has_value(),
+      !check.require(!products.empty(),
                      "skinny needs products over the same rows and columns, "
                      "which a matrix instruction of " +
                          target.arch + " can run"))
@@ -53,11 +62,17 @@ bool SkinnyGenerator::verify(Verifier &check, Schedule s) const {
                           Twine(each) + ", the steps that a lane has of " +
                           product.instruction.name) &&
         check.areSplits(Splits::of(s)) &&
+        check.require(pieces.empty() || (s.getSplits() == 1 && !s.getPeel()),
+                      "results that are computed in different blocks allow "
+                      "neither splits nor peel") &&
         check.isInRange("occupancy", s.getOccupancy(),
                         target.threadsPerUnit / s.getThreads())))
     return false;
   SkinnyBlock block(fusion, product, s);
-  return check.fitsSharedMemory("threads, rows and columns", block.sharedBytes);
+  int preludeBytes = countPreludeBytes(fusion, target, s.getThreads()) *
+                     static_cast<int>(products.size());
+  return check.fitsSharedMemory("threads, rows and columns",
+                                block.sharedBytes + preludeBytes);
 }
 
 uint64_t SkinnyGenerator::getLargestIndex(Schedule s) const {

@@ -24,6 +24,7 @@ private:
   /// The sizes of one launch.
   struct Shape {
     double batch, rows, columns, length;
+    double columnBatch; ///< How many of the batch have columns of their own.
   };
 
   /// A subgroup's loads of one side, in one round.
@@ -34,7 +35,7 @@ private:
     int pieceBytes = 1; ///< That one of them takes from one place.
   };
 
-  const SkinnyProduct &getProduct() const { return matched.value(); }
+  const SkinnyProduct &getProduct() const { return products.front(); }
   bool runsAlongK(const SkinnySide &side) const {
     return side.lead &&
            isContiguous(fusion, *side.lead, getProduct().steps.back());
@@ -57,8 +58,12 @@ private:
   double timeMemory(const Shape &shape) const;
   void countMemory(Resources &resources, Schedule s, const SkinnyBlock &block,
                    const Loads &large, const Shape &shape) const;
+  void countPrelude(Resources &resources, Schedule s, Pick pick, double blocks,
+                    double waves, double rounds) const;
 
-  std::optional<SkinnyProduct> matched;
+  std::vector<Fusion> pieces;
+  /// That of each piece, or of the whole kernel. None if it is not skinny.
+  std::vector<SkinnyProduct> products;
   Shape top = {}, bottom = {};
   int contractions = 0, rowBytes = 0, columnBytes = 0;
 };

@@ -28,6 +28,7 @@ SkinnySide SkinnySide::folded(int fold, int depth) const {
 }
 
 std::optional<SkinnyProduct> SkinnyProduct::match(const Fusion &fusion,
+                                                  const Fusion &piece,
                                                   const Target &target) {
   if (!hasMatrixProducts(fusion))
     return std::nullopt;
@@ -41,7 +42,7 @@ std::optional<SkinnyProduct> SkinnyProduct::match(const Fusion &fusion,
   if (getSize(axes.m.front()) <= getSize(axes.n.front()))
     std::swap(axes.m, axes.n);
 
-  std::optional<Product> product = Product::match(fusion, target, axes);
+  std::optional<Product> product = Product::match(piece, target, axes);
   if (!product)
     return std::nullopt;
   return SkinnyProduct{
@@ -77,5 +78,6 @@ SkinnyBlock::SkinnyBlock(const Fusion &fusion, const SkinnyProduct &product,
   outer = storesAlongRows ? columns : rows;
   // One vector of padding spreads the lines over the banks.
   pitch = (storesAlongRows ? rows : columns) + 4;
-  sharedBytes = countSharedSums() * fusion.stages.back().countPartialBytes();
+  sharedBytes =
+      countSharedSums() * product.fusion.stages.back().countPartialBytes();
 }

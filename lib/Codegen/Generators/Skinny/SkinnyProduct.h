@@ -24,8 +24,9 @@ struct SkinnySide : Factor {
 /// The rows are the longest axis of one side, and the columns that of the
 /// other, which is no longer. Any other parallel axis is a batch.
 struct SkinnyProduct : Product {
-  static std::optional<SkinnyProduct> match(const Fusion &fusion,
-                                            const Target &target);
+  /// That of a `piece` of `fusion`, which may be all of it.
+  static std::optional<SkinnyProduct>
+  match(const Fusion &fusion, const Fusion &piece, const Target &target);
 
   SkinnySide rows, columns;
   Axes parallel; ///< In the order of the stores.

@@ -3,6 +3,7 @@
 #include "Generators/Stream/Count.h"
 
 #include "Cost/Traffic.h"
+#include "Emit/Prelude.h"
 #include "Generators/Stream/StreamGenerator.h"
 
 #include <cmath>
@@ -292,6 +293,10 @@ void Counter::addEnds() {
 static Resources countMemory(double rated) {
   Resources resources(sharpness);
   resources.addLaunch(&Prices::streamStart);
+  // Operands that memory would move within this are likely to be in L2.
+  constexpr double fewNanoseconds = 50;
+  resources.add(Limit::Serial, &Prices::streamFirstTrip,
+                rated / (rated + fewNanoseconds));
   resources.add(Limit::Memory, &Prices::streamMemory, rated);
   return resources;
 }
@@ -425,6 +430,9 @@ Resources Counter::count() const {
   resources.add(Limit::Thread, splits, later);
   resources.add(Limit::Serial, splits);
   resources.add(Limit::Dispatch, &Prices::streamDispatch, shares.blocks);
+  if (fusion.prelude)
+    PreludeWalk(fusion, target, shares.threads)
+        .count(resources, pick, blocks, waves, rounds);
 
   // Spills slow everything.
   double excess = std::max({registers / maxRegisters, 1 / room, 1.0});

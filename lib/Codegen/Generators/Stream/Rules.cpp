@@ -8,7 +8,7 @@ using namespace tenon::model;
 
 /// Short reductions, and products of matrices that one thread's tile spans.
 bool StreamRules::prefersMap() const {
-  if (!fusion.getReducedSize().isConstant())
+  if (!fusion.getReducedSize().isConstant() || fusion.prelude)
     return false;
   int64_t length = fusion.getReducedSize().max();
   if (length <= shortReduction)

@@ -3,6 +3,7 @@
 #include "Generators/Stream/StreamGenerator.h"
 
 #include "Emit/GridReduce.h"
+#include "Emit/Prelude.h"
 
 #include "tenon/Plan/Recipe.h"
 
@@ -143,9 +144,10 @@ bool StreamGenerator::canCombine(Verifier &check, const Walk &walk,
   int copies =
       std::min(walk.threads / teams, walk.threads / target.subgroupSize);
   if (!check.isInRange("outputs per thread", slots, maxOutputsPerThread) ||
-      !check.fitsSharedMemory("threads and their outputs",
-                              copies * totals * stage.countPartialBytes() *
-                                  (teams < walk.threads)))
+      !check.fitsSharedMemory(
+          "threads and their outputs",
+          copies * totals * stage.countPartialBytes() * (teams < walk.threads) +
+              countPreludeBytes(fusion, target, walk.threads)))
     return false;
 
   switch (combine) {
