@@ -116,7 +116,8 @@ FailureOr<Tensor> evaluateSoftmaxMatmul(const Call &call) {
       scores = read(rows, keys);
       if (op.getMask())
         for (Element &score : scores)
-          if (Element isLive = masks.next(); isLive.integer == 0)
+          if (Element isLive = masks.next();
+              isLive.integer == 0 || isLive.error > 0)
             score = {.real = -unbounded, .error = isLive.error};
       weights = weigh(scores, Limits(values.getType()), call.dice);
     }

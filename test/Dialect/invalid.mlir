@@ -269,3 +269,27 @@ func.func @unit_axis_is_not_stretched(%a: tensor<1xf32>) {
   %0 = tenon.broadcast %a [1] : (tensor<1xf32>) -> tensor<4x5xf32>
   return
 }
+
+// -----
+
+func.func @softmax_of_a_vector(%s: tensor<4xf32>, %v: tensor<4x8xf32>) {
+  // expected-error @below {{needs matrices of floats, or batches of them, not 'tensor<4xf32>'}}
+  %0 = tenon.softmax_matmul %s, %v : (tensor<4xf32>, tensor<4x8xf32>) -> tensor<1x8xf32>
+  return
+}
+
+// -----
+
+func.func @values_of_other_keys(%s: tensor<2x4xf32>, %v: tensor<5x8xf32>) {
+  // expected-error @below {{values must be 'tensor<4x8xf32>', not 'tensor<5x8xf32>'}}
+  %0 = tenon.softmax_matmul %s, %v : (tensor<2x4xf32>, tensor<5x8xf32>) -> tensor<2x8xf32>
+  return
+}
+
+// -----
+
+func.func @mask_of_floats(%s: tensor<4x4xf32>) {
+  // expected-error @below {{mask must be 'tensor<4x4xi1>', not 'tensor<4x4xf32>'}}
+  %0 = tenon.softmax_matmul %s, %s if %s : (tensor<4x4xf32>, tensor<4x4xf32>, tensor<4x4xf32>) -> tensor<4x4xf32>
+  return
+}

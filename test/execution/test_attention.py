@@ -1,16 +1,27 @@
 """Attention in one pass: values, masks, forced schedules, and what stays apart."""
 
 import math
+import random
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import tenon
-from chips import skip_without
-from support import NAMES, matrix, one_in, place, run
+from chips import list_features, skip_without
+from support import (
+    NAMES,
+    matrix,
+    one_in,
+    place,
+    run,
+    skip_without_libdevice,
+    skip_without_ocml,
+)
 from tenon import _testing
 from tenon._graph import Graph
+from test_chips import NVIDIA
+from test_code_objects import CHIPS
 
 
 def normal(shape, dtype, seed):
@@ -142,16 +153,16 @@ def test_each_key_reaches_its_own_row_and_column(math_device):
 )
 def test_masked_keys_contribute_nothing(math_device, dtype, kind, by_row):
     q, k, v = operands(dtype, 2, 2, 3, 140, 32)
-    random = np.random.default_rng(1)
-    is_used = random.random((2, 140)) < 0.6
+    rng = np.random.default_rng(1)
+    is_used = rng.random((2, 140)) < 0.6
     is_used[:, 40:110] = False
     seen = np.broadcast_to(is_used[:, None, None], (2, 2, 3, 140))
     if by_row:
-        seen = seen & (random.random(seen.shape) < 0.7)
+        seen = seen & (rng.random(seen.shape) < 0.7)
         seen[0, 1, 2] = False
     mask = seen if by_row else seen[:, :1, :1]
     if kind == "additive":
-        mask = np.where(mask, random.normal(size=mask.shape), -math.inf)
+        mask = np.where(mask, rng.normal(size=mask.shape), -math.inf)
     mask = np.broadcast_to(
         place(mask, None if kind == "boolean" else dtype), seen.shape
     )
@@ -160,7 +171,7 @@ def test_masked_keys_contribute_nothing(math_device, dtype, kind, by_row):
         assert not clean[0, 1, 2].any()
 
     for x in (k, v):
-        junk = random.choice([math.nan, math.inf, -math.inf], x.shape)
+        junk = rng.choice([math.nan, math.inf, -math.inf], x.shape)
         x[~is_used] = junk[~is_used]
     # The reference also allows for the plain ops, which would give NaN.
     dirty = fused(math_device, attention, q, k, v, mask, allow_undetermined=True)
@@ -178,6 +189,16 @@ def test_a_nearly_empty_cache(math_device, splits):
     result = fused(math_device, attention, q, k, v, mask, schedule=schedule)
     assert result[0].any()
     assert not result[1].any()
+
+
+@pytest.mark.parametrize("dtype", ["bf16", "f32"])
+def test_a_query_sees_nothing_of_later_keys(math_device, dtype):
+    q, k, v = operands(dtype, 1, 2, 21, 21, 16)
+    clean = fused(math_device, causal, q, k, v)
+    k[0, 19], v[0, 13, 5] = math.nan, math.inf
+    dirty = fused(math_device, causal, q, k, v, allow_undetermined=True)
+    clean[:, :, 13:, 5], clean[:, :, 19:] = math.inf, math.nan
+    assert_array_equal(dirty.astype(float), clean.astype(float))
 
 
 def test_what_counts_still_propagates(math_device):
@@ -308,3 +329,51 @@ def test_illegal_schedules(math_device, fields, message):
         fused(
             math_device, attention, *operands("f16", 1, 2, 1, 20, 16), schedule=schedule
         )
+
+
+@matrix("seed", range(60), lambda seed: seed < 4)
+def test_random_programs_and_schedules(math_device, seed):
+    draw = random.Random(seed)
+    dtype = draw.choice(["bf16", "f16", "f32"])
+    shape = [draw.choice(sizes) for sizes in [(1, 3), (1, 2, 5), (1, 2, 9, 17)]]
+    keys, *widths = draw.randint(2, 200), *draw.choices([8, 24, 32, 64, 72], k=2)
+    q, k, v = operands(dtype, *shape, keys, *widths)
+    own = [draw.choice([1, n]) for n in shape]
+    mask = place(np.random.default_rng(seed).random((*own, keys)) < draw.random())
+    mask[..., 0] = True
+    masks = draw.choice([[], [np.broadcast_to(mask, (*shape, keys))]])
+    is_causal, view = draw.random() < 0.3, draw.randrange(4)
+
+    def build(g, *values):
+        y = attention(g, *values, is_causal=is_causal)
+        if view == 1:
+            return g.collapse(g.transpose(y, [2, 0, 3, 1]), [1, 3])
+        if view == 2:
+            return g.slice(y, [0, 0, 0, 1], [*g.sizes(y)[:3], 3], [1, 1, 1, 2])
+        # Repeating a larger result would be left to a kernel of its own.
+        return g.repeat(y, {1: 2}) if view == 3 and q.size * keys < 1e5 else y
+
+    subgroups, splits = draw.choice([1, 2, 4]), draw.choice([1, 2, 3, 8])
+    more = f"splits = {splits}"
+    if splits > 1 and "clusters" in list_features(math_device) and draw.random() < 0.5:
+        more += ", combine = cluster"
+    slices, columns = draw.choice([1, subgroups]), draw.choice([16, 48, 64])
+    schedule = forced(math_device, subgroups, slices, 32, columns, more)
+    options = {"static": draw.random() < 0.5, "schedule": draw.choice([schedule, ""])}
+    fused(math_device, build, q, k, v, *masks, **options)
+
+
+@matrix("chip", NVIDIA + CHIPS, lambda chip: chip in ("sm_75", "gfx950", "gfx1201"))
+def test_other_chips(chip, assemble):
+    """Each has its own instruction, or none."""
+    arrays = operands("bf16", 1, 2, 5, 70, 32)
+    fused(_testing.Device.open_checked(f"sim:{chip}"), causal, *arrays)
+
+    (skip_without_libdevice if chip in NVIDIA else skip_without_ocml)()
+    function = tenon.compile(write(causal, *arrays))
+    plan = _testing.plan(function, *arrays, device=_testing.Device.open_target(chip))
+    (kernel,) = _testing.kernels(plan)
+    if chip in NVIDIA:
+        assemble(chip, kernel.image.decode().rstrip("\0"))
+    else:
+        assert kernel.image.startswith(b"\x7fELF")

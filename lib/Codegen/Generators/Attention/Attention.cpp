@@ -16,6 +16,11 @@ constexpr int maxKeyUnits = 4, maxColumnsOfBlock = 256;
 /// The last block reads what all of them found.
 constexpr int maxKeySplits = 256;
 
+/// Of NVIDIA's chips, those with asynchronous copies have the hint for it.
+static bool canStream(const Target &target) {
+  return target.hasAsyncCopy || !target.hasMatrixLoads;
+}
+
 AttentionGenerator::AttentionGenerator(const Fusion &fusion,
                                        const Target &target)
     : GeneratorOf(fusion, target), problem(Problem::match(fusion)) {
@@ -32,7 +37,10 @@ bool AttentionGenerator::verify(Verifier &check, Schedule s) const {
   if (!(check.isBlockSize(s.getThreads()) &&
         check.isPowerOfTwo("slices", s.getSlices(),
                            s.getThreads() / target.subgroupSize) &&
-        check.isPowerOfTwo("keys", s.getKeys(), maxKeyUnits * keys, keys) &&
+        check.isPowerOfTwo("keys", s.getKeys(),
+                           std::max(maxKeyUnits * keys, 32), keys) &&
+        check.require(!s.getStream() || canStream(target),
+                      "stream needs sm_80 or later") &&
         check.isInRange("columns", s.getColumns(), maxColumnsOfBlock) &&
         check.require(s.getColumns() % columns == 0,
                       "columns must be a multiple of " + Twine(columns)) &&
@@ -70,7 +78,7 @@ void AttentionGenerator::listSplits(Search &search, int subgroups, int slices,
                             1, target.threadsPerUnit / threads);
   auto offer = [&](Splits splits, Combine combine) {
     // Other subgroups find the keys in L1 only if that keeps them.
-    bool stream = slices == subgroups;
+    bool stream = slices == subgroups && canStream(target);
     search.offer(
         make(splits, combine, stream,
              atMost(ceilDiv(most * splits.allow(most), target.computeUnits),

@@ -155,12 +155,8 @@ static Value isFirstAlike(KernelBuilder &k, unsigned bits) {
 
 void Merger::storeOwn(ArrayRef<Mixture> own) {
   const Tile &tile = share.tile;
-  unsigned ofRows = 0;
-  for (auto [bit, step] : llvm::enumerate(tile.rows.laneSteps))
-    if (step != 0 && step < tile.height)
-      ofRows |= 1U << bit;
   auto forEachRow = [&](unsigned lanes, auto body) {
-    k.when(isFirstAlike(k, ofRows | lanes), [&] {
+    k.when(isFirstAlike(k, tile.rows.getLaneMask() | lanes), [&] {
       for (auto [mixture, offset] : llvm::zip_equal(own, tile.rows.offsets))
         body(mixture, at.firstRow + tile.rows.locate(k) + offset);
     });

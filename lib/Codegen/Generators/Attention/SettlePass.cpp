@@ -25,6 +25,8 @@ using namespace tenon;
 
 /// With more, a product needs tiles that share their operands.
 constexpr int64_t maxQueries = 64;
+/// More than this that share their keys are no heads, but queries too.
+constexpr int64_t maxGroup = 128;
 /// A subgroup holds its queries in registers.
 constexpr int64_t maxHeadSize = 256;
 /// So that a head is whole vectors.
@@ -41,6 +43,7 @@ static Size countQueries(const ScorePath &path) {
   if (rows == StringRef::npos)
     return 1;
   Axis axis{product->getOperand(1 - path.keys), static_cast<int64_t>(rows)};
+  Size all = getSize(axis);
   while (Operation *op = axis.tensor.getDefiningOp()) {
     std::optional<int64_t> source = findSourceAxis(op, axis.index);
     if (auto heads = dyn_cast<tensor::CollapseShapeOp>(op))
@@ -51,7 +54,7 @@ static Size countQueries(const ScorePath &path) {
       break;
     axis = {op->getOperand(0), *source};
   }
-  return getSize(axis);
+  return all.max() / maxGroup > getSize(axis).max() ? all : getSize(axis);
 }
 
 static std::optional<std::string> findObjection(SoftmaxMatmulOp op,

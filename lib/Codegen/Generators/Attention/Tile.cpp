@@ -179,6 +179,9 @@ Tile::Tile(const Problem &problem, const Engine &engine, int keyCount,
   height = model::roundUp(problem.rows.size.max(), 1, first.m);
   rows = spread(first.lhs, &Cell::row, Deal(first.lhs, &Cell::row), 1);
   llvm::erase_if(rows.offsets, [&](int row) { return row >= height; });
+  // Lanes beyond a short tile repeat its rows.
+  for (int &step : rows.laneSteps)
+    step %= height;
 
   Deal steps(first.lhs, &Cell::column, engine.vector);
   paddedDepth = static_cast<int>(

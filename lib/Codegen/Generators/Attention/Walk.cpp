@@ -56,6 +56,11 @@ private:
   Held findLive(const Span &keys, ArrayRef<SmallVector<Point>> points);
   Values findLiveInAnyRow(const Held &areLive);
   Values weigh(Mixture &row, ValueRange scores);
+  void addValues(Held &sums, const Held &weights, const Reading &mixed,
+                 const Values &areUsed);
+  Value mayLeak(const Reading &mixed, const Held &areLive);
+  void addValuesByRow(Held &sums, const Held &weights, const Reading &mixed,
+                      const Held &areLive);
   Values step(Int index, ValueRange carried);
   Value scan(Int first, Int stride, Int end, int count);
   Values walkMasked(Int first, Int stride, Int end, ValueRange carried);
@@ -77,13 +82,8 @@ private:
 Walk::Walk(const Station &at)
     : at(at), k(at.k), values(at.values), problem(at.share.problem),
       engine(at.share.engine), tile(at.share.tile), schedule(at.share.schedule),
-      keyCount(schedule.getKeys()) {
-  // Lanes beyond a short tile repeat its rows.
-  Positions held = tile.rows;
-  for (int &step : held.laneSteps)
-    step %= tile.height;
-  rows = locate(at.origin, at.rows, at.firstRow, held);
-}
+      keyCount(schedule.getKeys()),
+      rows(locate(at.origin, at.rows, at.firstRow, tile.rows)) {}
 
 //===----------------------------------------------------------------------===//
 // Operands
@@ -201,8 +201,6 @@ Held Walk::findLive(const Span &keys, ArrayRef<SmallVector<Point>> points) {
 }
 
 Values Walk::findLiveInAnyRow(const Held &areLive) {
-  if (!problem.masksByRow())
-    return areLive.front();
   Type i32 = k.getI32Type();
   Value bits = k.zero(i32);
   for (const Values &row : areLive)
@@ -244,6 +242,69 @@ Values Walk::weigh(Mixture &row, ValueRange scores) {
   });
 }
 
+void Walk::addValues(Held &sums, const Held &weights, const Reading &mixed,
+                     const Values &areUsed) {
+  Held factor = transpose(take(mixed, addPartners(areUsed)));
+  engine.second.multiply(k, weights, factor, sums);
+}
+
+/// Whether a value that is not finite could reach a row that masks its key.
+Value Walk::mayLeak(const Reading &mixed, const Held &areLive) {
+  Values areUsed = findLiveInAnyRow(areLive);
+  Value no = k.zero(k.getI1Type()), differs = no;
+  for (const Values &row : areLive)
+    for (auto [isLive, isUsed] : llvm::zip_equal(row, areUsed))
+      differs = arith::OrIOp::create(k, differs,
+                                     arith::XOrIOp::create(k, isLive, isUsed));
+  auto isAnySpecial = [&] {
+    Value zero = getReal(k, 0), any = no;
+    for (const Values &line : take(mixed, addPartners(areUsed))) {
+      Value sum = zero;
+      for (Value value : line)
+        sum =
+            LLVM::FMAOp::create(k, k.convert(value, sum.getType()), zero, sum);
+      any = arith::OrIOp::create(
+          k, any,
+          arith::CmpFOp::create(k, arith::CmpFPredicate::UNO, sum, sum));
+    }
+    return Values{k.anyInSubgroup(any)};
+  };
+  return k.when(k.anyInSubgroup(differs), no, isAnySpecial).front();
+}
+
+/// In the rare tile that may leak, each row has a product of its own.
+void Walk::addValuesByRow(Held &sums, const Held &weights, const Reading &mixed,
+                          const Held &areLive) {
+  Int one = k.constant(1);
+  Int turns = k.select(mayLeak(mixed, areLive), k.constant(tile.height), one);
+  auto regroup = [&](ValueRange flat) {
+    for (Values &row : sums)
+      row = std::exchange(flat, flat.drop_front(row.size()))
+                .take_front(row.size());
+  };
+  auto takeTurn = [&](Int turn, ValueRange before) {
+    regroup(before);
+    Held areChosen = areLive, added = sums;
+    Values areDue;
+    for (auto [row, offset] : llvm::zip_equal(areChosen, tile.rows.offsets)) {
+      Value isOwn = k.equal(tile.rows.locate(k) + offset - turn, 0);
+      areDue.push_back(arith::OrIOp::create(k, isOwn, k.equal(turns, 1)));
+      for (Value &isLive : row)
+        isLive = k.both(isLive, areDue.back());
+    }
+    addValues(added, weights, mixed, findLiveInAnyRow(areChosen));
+    Values after;
+    for (auto [isDue, fresh, old] : llvm::zip_equal(areDue, added, sums))
+      for (auto [a, b] : llvm::zip_equal(fresh, old))
+        after.push_back(k.select(isDue, a, b));
+    return after;
+  };
+  Values flat;
+  for (const Values &row : sums)
+    flat.append(row);
+  regroup(k.loop(k.constant(0), turns, one, flat, takeTurn));
+}
+
 Values Walk::step(Int index, ValueRange carried) {
   Span span = getKeys(index);
   Int zero = k.constant(0);
@@ -280,8 +341,10 @@ Values Walk::step(Int index, ValueRange carried) {
     sums.push_back(state[row].sums);
   }
 
-  Values areUsed = addPartners(findLiveInAnyRow(areLive));
-  engine.second.multiply(k, weights, transpose(take(mixed, areUsed)), sums);
+  if (problem.masksByRow())
+    addValuesByRow(sums, weights, mixed, areLive);
+  else
+    addValues(sums, weights, mixed, areLive.front());
   for (auto [row, ofRow] : llvm::zip_equal(state, sums))
     row.sums = ofRow;
   return Mixture::flatten(state);
