@@ -157,7 +157,12 @@ static bool isAllMasked(Value test, Value scores) {
   };
   skipNegations();
   Operation *op = test.getDefiningOp();
-  if (!op || !(holds ? isa<AllOp>(op) : isa<AnyOp>(op)) || !reducesRows(op))
+  auto reduce = dyn_cast_if_present<ReduceOp>(op);
+  bool asksAll = isa_and_present<AllOp>(op) ||
+                 (reduce && reduce.getKind() == ReductionKind::And);
+  bool asksAny = isa_and_present<AnyOp>(op) ||
+                 (reduce && reduce.getKind() == ReductionKind::Or);
+  if (!(holds ? asksAll : asksAny) || !reducesRows(op))
     return false;
   test = op->getOperand(0);
   skipNegations();

@@ -31,14 +31,6 @@ private:
   std::optional<attention::Engine> engine;
 };
 
-namespace attention {
-
-/// Before any splits.
-int64_t countBlocks(const Share &share, Pick pick);
-/// That a thread needs, roughly.
-int countRegisters(const Share &share);
-
-} // namespace attention
 } // namespace tenon
 
 #endif // TENON_CODEGEN_GENERATORS_ATTENTION_ATTENTION_H

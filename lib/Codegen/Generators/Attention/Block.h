@@ -31,6 +31,11 @@ struct Share {
   int vector; ///< The columns that a thread merges at a time.
 };
 
+/// Before any splits.
+int64_t countBlocks(const Share &share, Pick pick);
+/// That a thread needs, roughly.
+int countRegisters(const Share &share);
+
 /// Where a thread works.
 struct Station {
   /// Sets the kernel's grid.

@@ -29,16 +29,16 @@ static int countValueElements(const Tile &tile) {
 }
 
 int attention::countRegisters(const Share &share) {
-  constexpr int forAddresses = 40;
+  constexpr int forAddresses = 28;
   const Tile &tile = share.tile;
   int bytes = getByteSize(share.problem.type);
-  // An instruction takes registers even for rows that are not there.
-  bool isFma = share.engine.first.isFma();
-  int rows = isFma ? tile.rows.size()
-                   : Deal(share.engine.first.lhs, &Cell::row).countEach();
-  return forAddresses + tile.rows.size() * tile.scored.size() +
-         rows *
-             (tile.depth.size() * (isFma ? 4 : bytes) / 4 + tile.mixed.size()) +
+  // An instruction's factor takes registers even for rows that are not there.
+  const Turned &first = share.engine.first;
+  int queries = first.isFma() ? tile.rows.size()
+                              : Deal(first.lhs, &Cell::row).countEach();
+  return forAddresses +
+         queries * tile.depth.size() * (first.isFma() ? 4 : bytes) / 4 +
+         tile.rows.size() * (tile.scored.size() + tile.mixed.size()) +
          (countKeyElements(tile) + countValueElements(tile)) * bytes / 4;
 }
 
@@ -113,8 +113,10 @@ Resources AttentionGenerator::count(Schedule s, Pick pick) const {
 
   Resources resources(/*sharpness=*/4);
   resources.addLaunch(&Prices::attentionStart);
-  resources.add(Limit::Memory, &Prices::attentionMemory,
-                (once + ofRows) / rate);
+  double memory = (once + ofRows) / rate;
+  resources.add(Limit::Memory, &Prices::attentionMemory, memory);
+  resources.add(Limit::Memory, &Prices::streamIdleUnit,
+                memory * std::max(1 - blocks / target.computeUnits, 0.0));
   resources.add(Limit::Cache, &Prices::attentionCache, blocks * ofBlock / rate);
   resources.add(Limit::Path, &Prices::attentionByte, perUnit * ofBlock);
   resources.add(Limit::Issue, &Prices::attentionIssue,
@@ -124,7 +126,8 @@ Resources AttentionGenerator::count(Schedule s, Pick pick) const {
   resources.add(Limit::Trips, &Prices::attentionDependent,
                 waves * steps * instructions);
   resources.add(Limit::Serial, &Prices::attentionSpill,
-                waves * steps * std::max(needed - allowed, 0));
+                perUnit * subgroups / 4 * steps *
+                    std::max(needed - allowed, 0));
   resources.add(Limit::Dispatch, &Prices::attentionDispatch, blocks);
 
   auto countRounds = [&](int rows) {

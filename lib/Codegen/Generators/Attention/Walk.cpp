@@ -1,8 +1,9 @@
 //===- Walk.cpp - A subgroup's way through its keys -----------------------===//
 //
 // No two slices share a key, so the lanes load their fragments straight from
-// global memory, and the loop has no barrier. The slices of all splits take the
-// tiles of keys in turn, which shares out a cache however little of it is used.
+// global memory, and the loop has no barrier. The splits, and then their
+// slices, take the tiles in turn, which shares out a cache however little of it
+// is used.
 //
 // With a mask, the lanes first look at up to 32 of their subgroup's tiles side
 // by side, and it then visits only those in which some key counts.
@@ -44,6 +45,9 @@ private:
   SmallVector<Point> locate(const Point &point, const Span &span, Int first,
                             const Positions &positions);
   Reading alongDepth(NodeId node, SmallVector<Point> lines);
+  Reading readKeys(const Span &keys);
+  Reading readValues(const Span &keys);
+  void announce(const Reading &reading);
   void fetch(const Reading &reading, bool isStreamed);
   Held take(const Reading &reading, ArrayRef<Value> areLive = {});
   template <typename Op>
@@ -106,6 +110,18 @@ Reading Walk::alongDepth(NodeId node, SmallVector<Point> lines) {
           makeVector(depth, depth.getVector(tile.depth.run))};
 }
 
+Reading Walk::readKeys(const Span &keys) {
+  return alongDepth(problem.keys,
+                    locate(at.origin, keys, k.constant(0), tile.keys));
+}
+
+Reading Walk::readValues(const Span &keys) {
+  const Group &columns = problem.columns;
+  return {problem.values, locate(at.origin, keys, k.constant(0), tile.weighed),
+          at.columns, tile.columns,
+          makeVector(columns, columns.getVector(tile.columns.run))};
+}
+
 /// Calls `visit` with the line, the first point and the offset of each vector.
 static void
 forEachVector(Evaluator &values, const Reading &reading,
@@ -117,6 +133,15 @@ forEachVector(Evaluator &values, const Reading &reading,
       Int offset = lane + reading.along.offsets[nth];
       visit(index, reading.span.locate(values, line, offset, width), offset);
     }
+}
+
+/// Asks L2 for what can be found without loading anything.
+void Walk::announce(const Reading &reading) {
+  for (NodeId id : problem.fusion.getLoads(reading.node))
+    if (const Node &node = problem.fusion.nodes[id]; node.operands.empty())
+      forEachVector(values, reading, [&](size_t, const Point &first, Int) {
+        PrefetchOp::create(k, values.getAddress(node.access, first));
+      });
 }
 
 void Walk::fetch(const Reading &reading, bool isStreamed) {
@@ -308,12 +333,7 @@ void Walk::addValuesByRow(Held &sums, const Held &weights, const Reading &mixed,
 Values Walk::step(Int index, ValueRange carried) {
   Span span = getKeys(index);
   Int zero = k.constant(0);
-  Reading keys =
-      alongDepth(problem.keys, locate(at.origin, span, zero, tile.keys));
-  Reading mixed = {
-      problem.values, locate(at.origin, span, zero, tile.weighed), at.columns,
-      tile.columns,
-      makeVector(problem.columns, problem.columns.getVector(tile.columns.run))};
+  Reading keys = readKeys(span), mixed = readValues(span);
   auto points = llvm::map_to_vector(rows, [&](const Point &row) {
     return locate(row, span, zero, tile.scored);
   });
@@ -425,17 +445,40 @@ Values Walk::walkMasked(Int first, Int stride, Int end, ValueRange carried) {
       });
 }
 
+/// A small launch is a few trips to memory, one after another. So its first
+/// tiles come to L2 while the previous kernel ends and the mask is looked at.
+static bool startsEarly(const Share &share, const Target &target) {
+  constexpr int shareOfCache = 12;
+  const Problem &problem = share.problem;
+  int64_t splits =
+      Splits::of(share.schedule).allow(countBlocks(share, model::getLargest));
+  int64_t keys =
+      std::min(problem.length.size.max(),
+               splits * share.schedule.getSlices() * share.schedule.getKeys());
+  int64_t each = (problem.depth.size.max() + problem.columns.size.max()) *
+                 getByteSize(problem.type);
+  return target.hasDependentLaunch &&
+         problem.batch.size.max() <=
+             target.cacheBytes / shareOfCache / (keys * each);
+}
+
 Mixtures Walk::run() {
-  Reading reading = alongDepth(problem.queries, rows);
-  fetch(reading, /*isStreamed=*/false);
+  Int splits = k.param(at.splits), first = at.slice * splits + k.split();
+  Int stride = splits * schedule.getSlices();
+  Int end = k.param(k.host(problem.length.size).ceilDiv(keyCount));
+  if (startsEarly(at.share, k.getTarget())) {
+    Span keys = getKeys(k.min(first, end - 1));
+    announce(readKeys(keys));
+    announce(readValues(keys));
+  }
   // A block may write to another only once that has started.
   if (at.share.isCluster())
     k.clusterBarrier(/*relaxed=*/true);
-  queries = take(reading);
+  k.endPreamble();
 
-  Int first = k.split() * schedule.getSlices() + at.slice;
-  Int stride = k.param(at.splits) * schedule.getSlices();
-  Int end = k.param(k.host(problem.length.size).ceilDiv(keyCount));
+  Reading reading = alongDepth(problem.queries, rows);
+  fetch(reading, /*isStreamed=*/false);
+  queries = take(reading);
   Values carried = Mixture::flatten(
       Mixtures(rows.size(), Mixture::getEmpty(k, tile.mixed.size())));
   carried = problem.mask ? walkMasked(first, stride, end, carried)
