@@ -250,8 +250,8 @@ bool Mixture::matchWeights(Value weights) {
   weights = getRows(weights, &reshapes);
   Value isEmpty;
   if (auto guard = weights.getDefiningOp<arith::SelectOp>()) {
-    if (getNumber(guard.getTrueValue()) != 0 ||
-        !(isEmpty = getRepeated(guard.getCondition())))
+    isEmpty = getRepeated(guard.getCondition());
+    if (!isEmpty || getNumber(guard.getTrueValue()) != 0)
       return false;
     weights = getRows(guard.getFalseValue(), &reshapes);
   }

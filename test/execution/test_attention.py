@@ -291,6 +291,68 @@ def test_a_plain_softmax_makes_nan_of_a_masked_row(math_device):
     assert_array_equal(np.argwhere(np.isnan(result).any(2)), [[3, 0], [4, 0], [5, 0]])
 
 
+def score(g, q, k):
+    return g.contract("batch_matmul", q, g.transpose(k, [0, 2, 1]), "f32")
+
+
+def stacked(g, q, k, v):
+    first = g.cast("arith.truncf", g.mix(score(g, q, k), v), "f16")
+    return g.mix(score(g, first, v), k)
+
+
+def equal_scores(g, q, k, v):
+    return g.apply("subf", *(g.mix(score(g, q, k), x) for x in (k, v)))
+
+
+def bias_from_a_product(g, q, k, v):
+    return g.mix(g.apply("addf", score(g, q, v), score(g, q, k)), v)
+
+
+def scores_used_twice(g, q, k, v):
+    s = score(g, q, k)
+    return g.mix(g.apply("mulf", s, g.op("math.tanh", s)), v)
+
+
+def mask_from_a_reduction(g, q, k, v):
+    s, sums = score(g, q, k), g.reduce("add", k, [2], "f32")
+    is_seen = g.compare("ogt", g.broadcast(sums, [0, 2], s), g.full(-1, s))
+    return g.mix(g.hide(s, is_seen), v)
+
+
+def constant_operands(g, q, k, v):
+    return g.mix(score(g, g.full(0.25, q), k), g.full(2, v))
+
+
+def keys_on_the_left(g, q, k, v):
+    return g.mix(g.transpose(score(g, k, q), [0, 2, 1]), v)
+
+
+def normed_afterwards(g, q, k, v):
+    return g.rms_norm(g.mix(score(g, q, k), v), [2], 16, 1e-5)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        stacked,
+        equal_scores,
+        bias_from_a_product,
+        scores_used_twice,
+        mask_from_a_reduction,
+        constant_operands,
+        keys_on_the_left,
+        normed_afterwards,
+    ],
+)
+@matrix("batch,queries", [(2, 3), (1, 1)], lambda batch, _: batch == 2)
+def test_among_other_ops(math_device, build, batch, queries):
+    q, k, v = operands("f16", batch, 1, queries, 16, 16)
+    arrays = q[:, 0], k, v
+    outcome = run(math_device, write(build, *arrays), *arrays, exact=False)
+    count = 2 if build in (stacked, equal_scores) else 1
+    assert outcome.explanation.count("#tenon.attention") == count
+
+
 def test_any_layout(math_device):
     q, k, v = operands("f16", 2, 2, 1, 37, 16)
     k = place(k.transpose(0, 2, 1)).transpose(0, 2, 1)

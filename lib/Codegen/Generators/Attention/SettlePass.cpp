@@ -65,7 +65,7 @@ static std::optional<std::string> findObjection(SoftmaxMatmulOp op,
       return "it has no scores";
   if (countQueries(path).max() > maxQueries)
     return llvm::formatv("a head may have more than {0} queries", maxQueries);
-  for (Size size : {getSize(findAxes(path.product, 'k').front()),
+  for (const Size &size : {getSize(findAxes(path.product, 'k').front()),
                     getSize({op.getValues(), last})})
     if (size == 0 || size.max() > maxHeadSize ||
         !size.isMultipleOf(headGranule))
