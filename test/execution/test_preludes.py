@@ -59,7 +59,7 @@ def layer(m, widths, k, layout="rows", norm=center, keeps=False):
     return build, inputs
 
 
-@matrix("m, layout, static", product([1, 3, 8], ["rows", "columns"], [True, False]))
+@matrix("m, layout, static", product([1, 2, 5], ["rows", "columns"], [True, False]))
 def test_a_norm_joins_its_product(device, m, layout, static):
     build, inputs = layer(m, [200], 264, layout)
     run(device, build, *inputs, static=static, kernels=1)
@@ -99,7 +99,8 @@ SCHEDULES = {
         for layout, schedules in SCHEDULES.items()
         for nth, schedule in enumerate(schedules)
         for m, norm, keeps in product([1, 3, 7], ["once", "twice"], [False, True])
-        if m > 1 or not schedule.startswith("skinny")
+        if not schedule.startswith("skinny")
+        or (m > 1 and not (keeps and "splits" in schedule))
     ],
     always=one_in(3),
 )
@@ -111,11 +112,17 @@ def test_schedules(device, layout, nth, m, norm, keeps):
     run_forced(device, build, *inputs, schedule=schedule, kernels=1)
 
 
-def test_tiles_have_no_prelude(device):
-    build, inputs = layer(4, [64], 128)
-    schedule = "#tenon.tile<m = 8, n = 8, k = 4, thread_m = 1, thread_n = 1>"
-    with pytest.raises(ValueError, match="cannot reduce a factor's rows first"):
-        run(device, build, *inputs, schedule=schedule)
+@pytest.mark.parametrize(
+    "schedule, reason",
+    [
+        ("tile<m = 8, n = 8, k = 4, thread_m = 1, thread_n = 1>", "rows first"),
+        (SCHEDULES["rows"][3], "splits need every block"),
+    ],
+)
+def test_illegal_schedules(device, schedule, reason):
+    build, inputs = layer(4, [64], 128, keeps=True)
+    with pytest.raises(ValueError, match=reason):
+        run_forced(device, build, *inputs, schedule=f"#tenon.{schedule}")
 
 
 @matrix("m", [1, 5])

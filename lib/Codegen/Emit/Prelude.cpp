@@ -115,34 +115,68 @@ int tenon::countPreludeBytes(const Fusion &fusion, const Target &target,
   return bytes;
 }
 
-void PreludeWalk::count(Resources &resources, Pick pick, double blocks,
-                        double waves, double rounds) const {
+double PreludeWalk::countInstructions(
+    ArrayRef<NodeId> roots,
+    function_ref<double(const Node &)> countPoints) const {
+  double instructions = 0;
+  for (NodeId id : fusion.getNeeded(roots))
+    if (const Node &node = fusion.nodes[id]; node.axes[vector.axis])
+      instructions +=
+          countPoints(node) *
+          (node.kind == Node::Kind::Compute ? weighCompute(node) : 1);
+  return instructions;
+}
+
+/// The factors that depend on the prelude.
+static SmallVector<NodeId> findLateFactors(const Fusion &fusion) {
+  return llvm::filter_to_vector(fusion.getReducedNodes(), [&](NodeId factor) {
+    return llvm::any_of(fusion.getNeeded(factor), [&](NodeId id) {
+      return fusion.nodes[id].kind == Node::Kind::Total;
+    });
+  });
+}
+
+double PreludeWalk::count(Resources &resources, Pick pick,
+                          const Load &product) const {
   double steps = std::ceil(static_cast<double>(pick(fusion.getReducedSize())) /
                            vector.width / teams.members);
-  double trips = std::ceil(steps / unroll);
-  // A thread's instructions, and the bytes that it loads.
-  double instructions = 0, bytes = 0;
-  for (NodeId id : fusion.getNeeded(fusion.prelude.getInputs())) {
-    const Node &node = fusion.nodes[id];
-    double points = node.axes[vector.axis] ? steps * vector.width : 1;
-    if (node.kind == Node::Kind::Load)
-      bytes += points * node.access.getElementBytes();
-    instructions +=
-        points * (node.kind == Node::Kind::Compute ? weighCompute(node) : 1);
-  }
+  double elements = steps * vector.width, trips = std::ceil(steps / unroll);
+  SmallVector<NodeId> inputs = fusion.prelude.getInputs();
+  double reducing =
+      countInstructions(inputs, [&](const Node &) { return elements; });
+  // A thread that has the same points in both still has their values.
+  SmallVector<NodeId> reduced = fusion.getNeeded(inputs);
+  double applying =
+      countInstructions(findLateFactors(fusion), [&](const Node &node) {
+        double points = product.countPoints(node);
+        bool isKnown =
+            product.rounds <= 1 && points == elements &&
+            llvm::binary_search(reduced, &node - fusion.nodes.data());
+        return isKnown ? 0 : points;
+      });
+  double bytes = 0;
+  for (NodeId id : fusion.getLoads(inputs))
+    if (const Node &load = fusion.nodes[id]; load.axes[vector.axis])
+      bytes += elements * load.access.getElementBytes();
 
-  double threads = blocks * teams.getNumThreads();
+  double threads = product.blocks * teams.getNumThreads();
+  double subgroups = threads / target.subgroupSize;
   auto stages = static_cast<double>(fusion.prelude.stages.size());
-  resources.add(Limit::Issue, &Prices::plain,
-                instructions * threads / target.subgroupSize,
+  resources.add(Limit::Issue, &Prices::plain, reducing * subgroups,
                 &Prices::streamIssue);
   resources.add(Limit::Local, &Prices::streamReusedLine,
                 bytes * threads / target.cacheLineBytes);
+  resources.add(Limit::Thread, &Prices::streamStage,
+                product.waves * (stages + (teams.count > 1)));
   // Its first trip goes along with those of a product of one round.
   resources.add(Limit::Serial, &Prices::streamTrip,
-                trips * (trips > 1 ? stages : 1) - (rounds > 1 ? 0 : 1));
-  resources.add(Limit::Thread, &Prices::plain, waves * instructions,
+                trips * (trips > 1 ? stages : 1) - (product.rounds <= 1));
+  // The first wave's subgroups take turns while memory idles. The more waves
+  // there are, the sooner they fall out of step.
+  constexpr double schedulers = 4;
+  double turns = std::max(subgroups / product.waves / schedulers, 1.0);
+  resources.add(Limit::Serial, &Prices::plain,
+                (reducing + applying) * turns / std::sqrt(product.waves),
                 &Prices::streamDependent);
-  resources.add(Limit::Thread, &Prices::streamStage,
-                waves * (stages + (teams.count > 1)));
+  return applying;
 }

@@ -18,12 +18,20 @@ public:
   /// prelude's results. What `meanwhile` loads travels while the block reduces.
   void emit(Evaluator &values, llvm::function_ref<void()> meanwhile) const;
 
-  /// For the busiest unit's `blocks`, which run in so many `waves`. The loads
-  /// of a product with more `rounds` than one have to wait for it.
-  void count(Resources &resources, Pick pick, double blocks, double waves,
-             double rounds) const;
+  /// What the busiest unit does for the product.
+  struct Load {
+    double blocks, waves, rounds;
+    /// Those of a thread at which a node that varies along the row differs.
+    llvm::function_ref<double(const Node &)> countPoints;
+  };
+  /// Returns a thread's instructions for the factors that need the totals,
+  /// whose issue slots it leaves to the caller.
+  double count(Resources &resources, Pick pick, const Load &product) const;
 
 private:
+  double
+  countInstructions(llvm::ArrayRef<NodeId> roots,
+                    llvm::function_ref<double(const Node &)> countPoints) const;
   void shareAmongTeams(Evaluator &values, const Point &row) const;
 
   const Fusion &fusion;

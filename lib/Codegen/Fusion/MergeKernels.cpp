@@ -33,6 +33,9 @@ constexpr size_t maxReductions = 6;
 /// Eight folds and two more results, each in halves. The time model counts
 /// their registers.
 constexpr size_t maxReductionsInParts = 20;
+/// A long product has little to gain from a prelude, and the model errs by
+/// more.
+constexpr double clearGain = 1.01;
 /// With more rows and columns, a product's arithmetic outweighs a launch.
 constexpr int64_t maxRowsInParts = 32;
 
@@ -89,6 +92,22 @@ static bool mayReplaceInputOf(KernelOp norm, KernelOp product) {
           canStoreOver(cast<OpResult>(use.get()), input))
         return true;
   return false;
+}
+
+/// If `second` is only an epilogue of `first`, so may be its other users, as
+/// when keys and values are slices of one product. The first to merge pays for
+/// cutting that into parts, and the rest follow for nothing.
+static int countFollowers(KernelOp first, KernelOp second) {
+  if (findReduction(second))
+    return 1;
+  SmallPtrSet<Operation *, 4> followers = {second};
+  for (Value result : first.getResults())
+    if (llvm::is_contained(second.getInputs(), result))
+      for (Operation *user : result.getUsers())
+        if (auto kernel = dyn_cast<KernelOp>(user);
+            kernel && !findReduction(kernel))
+          followers.insert(user);
+  return static_cast<int>(followers.size());
 }
 
 /// The error says why `merged` cannot be one kernel.
@@ -161,7 +180,8 @@ std::optional<std::string> Merger::whyNot(KernelOp first, KernelOp second,
   if (!fusion)
     return llvm::toString(fusion.takeError());
   auto unlessFaster = [&](std::string why) -> std::optional<std::string> {
-    if (predict(merged) < predict(first) + predict(second))
+    if (predict(merged) * (fusion->prelude ? clearGain : 1) <
+        predict(first) + predict(second) * countFollowers(first, second))
       return std::nullopt;
     return why;
   };

@@ -189,6 +189,24 @@ RowScheduleAttr RowGenerator::chooseChained() const {
                               /*early_exit=*/false, occupancy, /*blocks=*/0);
 }
 
+/// One team, which holds the row as the prelude's does, and has all its loads
+/// in flight meanwhile. Two rows share the arithmetic that applies the totals.
+RowScheduleAttr RowGenerator::chooseAfterPrelude() const {
+  constexpr int smallBlock = 128, maxUnroll = 4, maxProducts = 12;
+  Width width = chooseVector(stream.reduced.back());
+  int64_t steps = length / width.vector;
+  if (stream.column || steps < smallBlock / 2)
+    return followRules();
+  int lanes = roundUp(ceilDiv(steps, steps > smallBlock ? 2 : 1), 1,
+                      maxResidentThreads);
+  int rows =
+      roundDown(std::min(outputs / target.computeUnits,
+                         maxProducts / std::ssize(fusion.getReductions())),
+                1, 2);
+  return spell({lanes, lanes, atMost(ceilDiv(steps, lanes), maxUnroll)}, width,
+               rows, /*columns=*/1, /*earlyExit=*/false);
+}
+
 void RowGenerator::listWalks(Search &search, Width width, int rows, int columns,
                              bool earlyExit) const {
   int vector = width.vector;
@@ -218,7 +236,9 @@ void RowGenerator::listWalks(Search &search, Width width, int rows, int columns,
 void RowGenerator::listCandidates(Search &search) const {
   if (!isWanted(search, /*isRow=*/true))
     return;
-  Schedule ruled = fusion.isChained() ? chooseChained() : followRules();
+  Schedule ruled = fusion.isChained() ? chooseChained()
+                   : fusion.prelude   ? chooseAfterPrelude()
+                                      : followRules();
   if (!offerRuled(search, ruled))
     return;
   // What leaving early saves depends on the data, so no variant gives that up.

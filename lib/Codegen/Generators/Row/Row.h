@@ -27,6 +27,7 @@ private:
                  bool earlyExit) const;
   Schedule followRules() const;
   Schedule chooseChained() const;
+  Schedule chooseAfterPrelude() const;
   Walk chooseRowWalk(int vector, bool peel, int rows, int columns) const;
   Walk splitRows(int64_t steps, int64_t tiles) const;
   int gatherShortRows(const Walk &walk, int vector) const;

@@ -36,7 +36,7 @@ void SkinnyGenerator::listSplits(
   double tiles = countTiles(block, top),
          chunks = std::ceil(top.length / block.steps);
   double most = std::min(perUnit * target.computeUnits / tiles, chunks);
-  for (int count = 2; count <= most && whole.getFold() == 1 && pieces.empty();
+  for (int count = 2; count <= most && whole.getFold() == 1 && canSplit();
        count *= 2)
     offer(withSplits(fitProductSplits(count, std::llround(count * tiles),
                                       std::llround(countTiles(block, bottom)),

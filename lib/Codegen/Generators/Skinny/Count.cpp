@@ -8,7 +8,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Cost/Traffic.h"
 #include "Emit/Prelude.h"
 #include "Generators/Skinny/Skinny.h"
 #include "Tile/SplitCost.h"
@@ -126,6 +125,7 @@ void SkinnyGenerator::countMemory(Resources &resources, Schedule s,
                                   const Shape &shape) const {
   const SkinnyProduct &product = getProduct();
   double rated = timeMemory(shape);
+  resources.addFirstTrip(rated);
   if (s.getStream()) {
     int halvings = std::max(target.cacheLineBytes / large.pieceBytes, 1);
     resources.add(Limit::Memory, &Prices::skinnyStreaming, rated);
@@ -147,24 +147,21 @@ void SkinnyGenerator::countMemory(Resources &resources, Schedule s,
 void SkinnyGenerator::countPrelude(Resources &resources, Schedule s, Pick pick,
                                    double blocks, double waves,
                                    double rounds) const {
-  PreludeWalk(fusion, target, s.getThreads())
-      .count(resources, pick, blocks, waves, rounds);
-  const SkinnyProduct &product = getProduct();
-  double each = 0, loads = 0;
-  for (NodeId id : fusion.getNeeded(product.columns.nodes))
-    if (const Node &node = fusion.nodes[id]; node.axes[product.steps.back()]) {
-      each += node.kind == Node::Kind::Compute ? weighCompute(node) : 1;
-      loads +=
-          node.kind == Node::Kind::Load && !node.axes[product.columns.axis];
-    }
   double steps = rounds * s.getUnroll();
-  double instructions = each * steps * s.getVector() * s.getColumns();
+  auto countPoints = [&](const Node &) {
+    return steps * s.getVector() * s.getColumns();
+  };
+  double instructions =
+      PreludeWalk(fusion, target, s.getThreads())
+          .count(resources, pick, {blocks, waves, rounds, countPoints});
   double subgroups = blocks * s.getThreads() / target.subgroupSize;
   resources.add(Limit::Issue, &Prices::plain, subgroups * instructions,
                 &Prices::streamIssue);
-  resources.add(Limit::Local, &Prices::skinnyLoad, subgroups * steps * loads);
-  resources.add(Limit::Serial, &Prices::plain, instructions,
-                &Prices::streamDependent);
+  // A scale for each step is one more load.
+  const SkinnySide &side = getProduct().columns;
+  for (NodeId id : fusion.getLoads(side.nodes))
+    if (!fusion.nodes[id].axes[side.axis])
+      resources.add(Limit::Local, &Prices::skinnyLoad, subgroups * steps);
 }
 
 Resources SkinnyGenerator::count(Schedule s, Pick pick) const {

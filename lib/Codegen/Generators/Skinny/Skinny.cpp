@@ -62,9 +62,10 @@ bool SkinnyGenerator::verify(Verifier &check, Schedule s) const {
                           Twine(each) + ", the steps that a lane has of " +
                           product.instruction.name) &&
         check.areSplits(Splits::of(s)) &&
-        check.require(pieces.empty() || (s.getSplits() == 1 && !s.getPeel()),
-                      "results that are computed in different blocks allow "
-                      "neither splits nor peel") &&
+        check.require(s.getSplits() == 1 || canSplit(),
+                      "splits need every block to sum for the same results") &&
+        check.require(!s.getPeel() || pieces.empty(),
+                      "peel needs every block to sum for the same results") &&
         check.isInRange("occupancy", s.getOccupancy(),
                         target.threadsPerUnit / s.getThreads())))
     return false;

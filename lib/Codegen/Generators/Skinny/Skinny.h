@@ -41,6 +41,11 @@ private:
            isContiguous(fusion, *side.lead, getProduct().steps.back());
   }
 
+  /// The launch before a combining one stores nothing but its sums.
+  bool canSplit() const {
+    return pieces.empty() && fusion.stores.back().per != Per::Prelude;
+  }
+
   /// What `listCandidates` offers, but for one last doubt.
   void listBlocks(llvm::function_ref<void(Schedule)> offer, int vector,
                   bool peel) const;

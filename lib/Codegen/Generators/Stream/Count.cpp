@@ -293,10 +293,7 @@ void Counter::addEnds() {
 static Resources countMemory(double rated) {
   Resources resources(sharpness);
   resources.addLaunch(&Prices::streamStart);
-  // Operands that memory would move within this are likely to be in L2.
-  constexpr double fewNanoseconds = 50;
-  resources.add(Limit::Serial, &Prices::streamFirstTrip,
-                rated / (rated + fewNanoseconds));
+  resources.addFirstTrip(rated);
   resources.add(Limit::Memory, &Prices::streamMemory, rated);
   return resources;
 }
@@ -430,9 +427,12 @@ Resources Counter::count() const {
   resources.add(Limit::Thread, splits, later);
   resources.add(Limit::Serial, splits);
   resources.add(Limit::Dispatch, &Prices::streamDispatch, shares.blocks);
+  auto countPoints = [&](const Node &node) {
+    return shares.countPoints(node.axes) * shares.rounds;
+  };
   if (fusion.prelude)
     PreludeWalk(fusion, target, shares.threads)
-        .count(resources, pick, blocks, waves, rounds);
+        .count(resources, pick, {blocks, waves, rounds, countPoints});
 
   // Spills slow everything.
   double excess = std::max({registers / maxRegisters, 1 / room, 1.0});
