@@ -6,6 +6,7 @@ indexing ops a fifth of either.
 """
 
 import random
+import re
 
 import numpy as np
 import pytest
@@ -88,6 +89,7 @@ def compile_for(arch, case, precision="default", **overrides):
     mark = f"amdhsa--{arch}" if arch in CHIPS else f".target {arch}"
     for kernel in _testing.kernels(plan):
         assert mark.encode() in kernel.image
+    return _testing.kernels(plan)
 
 
 def with_a_forced_schedule(seed, action):
@@ -162,6 +164,18 @@ def test_values_of_normed_products(device, seed):
     generators = choices.choices(["row", "column", "skinny", "skinny"], k=20)
     schedules = (random_schedule(choices, g, fields[g]) for g in generators)
     first_legal(schedules, lambda s: check(device, case, schedule=s))
+
+
+@pytest.mark.parametrize("generator", ["row", "column", "skinny"])
+def test_preludes_reach(generator):
+    # A kernel's name lists its reductions in order.
+    name = re.compile(rf"tenon_{generator}_(sum|max|min)\w*_mat".encode())
+    kernels = (
+        kernel
+        for seed in range(100)
+        for kernel in compile_for("sm_90", generate_decoding(seed))
+    )
+    assert any(name.search(kernel.image) for kernel in kernels)
 
 
 def with_a_batch_schedule(seed, action):
