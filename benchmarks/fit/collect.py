@@ -25,11 +25,14 @@ from benchmarks.fit.cases import list_cases
 from benchmarks.fit.survey import Card, survey
 from benchmarks.measure import Bench
 from benchmarks.programs import program_text
+from benchmarks.timing import settle
 from benchmarks.workers import DEFAULT_JOBS, Failure, run_each
 from tenon import _testing
 
 _PLAUSIBLE = 1.6
 """A schedule is never timed if the model has it slower than the best by this."""
+_SURPRISE = 1.3
+"""One of its favourites is timed again if it is slower than the best by this."""
 
 
 def choose(times: dict[str, float], count: int, draw: random.Random) -> list[str]:
@@ -80,6 +83,13 @@ def collect(case: Case, count: int, lock: Path) -> dict[str, Any]:
             legal[schedule] = function
     with _turn(lock):
         times = bench.time_alike(legal)
+    # Other workers load kernels out of turn, so a surprise deserves a second look.
+    favourites = sorted(times, key=lambda name: predicted.get(name, 0))[: count // 3]
+    if slow := [x for x in favourites if times[x] > _SURPRISE * min(times.values())]:
+        with _turn(lock):
+            settle()
+            again = bench.time_alike({name: legal[name] for name in slow})
+        times |= {name: min(us, times[name]) for name, us in again.items()}
     card = Card(found["chip"], **found["card"])
     return {"gpu": torch.cuda.get_device_name(), "card": card, "times": times}
 

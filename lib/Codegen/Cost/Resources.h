@@ -82,6 +82,12 @@ public:
     add(Limit::Serial, &Prices::launch);
     add(Limit::Serial, start);
   }
+  /// For a launch whose bytes take so many nanoseconds at the `rated`
+  /// bandwidth. Very few are likely to be in L2.
+  void addFirstTrip(double rated) {
+    constexpr double few = 50;
+    add(Limit::Serial, &Prices::firstTrip, rated / (rated + few));
+  }
   void scale(double times) {
     for (Use &use : uses)
       use.count *= times;

@@ -11,7 +11,7 @@ using namespace mlir;
 using namespace tenon;
 
 /// With so many, the rows from 1 to 4096 take at most about 32 kernels.
-constexpr size_t maxSchedules = 5;
+constexpr size_t maxSchedules = 6;
 /// Another kernel must take this much off the samples' regret.
 constexpr double worthAKernel = 1.003;
 /// Beyond this reduced length, one slab more or less is lost among the others.

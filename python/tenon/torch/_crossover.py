@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 from tenon._dtypes import BY_NAME
 from tenon._function import Estimate, Precision
 from tenon._graph import Graph
-from tenon.torch._estimates import Operand, Verdict, compare, estimate
+from tenon.torch._estimates import MARGIN, Operand, Verdict, compare, estimate
 from tenon.torch._peers import H100, Library, Pass, Peers
 
 _VECTOR = 16
@@ -109,6 +109,13 @@ class Product(NamedTuple):
         program = g.finish(g.contract("batch_matmul", left, right, self.result))
         return estimate(self.chip, program, self.precision, (a, b))
 
+    def _lenience(self, *, has_epilogue: bool) -> float:
+        """Hopper's aligned products are seldom far behind the library. Those with few
+        rows are often far ahead, and those with an epilogue beat their estimate."""
+        if self._library(H100) is not H100.tensor or self.chip != "sm_90":
+            return 1
+        return 1.1 if has_epilogue else MARGIN if self.batch * self.m <= 2048 else 1
+
     def judge(self) -> Verdict:
         ours, theirs, launches = self.estimate(), self.library_time(), 1
         if ours and self.epilogue_traffic:
@@ -120,7 +127,10 @@ class Product(NamedTuple):
             traffic = int(self.epilogue_traffic * self.batch * self.m * self.n)
             theirs, launches = theirs + H100.kernel(Pass(traffic)), 2
         favoured = self.is_thin or (launches > 1 and self.is_short)
-        taken, reason = compare(self.chip, ours, theirs, launches, favoured=favoured)
+        lenience = self._lenience(has_epilogue=launches > 1)
+        taken, reason = compare(
+            self.chip, ours, theirs, launches, favoured=favoured, lenience=lenience
+        )
         if self.is_thin:
             return Verdict(taken, f"it is thin, and {reason}")
         return Verdict(

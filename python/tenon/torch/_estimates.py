@@ -65,19 +65,25 @@ def _slowness(chip: str) -> float:
 
 
 def compare(
-    chip: str, ours: Estimate | None, theirs: float, launches: int, *, favoured: bool
+    chip: str,
+    ours: Estimate | None,
+    theirs: float,
+    launches: int,
+    *,
+    favoured: bool,
+    lenience: float = 1,
 ) -> Verdict:
     """Against the peers' time on an H100, and their launches.
 
     Work is `favoured` for a gain that neither time counts, such as the overlap of
     short kernels, and is then taken unless it clearly loses. Other work must clearly
-    win, unless it saves a launch.
+    win, unless it saves a launch. `lenience` multiplies what it may then take.
     """
     if ours is None:
         return Verdict(False, "Tenon cannot estimate it")
     theirs *= _slowness(chip)
     saves_launch = ours.kernel_count < launches
-    allowance = MARGIN if favoured else 1 if saves_launch else 1 / MARGIN
+    allowance = MARGIN if favoured else lenience / (1 if saves_launch else MARGIN)
     taken = ours.microseconds < theirs * allowance
     figures = f"Tenon expects {ours.microseconds:.1f} us against {theirs:.1f}"
     if taken and saves_launch:

@@ -167,8 +167,9 @@ Resources batch::countResources(const Division &division, const Work &work,
   double waves = perUnit / division.occupancy;
   Resources r(sharpness);
   r.addLaunch(&Prices::batchStart);
-  r.add(Limit::Memory, &Prices::batchMemory,
-        blocks * bytes / target.speed.gigabytesPerSecond);
+  double rated = blocks * bytes / target.speed.gigabytesPerSecond;
+  r.addFirstTrip(rated);
+  r.add(Limit::Memory, &Prices::batchMemory, rated);
   r.add(Limit::Issue, &Prices::batchIssue, perUnit * perSubgroup * subgroups);
   r.add(Limit::Local, &Prices::batchBank, perUnit * bankCycles);
   r.add(Limit::Thread, &Prices::batchWait, waves);

@@ -316,6 +316,7 @@ void Counter::countMemory() {
     if (!isAligned(product, factor))
       add(&Prices::tileStraddle, bytes / piece);
   }
+  resources.addFirstTrip(all * sizes.batch / rate);
   add(&Prices::tileMemory, all);
   add(&Prices::tileThrashing, all * getThrashing());
   resources.add(Limit::Cache, &Prices::tileCache,

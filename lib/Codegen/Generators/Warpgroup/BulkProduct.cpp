@@ -5,6 +5,8 @@
 #include "Cost/Model.h"
 #include "Cost/Traffic.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
 #include <cmath>
 #include <numeric>
 
@@ -19,6 +21,15 @@ constexpr int64_t maxSize = 1 << 30;
 // The product
 //===----------------------------------------------------------------------===//
 
+/// Side by side for many outputs, a division takes as many instructions as a
+/// library's function does.
+static int weigh(const Node &node) {
+  constexpr int function = 16;
+  return node.value.getDefiningOp<arith::DivFOp>()
+             ? function
+             : std::min(weighCompute(node), function);
+}
+
 BulkProduct::BulkProduct(const Product &product, bool isSwapped)
     : Product(product),
       inPlace{BulkFeed::inPlace(product, 0), BulkFeed::inPlace(product, 1)},
@@ -32,7 +43,7 @@ BulkProduct::BulkProduct(const Product &product, bool isSwapped)
     if (node.axes[steps.back()])
       continue;
     if (node.kind == Node::Kind::Compute)
-      epilogueWeight += weighCompute(node);
+      epilogueWeight += weigh(node);
     readsMatrix |=
         node.kind == Node::Kind::Load && llvm::all_of(factors, spans);
   }

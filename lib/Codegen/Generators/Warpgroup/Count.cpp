@@ -95,14 +95,20 @@ double Counter::countBytes(int side) const {
 
 void Counter::countMemory() {
   double rate = target.speed.gigabytesPerSecond;
-  r.add(Limit::Memory, &Prices::bulkMemory,
-        (countBytes(0) + countBytes(1)) / rate);
-  bool isScattered = product.storedWidth * product.resultBytes < pieceBytes &&
-                     t.getExit() != Exit::Shifted;
-  r.add(Limit::Memory,
-        isScattered ? &Prices::bulkScattered : &Prices::bulkMemory,
-        static_cast<double>(sizes.sides[0] * sizes.sides[1]) *
-            static_cast<double>(sizes.batch) * product.resultBytes / rate);
+  double loaded = (countBytes(0) + countBytes(1)) / rate;
+  double stored = static_cast<double>(sizes.sides[0] * sizes.sides[1]) *
+                  static_cast<double>(sizes.batch) * product.resultBytes / rate;
+  Price price = &Prices::bulkMemory;
+  if (t.getExit() == Exit::InBulk) {
+    if (t.extent[1] * product.resultBytes % lineBytes != 0)
+      price = &Prices::bulkStraddled;
+  } else if (t.getExit() != Exit::Shifted &&
+             product.storedWidth * product.resultBytes < pieceBytes) {
+    price = &Prices::bulkScattered;
+  }
+  r.addFirstTrip(loaded + stored);
+  r.add(Limit::Memory, &Prices::bulkMemory, loaded);
+  r.add(Limit::Memory, price, stored);
 }
 
 void Counter::countRepacking() {
@@ -145,6 +151,10 @@ void Counter::countSlabs() {
         fetches * own[t.getBand() > 1 ? 0 : 1]);
   r.add(Limit::Cache, &Prices::bulkDrift,
         fetches * (own[0] + own[1]) * std::log2(1 + all / 64));
+  double excess = (countBytes(0) + countBytes(1)) /
+                  static_cast<double>(target.cacheBytes * sizes.batch);
+  r.add(Limit::Cache, &Prices::bulkMissedFetch,
+        fetches * (own[0] + own[1]) * std::min(excess, 1.0) * (1 - 1 / waves));
   r.add(Limit::Path, &Prices::bulkLine, all * (lines[0] + lines[1]));
 
   // Consumers that share a slab drift apart, and hold on to a second stage.
@@ -193,9 +203,12 @@ void Counter::countEpilogues() {
       t.countSums() + 2 * otherRegisters > t.getConsumerRegisters();
   Tally epilogue;
   epilogue.add(&Prices::bulkEpilogue);
-  if (t.splits == 1)
+  if (t.splits == 1) {
+    epilogue.add(&Prices::bulkEpilogueLoad, product.readsMatrix ? turns : 0);
+    epilogue.add(&Prices::bulkPick, product.hasLightEpilogue() ? 0 : sums);
     epilogue.add(&Prices::bulkCompute,
                  turns * product.epilogueWeight * (isCramped ? 1.6 : 1));
+  }
   switch (t.getExit()) {
   case Exit::InBulk:
     epilogue.add(&Prices::bulkStore, turns);
