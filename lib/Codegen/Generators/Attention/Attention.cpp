@@ -79,10 +79,8 @@ void AttentionGenerator::listSplits(Search &search, int subgroups, int slices,
   auto offer = [&](Splits splits, Combine combine) {
     // Other subgroups find the keys in L1 only if that keeps them.
     bool stream = slices == subgroups && canStream(target);
-    search.offer(
-        make(splits, combine, stream,
-             atMost(ceilDiv(most * splits.allow(most), target.computeUnits),
-                    resident)));
+    int64_t perUnit = ceilDiv(most * splits.allow(most), target.computeUnits);
+    search.offer(make(splits, combine, stream, atMost(perUnit, resident)));
   };
 
   offer(1, Combine::Fenced);

@@ -138,6 +138,9 @@ Resources AttentionGenerator::count(Schedule s, Pick pick) const {
                 waves * countRounds(share.rows) * s.getSlices());
   if (splits == 1)
     return resources;
+  // Where clusters leave units over, they wait for blocks that share one.
+  if (perUnit > std::ceil(blocks / target.computeUnits))
+    resources.add(Limit::Serial, &Prices::attentionStart);
   int rows = share.isCluster() ? share.countOwnRows() : share.rows;
   resources.add(Limit::Serial,
                 share.isCluster() ? &Prices::attentionTrip

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Generators/Attention/Tile.h"
 #include "TargetPass.h"
 
 #include "tenon/Transforms/Remarks.h"
@@ -57,20 +58,35 @@ static Size countQueries(const ScorePath &path) {
   return all.max() / maxGroup > getSize(axis).max() ? all : getSize(axis);
 }
 
-static std::optional<std::string> findObjection(SoftmaxMatmulOp op,
-                                                const ScorePath &path) {
+/// Whether it is bound by FMAs, of which tiles run twice as many.
+static bool needsTiles(SoftmaxMatmulOp op, const Size &depth,
+                       const Target &target) {
+  constexpr int64_t fewRows = 8, fewProducts = int64_t{1} << 25;
+  RankedTensorType values = op.getValues().getType();
+  Size products = depth;
+  for (int64_t axis : llvm::seq(values.getRank()))
+    products = products * getSize({op.getScores(), axis});
+  return !attention::findInstruction(values.getElementType(), target) &&
+         getSize({op.getScores(), values.getRank() - 2}).max() > fewRows &&
+         products.max() > fewProducts;
+}
+
+static std::optional<std::string>
+findObjection(SoftmaxMatmulOp op, const ScorePath &path, const Target &target) {
   int64_t last = op.getType().getRank() - 1;
   for (int64_t axis : llvm::seq(last + 1))
     if (getSize({op.getScores(), axis}) == 0)
       return "it has no scores";
   if (countQueries(path).max() > maxQueries)
     return llvm::formatv("a head may have more than {0} queries", maxQueries);
-  for (const Size &size : {getSize(findAxes(path.product, 'k').front()),
-                    getSize({op.getValues(), last})})
+  Size depth = getSize(findAxes(path.product, 'k').front());
+  for (const Size &size : {depth, getSize({op.getValues(), last})})
     if (size == 0 || size.max() > maxHeadSize ||
         !size.isMultipleOf(headGranule))
       return llvm::formatv("a head's size is not a multiple of {0} up to {1}",
                            headGranule, maxHeadSize);
+  if (needsTiles(op, depth, target))
+    return "so many queries need tiles where no matrix instruction fits";
   return std::nullopt;
 }
 
@@ -86,10 +102,11 @@ static void isolateScores(SoftmaxMatmulOp op, const ScorePath &path) {
   op.getScoresMutable().assign(scores);
 }
 
-static void settle(SoftmaxMatmulOp op) {
+static void settle(SoftmaxMatmulOp op, const Target &target) {
   std::optional<ScorePath> path = ScorePath::find(op);
   std::optional<std::string> objection =
-      path ? findObjection(op, *path) : "its scores come from no product";
+      path ? findObjection(op, *path, target)
+           : "its scores come from no product";
   if (path && !objection) {
     op.getOtherwiseMutable().clear();
     return isolateScores(op, *path);
@@ -109,7 +126,8 @@ struct SettleSoftmaxPass
         [](SoftmaxMatmulOp op) { return op.getOtherwise() != nullptr; });
     if (open.empty())
       return markAllAnalysesPreserved();
-    llvm::for_each(open, settle);
+    for (SoftmaxMatmulOp op : open)
+      settle(op, target);
     for (Operation &op :
          llvm::make_early_inc_range(llvm::reverse(getOperation().front())))
       if (isOpTriviallyDead(&op))

@@ -135,12 +135,17 @@ static Turned describeFma(int rows, int near, int far, bool sumsOverKeys) {
   return fma;
 }
 
+const MatrixInstruction *attention::findInstruction(Type factors,
+                                                    const Target &target) {
+  ElementType type = getElementType(factors).value();
+  const MatrixInstruction *found =
+      findMatrixInstruction(target, type, type, ElementType::F32);
+  return found && found->isExact() ? found : nullptr;
+}
+
 Engine::Engine(const Problem &problem, const Target &target)
     : vector(target.vectorBytes / getByteSize(problem.type)) {
-  ElementType type = getElementType(problem.type).value();
-  if (const MatrixInstruction *found =
-          findMatrixInstruction(target, type, type, ElementType::F32);
-      found && found->isExact()) {
+  if (const MatrixInstruction *found = findInstruction(problem.type, target)) {
     first = second = turn(*found);
     return;
   }

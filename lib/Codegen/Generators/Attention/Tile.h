@@ -48,6 +48,10 @@ struct Turned : MatrixInstruction {
   bool isSwapped = false;
 };
 
+/// Null if FMAs have to multiply such `factors`.
+const MatrixInstruction *findInstruction(mlir::Type factors,
+                                         const Target &target);
+
 /// The instructions of both products.
 struct Engine {
   Engine(const Problem &problem, const Target &target);

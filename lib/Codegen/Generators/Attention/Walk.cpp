@@ -1,9 +1,8 @@
 //===- Walk.cpp - A subgroup's way through its keys -----------------------===//
 //
 // No two slices share a key, so the lanes load their fragments straight from
-// global memory, and the loop has no barrier. The splits, and then their
-// slices, take the tiles in turn, which shares out a cache however little of it
-// is used.
+// global memory, and the loop has no barrier. The slices of all splits take the
+// tiles in turn, which shares out a cache however little of it is used.
 //
 // With a mask, the lanes first look at up to 32 of their subgroup's tiles side
 // by side, and it then visits only those in which some key counts.
@@ -446,7 +445,7 @@ Values Walk::walkMasked(Int first, Int stride, Int end, ValueRange carried) {
 }
 
 /// A small launch is a few trips to memory, one after another. So its first
-/// tiles come to L2 while the previous kernel ends and the mask is looked at.
+/// tiles come to L2 while the mask is looked at. Without one, that only delays.
 static bool startsEarly(const Share &share, const Target &target) {
   constexpr int shareOfCache = 12;
   const Problem &problem = share.problem;
@@ -457,13 +456,16 @@ static bool startsEarly(const Share &share, const Target &target) {
                splits * share.schedule.getSlices() * share.schedule.getKeys());
   int64_t each = (problem.depth.size.max() + problem.columns.size.max()) *
                  getByteSize(problem.type);
-  return target.hasDependentLaunch &&
+  return problem.mask && target.hasDependentLaunch &&
          problem.batch.size.max() <=
              target.cacheBytes / shareOfCache / (keys * each);
 }
 
 Mixtures Walk::run() {
-  Int splits = k.param(at.splits), first = at.slice * splits + k.split();
+  // A mask often leaves only the first tiles, which should go to many units.
+  Int splits = k.param(at.splits);
+  Int first = problem.mask ? at.slice * splits + k.split()
+                           : k.split() * schedule.getSlices() + at.slice;
   Int stride = splits * schedule.getSlices();
   Int end = k.param(k.host(problem.length.size).ceilDiv(keyCount));
   if (startsEarly(at.share, k.getTarget())) {
