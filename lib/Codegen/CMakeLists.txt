@@ -31,11 +31,14 @@ tenon_add_mlir_library(TenonCodegen
   Fusion/InPlace.cpp
   Fusion/IndexSpace.cpp
   Fusion/MergeKernels.cpp
+  Fusion/Nodes.cpp
   Fusion/Partition.cpp
   Fusion/PlaceUpdates.cpp
   Fusion/Prelude.cpp
   Fusion/Puts.cpp
+  Fusion/Requests.cpp
   Fusion/Shapes.cpp
+  Fusion/Space.cpp
   Fusion/Trial.cpp
   Fusion/Views.cpp
   Generators/Attention/Attention.cpp
