@@ -32,7 +32,9 @@ void MmaGenerator::listCandidates(Search &search) const {
   };
   if (plain)
     list(*plain);
-  if (skewed)
+  // Realigning keeps more slabs in flight, which a single short one cannot use.
+  constexpr int shortSlab = 32;
+  if (skewed && skewed->maxSteps > shortSlab)
     list(*skewed);
 }
 
