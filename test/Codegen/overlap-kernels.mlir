@@ -3,18 +3,18 @@
 // RUN: %{opt} --tenon-overlap-kernels=early-loads=none | FileCheck %s --check-prefix=OFF
 // RUN: %{opt} --tenon-overlap-kernels=target=sm_89 | FileCheck %s --check-prefix=OFF
 
-// OFF-NOT: {{cold =|settled =|releases}}
+// OFF-NOT: settled =
 
 !m = tensor<64x64xf32>
 !v = tensor<64xf32>
 
 // The first kernel has only what is declared. Later ones have every input but
-// %state, which the call replaces. Neither end of the chain releases early.
-// CHECK: tenon.kernel(%arg0, %arg3) {{.*}} attributes {cold = array<i32: 0>, settled = array<i32: 0>}
-// CHECK: tenon.kernel(%arg1, %{{[0-9]+}}) {{.*}} attributes {cold = array<i32: 0>, releases, settled = array<i32: 0>}
-// CHECK: tenon.kernel(%arg2, %{{[0-9]+}}) {{.*}} attributes {cold = array<i32: 0>, releases}
-// CHECK: tenon.kernel(%arg1, %{{[0-9]+}}) {{.*}} attributes {cold = array<i32: 0>, releases, settled = array<i32: 0>}
-// CHECK: tenon.kernel(%arg1) {{.*}} attributes {cold = array<i32: 0>, settled = array<i32: 0>}
+// %state, which the call replaces.
+// CHECK: tenon.kernel(%arg0, %arg3) {{.*}} attributes {settled = array<i32: 0>}
+// CHECK: tenon.kernel(%arg1, %{{[0-9]+}}) {{.*}} attributes {settled = array<i32: 0>}
+// CHECK: tenon.kernel(%arg2, %{{[0-9]+}}) {{.*}}>] : (
+// CHECK: tenon.kernel(%arg1, %{{[0-9]+}}) {{.*}} attributes {settled = array<i32: 0>}
+// CHECK: tenon.kernel(%arg1) {{.*}} attributes {settled = array<i32: 0>}
 func.func @chain(%first: !m {tenon.settled}, %w: !m, %state: !m, %x: !v)
     -> (!v, !m {tenon.in_place = 2}) {
   %0 = tenon.matvec %first, %x : (!m, !v) -> !v

@@ -28,7 +28,7 @@ gpu.module @m {
 
 //--- release.mlir
 // RUN: not tenon-sim-test release.mlir 2>&1 | FileCheck release.mlir
-// CHECK: thread 0 releases the next kernel before it waits, in the first or last kernel of a call
+// CHECK: thread 0 releases the next kernel before it waits
 gpu.module @m {
   gpu.func @k(%in: !llvm.ptr<1>, %out: !llvm.ptr<1>, %mailbox: !llvm.ptr<1>) kernel {
     tenon.release_next

@@ -41,7 +41,8 @@ ALLOWED = {
     "lib/Codegen/Cost/": COST,
     "lib/Codegen/Emit/": EMIT,
     "lib/Codegen/Tile/": TILE,
-    "lib/Codegen/Generators/": TILE,
+    "lib/Codegen/Overlap/": FUSION,
+    "lib/Codegen/Generators/": [*TILE, "lib/Codegen/Overlap/Overlap.h"],
     "lib/Codegen/Target/": CODEGEN,
     "runtime/": [*PLAN, *C_API, "include/tenon/Codegen/", "include/tenon/Reference/"],
     "tools/tenon-run/": [

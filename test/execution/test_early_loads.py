@@ -42,7 +42,6 @@ def outline(function, *args):
         "launch_dependents": "release",
         "griddepcontrol.wait": "wait",
         "ld.global": "load",
-        "prefetch.global": "prefetch",
         "cp.async.bulk.prefetch": "prefetch",
     }
     plan = _testing.plan(function, *args, device=Device.open_target("sm_90"))
@@ -55,30 +54,27 @@ def outline(function, *args):
 
 ROW = "#tenon.row<threads = 128, lanes = 32, vector = 8>"
 SKINNY = "#tenon.skinny<threads = 128, slices = 4, rows = 1, columns = 1, vector = 8>"
-MMA = "#tenon.mma<m = 32, n = 32, k = 32, subgroup_m = 16, subgroup_n = 16, stages = 3>"
-WARPGROUP = "#tenon.warpgroup<m = 64, n = 64, stages = 2>"
-READS = {
-    "row": (ROW, (256,), "load"),
-    "row-loop": (ROW, (512,), "prefetch"),
-    "skinny": (SKINNY, (8, 128), "load"),
-    "skinny-loop": (SKINNY, (8, 256), "prefetch"),
-    "mma": (MMA, (32, 128), "prefetch"),
-    "warpgroup": (WARPGROUP, (64, 128), "prefetch"),
-}
 
 
-@matrix("name", READS)
-def test_weights_are_read_before_the_wait(hopper, name):
-    schedule, shape, read = READS[name]
+@pytest.mark.parametrize(("schedule", "shape"), [(ROW, (256,)), (SKINNY, (8, 128))])
+def test_weights_are_loaded_before_the_wait(hopper, schedule, shape):
     args = integers(shape, "bf16"), permutation(shape[-1], "bf16")
     text = program(layers, *args, static=True)
     function = _testing.override(tenon.compile(text), schedule=schedule)
-    first, *inner, last = outline(function, *args)
-    assert first.startswith("wait release")
-    assert len(inner) == 2
-    assert all(each.startswith(f"release {read} wait") for each in inner)
-    assert last.startswith(f"{read} wait release")
+    later = ["load wait release"] * (LAYERS - 1)
+    assert outline(function, *args) == ["wait release load", *later]
     run(hopper, text, *args, schedule=schedule)
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [(1 << 14, "load wait release"), (1 << 16, "load wait prefetch release")],
+)
+def test_a_second_wave_is_prefetched(rows, expected):
+    w, x = place(np.zeros((rows, 256), np.float16)), integers((256,), "f16")
+    text = program(contraction("matvec"), w, x, static=True)
+    function = _testing.override(tenon.compile(text, settled=[0]), schedule=ROW)
+    assert outline(function, w, x) == [expected]
 
 
 def test_the_first_kernel_loads_only_what_is_declared(hopper):
@@ -128,12 +124,12 @@ def updating(size):
     return b.finish(new, layers(b, x, new), in_place={0: w})
 
 
-def test_weights_that_the_call_updates_are_only_prefetched(hopper):
+def test_weights_that_the_call_updates_are_not_loaded_early(hopper):
     w, y = permutation(32), place(np.zeros(32), "f32")
     args = integers((32,), "f32"), integers((1, 32), "f32"), place([5], "i64"), w
     function = tenon.compile(updating(32), settled=[0, 1, 2])
     *_, last = outline(function, *args)
-    assert last == "prefetch wait release load"
+    assert last == "wait release load"
     run(hopper, updating(32), *args, out=(w, y))
 
     function = _testing.override(function, early_loads="unproven")
@@ -272,8 +268,9 @@ def test_weights_that_were_just_written(cupy, writer, rows, is_captured):
 
 
 @pytest.mark.usefixtures("cupy_graphs")
-def test_calls_with_settled_weights_wait_for_their_other_inputs(cupy):
-    x, w = np.arange(SIZE, dtype=np.float32), permutation(SIZE)
+@matrix("size", [1024, 2048])  # One wave, and several.
+def test_calls_with_settled_weights_wait_for_their_other_inputs(cupy, size):
+    x, w = np.arange(size, dtype=np.float32), permutation(size)
     text = program(contraction("matvec"), w, x, static=True)
     matvec = tenon.compile(text, overlap=True, settled=[0])
     weights, source, target = map(cupy.asarray, (w, x, x))

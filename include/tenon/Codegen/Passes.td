@@ -87,8 +87,7 @@ def OverlapKernelsPass
   let summary = "Finds what each kernel may do while earlier ones still run";
   let description = [{
     A kernel is marked with the operands that are `settled`, which it may load
-    before it waits for its predecessor, and those that are `cold`, which it
-    prefetches. One that `releases` lets its successor start at once.
+    before it waits for its predecessor.
   }];
 }
 

@@ -112,9 +112,9 @@ def Tenon_BulkLoadOp
 }
 
 def Tenon_BulkPrefetchOp : Tenon_PipelineOp<"bulk_prefetch"> {
-  let summary = "a hint to bring a box into the device's cache";
-  let arguments = (ins Tenon_Pointer<0>:$map, Variadic<I32>:$corner);
-  let assemblyFormat = "$map `[` $corner `]` attr-dict";
+  let summary = "a hint to bring 16-byte aligned memory into the device's cache";
+  let arguments = (ins Tenon_Pointer<1>:$address, I32Attr:$bytes);
+  let assemblyFormat = "$bytes `from` $address attr-dict";
 }
 
 def Tenon_BulkFenceOp : Tenon_PipelineOp<"bulk_fence"> {

@@ -47,7 +47,7 @@ struct EmitPass : TargetPass<tenon::impl::EmitPassBase<EmitPass>> {
                << target.arch << " has " << target.sharedBytes;
 
     for (LaunchOp launch : launches.getOps())
-      startEarly(kernel, launch, symbols, target);
+      startEarly(kernel, *fusion, launch, symbols, target);
     kernel->replaceAllUsesWith(launches.getOps().back());
     kernel.erase();
     return success();

@@ -6,17 +6,20 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 #include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 using namespace mlir;
 using namespace tenon;
 
-bool Parameters::reach(Value address) const {
+/// Whether `load` reads through the parameter of that number.
+static bool reads(LLVM::LoadOp load, Block &body, int32_t parameter) {
+  Value address = load.getAddr();
   while (auto offset = address.getDefiningOp<LLVM::GEPOp>())
     address = offset.getBase();
-  return contains(address);
+  return address == body.getArgument(parameter);
 }
 
-bool tenon::isArithmetic(Operation *op) {
+static bool isArithmetic(Operation *op) {
   // Upstream marks a shuffle pure.
   return op->getNumRegions() == 0 && op->getNumResults() != 0 &&
          isMemoryEffectFree(op) && !isa<gpu::ShuffleOp>(op);
@@ -36,7 +39,12 @@ static bool endsBatch(Operation *op) {
 /// Only the first batch of loads moves. Those were to be in flight together, so
 /// they take no more registers than before. Their users stay, since the thread
 /// would wait for the data before it had asked for the rest.
-static void hoistLoads(WaitPreviousOp wait, const Parameters &settled) {
+static void hoistLoads(WaitPreviousOp wait, ArrayRef<int32_t> settled) {
+  auto isSettled = [&](LLVM::LoadOp load) {
+    return llvm::any_of(settled, [&](int32_t number) {
+      return reads(load, *wait->getBlock(), number);
+    });
+  };
   llvm::SetVector<Operation *> movable;
   auto isAtHand = [&](Value value) {
     Operation *source = value.getDefiningOp();
@@ -44,7 +52,7 @@ static void hoistLoads(WaitPreviousOp wait, const Parameters &settled) {
   };
   for (Operation *op = wait; op && !endsBatch(op); op = op->getNextNode()) {
     auto load = dyn_cast<LLVM::LoadOp>(op);
-    if ((load ? settled.reach(load.getAddr()) : isArithmetic(op)) &&
+    if ((load ? isSettled(load) : isArithmetic(op)) &&
         llvm::all_of(op->getOperands(), isAtHand))
       movable.insert(op);
   }
@@ -59,68 +67,32 @@ static void hoistLoads(WaitPreviousOp wait, const Parameters &settled) {
     }
 }
 
-/// The parameters for the operands that `kernel` lists under `name`.
-static Parameters findParameters(KernelOp kernel, StringRef name,
-                                 LaunchOp launch, Block &body) {
-  Parameters found;
-  if (auto numbers = kernel->getAttrOfType<DenseI32ArrayAttr>(name))
-    for (int32_t number : numbers.asArrayRef())
-      found.insert(body.getArgument(number));
-
-  if (ArrayAttr maps = launch.getTensorMapsAttr()) {
-    auto isMap = [](Value parameter) {
-      return parameter.getType() ==
-             LLVM::LLVMPointerType::get(parameter.getContext());
-    };
-    for (auto [map, parameter] :
-         llvm::zip_equal(maps.getAsRange<TensorMapAttr>(),
-                         llvm::make_filter_range(body.getArguments(), isMap)))
-      if (found.contains(body.getArgument(map.getOperand())))
-        found.insert(parameter);
-  }
-  return found;
+/// Whether there are loads through `parameter`, and all precede `wait`.
+static bool isLoadedBefore(WaitPreviousOp wait, int32_t parameter) {
+  Block &body = *wait->getBlock();
+  Operation *last = nullptr;
+  body.walk([&](LLVM::LoadOp load) {
+    if (reads(load, body, parameter))
+      last = body.findAncestorOpInBlock(*load);
+  });
+  return last && last->isBeforeInBlock(wait);
 }
 
-/// At most so many blocks start before the previous kernel has ended.
-static int countResident(LaunchOp launch, const Target &target) {
-  int threads = static_cast<int>(launch.getThreads());
-  int bytes = std::max(static_cast<int>(launch.getSharedBytes()), 1);
-  return target.computeUnits *
-         std::max(std::min<int>(target.threadsPerUnit / threads,
-                                target.sharedBytes / bytes),
-                  1);
-}
-
-static int64_t countFirstWave(LaunchOp launch, const Target &target) {
-  int64_t resident = countResident(launch, target);
-  AffineMap grid = launch.getGrid();
-  auto blocks =
-      dyn_cast<AffineConstantExpr>(grid.getResult(0) * grid.getResult(1));
-  return blocks ? std::clamp<int64_t>(blocks.getValue(), 1, resident)
-                : resident;
-}
-
-void tenon::startEarly(KernelOp kernel, LaunchOp launch, SymbolTable &symbols,
-                       const Target &target) {
-  if (!target.hasDependentLaunch)
+void tenon::startEarly(KernelOp kernel, const Fusion &fusion, LaunchOp launch,
+                       SymbolTable &symbols, const Target &target) {
+  auto mark = kernel->getAttrOfType<DenseI32ArrayAttr>(settledOperandsAttrName);
+  if (!mark || !target.hasDependentLaunch)
     return;
   auto module =
       symbols.lookup<gpu::GPUModuleOp>(launch.getKernel().getRootReference());
   Block &body = (*module.getOps<gpu::GPUFuncOp>().begin()).front();
   WaitPreviousOp wait = *body.getOps<WaitPreviousOp>().begin();
 
-  if (kernel->hasAttr(releasesAttrName))
-    (*body.getOps<ReleaseNextOp>().begin())->moveBefore(&body.front());
-  hoistLoads(wait,
-             findParameters(kernel, settledOperandsAttrName, launch, body));
-
-  Parameters cold = findParameters(kernel, coldOperandsAttrName, launch, body);
-  if (cold.empty())
+  hoistLoads(wait, mark);
+  if (!target.hasWarpgroups || launch.getRole())
     return;
-  // More would push earlier prefetches out of the cache before they are used.
-  int64_t bytes = target.cacheBytes / 4;
-  int64_t blocks = countFirstWave(launch, target);
-  int64_t each = bytes / (blocks * launch.getThreads() * target.vectorBytes);
-  prefetchFirstReads(wait, cold, countResident(launch, target),
-                     static_cast<int>(std::clamp<int64_t>(each, 1, 16)));
+  auto whole = llvm::filter_to_vector(mark.asArrayRef(), [&](int32_t number) {
+    return isLoadedBefore(wait, number);
+  });
+  prefetchNextWave(kernel, fusion, whole, launch, wait, target);
 }

@@ -3,49 +3,38 @@
 // A generator writes a kernel that waits for its predecessor, and then releases
 // its successor. Memory would idle between the two, so the code is rearranged:
 //
-//   wait                       release
-//   release                    w = load weights
-//   x = load input       ->    prefetch what later loops and copies read
-//   w = load weights           wait
+//   wait                       w = load weights
+//   release                    wait
+//   x = load input       ->    prefetch the weights of the next wave
+//   w = load weights           release
 //                              x = load input
 //
-// --tenon-overlap-kernels proves how much of that is safe.
+// --tenon-overlap-kernels proves for which operands that is safe.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef TENON_CODEGEN_OVERLAP_OVERLAP_H
 #define TENON_CODEGEN_OVERLAP_OVERLAP_H
 
-#include "tenon/Dialect/KernelOps.h"
+#include "Fusion/Fusion.h"
+
 #include "tenon/Plan/Target.h"
 
 #include "mlir/IR/SymbolTable.h"
 
 namespace tenon {
 
-/// On a kernel: the operands that nothing in flight can write, those that
-/// nothing is likely to have left in the cache, and whether it releases first.
+/// On a kernel: the operands that nothing in flight can write.
 constexpr llvm::StringLiteral settledOperandsAttrName = "settled";
-constexpr llvm::StringLiteral coldOperandsAttrName = "cold";
-constexpr llvm::StringLiteral releasesAttrName = "releases";
 
 /// Rearranges the code of one of the launches of `kernel`, as that is marked.
-void startEarly(KernelOp kernel, LaunchOp launch, mlir::SymbolTable &symbols,
-                const Target &target);
+void startEarly(KernelOp kernel, const Fusion &fusion, LaunchOp launch,
+                mlir::SymbolTable &symbols, const Target &target);
 
-/// Some parameters of an emitted function: pointers and tensor maps.
-struct Parameters : llvm::SmallDenseSet<mlir::Value> {
-  /// Whether `address` is one of them, or an offset from one.
-  bool reach(mlir::Value address) const;
-};
-
-/// Whether `op` may be repeated, moved, or run by only some threads.
-bool isArithmetic(mlir::Operation *op);
-
-/// Before `wait`, has the first `blocks` prefetch what they first read of
-/// `cold`.
-void prefetchFirstReads(WaitPreviousOp wait, const Parameters &cold, int blocks,
-                        int budget);
+/// For the operands of which a block loads its whole share before `wait`.
+void prefetchNextWave(KernelOp kernel, const Fusion &fusion,
+                      llvm::ArrayRef<int32_t> operands, LaunchOp launch,
+                      WaitPreviousOp wait, const Target &target);
 
 } // namespace tenon
 

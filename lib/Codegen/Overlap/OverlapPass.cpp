@@ -1,10 +1,8 @@
 //===- OverlapPass.cpp - Proves what is settled ---------------------------===//
 //
-// A kernel that releases before it waits lets any number of its predecessors
-// run beside its successor. So the first kernel of a call waits first: once any
-// other has started, all that came before the call has ended, and only the call
-// itself can write anything. The last waits first too, so that what follows the
-// call overlaps only that kernel.
+// A kernel waits before it releases. So once the second kernel of a call has
+// started, all that came before the call has ended, and only the call itself
+// can write its inputs.
 //
 //===----------------------------------------------------------------------===//
 
@@ -21,32 +19,21 @@ namespace tenon {
 using namespace mlir;
 using namespace tenon;
 
-/// Whether `value` is an argument, or one with some of its elements replaced.
-static bool isMostlyArgument(Value value) {
-  while (auto kernel = value.getDefiningOp<KernelOp>()) {
-    OpOperand *old =
-        kernel.getOverwritten(cast<OpResult>(value).getResultNumber());
-    if (!old)
-      return false;
-    value = old->get();
-  }
-  return isa<BlockArgument>(value);
-}
-
-static void markOperands(KernelOp kernel, StringRef name,
-                         function_ref<bool(Value)> predicate) {
-  SmallVector<int32_t> numbers;
-  for (auto [number, input] : llvm::enumerate(kernel.getInputs()))
-    if (isa<TensorType>(input.getType()) && predicate(input))
-      numbers.push_back(static_cast<int32_t>(number));
-  if (!numbers.empty())
-    kernel->setAttr(name, DenseI32ArrayAttr::get(kernel.getContext(), numbers));
-}
-
 namespace {
 struct OverlapKernelsPass
     : TargetPass<tenon::impl::OverlapKernelsPassBase<OverlapKernelsPass>> {
   using TargetPass::TargetPass;
+
+  void mark(KernelOp kernel, const DenseSet<Value> &settled) {
+    SmallVector<int32_t> numbers;
+    for (auto [number, input] : llvm::enumerate(kernel.getInputs()))
+      if (isa<TensorType>(input.getType()) &&
+          (settled.contains(input) || earlyLoads == EarlyLoads::Unproven))
+        numbers.push_back(static_cast<int32_t>(number));
+    if (!numbers.empty())
+      kernel->setAttr(settledOperandsAttrName,
+                      DenseI32ArrayAttr::get(&getContext(), numbers));
+  }
 
   void runOnOperation() override {
     if (!target.hasDependentLaunch || earlyLoads == EarlyLoads::None)
@@ -62,20 +49,8 @@ struct OverlapKernelsPass
       if (Value replaced = getReplacedArgument(function, result))
         unwritten.erase(replaced);
 
-    auto kernels = llvm::to_vector(function.getOps<KernelOp>());
-    for (KernelOp kernel : kernels) {
-      bool isFirst = kernel == kernels.front();
-      auto isSettled = [&](Value input) {
-        return earlyLoads == EarlyLoads::Unproven ||
-               (isFirst ? declared : unwritten).contains(input);
-      };
-      markOperands(kernel, settledOperandsAttrName, isSettled);
-      markOperands(kernel, coldOperandsAttrName, [&](Value input) {
-        return isFirst ? declared.contains(input) : isMostlyArgument(input);
-      });
-      if (!isFirst && kernel != kernels.back())
-        kernel->setAttr(releasesAttrName, UnitAttr::get(&getContext()));
-    }
+    for (auto [index, kernel] : llvm::enumerate(function.getOps<KernelOp>()))
+      mark(kernel, index == 0 ? declared : unwritten);
   }
 };
 } // namespace

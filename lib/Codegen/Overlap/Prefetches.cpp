@@ -1,12 +1,8 @@
-//===- Prefetches.cpp - A kernel's first reads, as hints ------------------===//
+//===- Prefetches.cpp - Keeps memory busy after an early wave -------------===//
 //
-// Reads in loops and copies to shared memory cannot move above the wait. But
-// the branches, loops and arithmetic that lead to them can be repeated there:
-//
-//   wait                           for i = 0 to min(n, 16)
-//   for i = 0 to n           ->      prefetch w[i]
-//     sum += w[i] * x[i]           wait
-//                                  for i = 0 to n ...
+// When the wait ends, the first wave of blocks has its weights already. Nothing
+// asks memory for more until those blocks are done and the next have started.
+// So a few threads have the copy engine bring the next weights into L2.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,157 +12,94 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/IRMapping.h"
-#include "mlir/IR/Iterators.h"
-#include "llvm/ADT/SmallVectorExtras.h"
-#include "llvm/ADT/TypeSwitch.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace tenon;
 
-namespace {
-/// Each `repeat` adds to a block at most `budget` prefetches for a thread, and
-/// returns how many it did.
-class Rehearsal {
-public:
-  Rehearsal(WaitPreviousOp wait, const Parameters &cold);
+constexpr int pieceBytes = 4096;
+/// About what a unit's blocks hold in registers, and what memory could bring
+/// it meanwhile. On an H100, twice as much is slower than none.
+constexpr int64_t heldBytes = 100'000, prefetchedBytes = 48'000;
 
-  int repeat(Block::iterator begin, Block::iterator end, Block *into,
-             int budget);
-
-private:
-  int repeat(Operation *op, int budget);
-  int repeat(scf::IfOp branch, int budget);
-  int repeat(scf::ForOp loop, int budget);
-  int prefetch(Value address);
-  int prefetch(BulkLoadOp load);
-
-  bool knows(ValueRange values) const {
-    return llvm::all_of(values,
-                        [&](Value value) { return known.contains(value); });
+/// The bytes of an operand if they are known, aligned and all read; else 0.
+static int64_t measure(KernelOp kernel, const Fusion &fusion, unsigned number) {
+  LayoutAttr layout = kernel.getInputLayout(number);
+  int64_t span = 1;
+  for (auto [size, stride] :
+       llvm::zip_equal(layout.getSizes(), layout.getStrides())) {
+    if (!size.isConstant() || !stride.isConstant() || stride.getFactor() < 0)
+      return 0;
+    span += (size.max() - 1) * stride.max();
   }
+  Value tensor = kernel.getBody().getArgument(number);
+  span *= getByteSize(getElementTypeOrSelf(tensor));
 
-  ImplicitLocOpBuilder b;
-  const Parameters &cold;
-  IRMapping known; ///< What stands for a value before the wait.
-};
-} // namespace
-
-Rehearsal::Rehearsal(WaitPreviousOp wait, const Parameters &cold)
-    : b(wait.getLoc(), wait), cold(cold) {
-  Block &body = *wait->getBlock();
-  known.map(body.getArguments(), body.getArguments());
-  for (Operation &op : llvm::make_range(body.begin(), wait->getIterator()))
-    known.map(op.getResults(), op.getResults());
+  int64_t unread = span;
+  for (const Node &node : fusion.nodes)
+    if (node.kind == Node::Kind::Load && node.access.tensor == tensor &&
+        node.operands.empty() && unread > 0)
+      unread -= fusion.getFootprint(node.access).min();
+  return layout.getAlignment() >= 16 && unread <= 0 ? span : 0;
 }
 
-int Rehearsal::prefetch(Value address) {
-  if (!cold.reach(address) || !knows(address))
-    return 0;
-  PrefetchOp::create(b, known.lookup(address));
-  return 1;
+static Value word(ImplicitLocOpBuilder &b, int64_t value) {
+  return arith::ConstantIntOp::create(b, value, 32);
 }
 
-int Rehearsal::prefetch(BulkLoadOp load) {
-  if (!cold.reach(load.getMap()) || !knows(load.getCorner()))
-    return 0;
-  BulkPrefetchOp::create(b, load.getMap(),
-                         llvm::map_to_vector(load.getCorner(), [&](Value each) {
-                           return known.lookup(each);
-                         }));
-  return 1;
-}
-
-int Rehearsal::repeat(scf::IfOp branch, int budget) {
-  if (!knows(branch.getCondition()))
-    return 0;
-  auto copy = scf::IfOp::create(b, known.lookup(branch.getCondition()),
-                                /*withElseRegion=*/branch.elseBlock());
-  int used = 0;
-  for (auto [from, to] : llvm::zip(branch->getRegions(), copy->getRegions()))
-    for (Block &block : from)
-      used = std::max(used,
-                      repeat(block.begin(), block.end(), &to.front(), budget));
-  if (used == 0)
-    copy.erase();
-  return used;
-}
-
-int Rehearsal::repeat(scf::ForOp loop, int budget) {
-  if (!knows({loop.getLowerBound(), loop.getUpperBound(), loop.getStep()}))
-    return 0;
-  auto copy = scf::ForOp::create(b, known.lookup(loop.getLowerBound()),
-                                 known.lookup(loop.getUpperBound()),
-                                 known.lookup(loop.getStep()));
-  copy->setDiscardableAttrs(loop->getDiscardableAttrDictionary());
-  known.map(loop.getInductionVar(), copy.getInductionVar());
-  // That is right only in the first round, but a hint may be wrong.
-  for (auto [carried, first] :
-       llvm::zip_equal(loop.getRegionIterArgs(), loop.getInitArgs()))
-    if (knows(first))
-      known.map(carried, known.lookup(first));
-  int each = repeat(loop.begin(), loop.end(), copy.getBody(), budget);
-  if (each == 0) {
-    copy.erase();
-    return 0;
-  }
-
-  int rounds = budget / each;
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPoint(copy);
-  Value count =
-      arith::ConstantIntOp::create(b, copy.getStep().getType(), rounds);
-  Value reach = arith::MulIOp::create(b, copy.getStep(), count);
-  Value end = arith::AddIOp::create(b, copy.getLowerBound(), reach);
-  copy.setUpperBound(arith::MinSIOp::create(b, copy.getUpperBound(), end));
-  return rounds * each;
-}
-
-int Rehearsal::repeat(Operation *op, int budget) {
-  return TypeSwitch<Operation *, int>(op)
-      .Case<scf::IfOp, scf::ForOp>(
-          [&](auto nest) { return repeat(nest, budget); })
-      .Case([&](LLVM::LoadOp load) { return prefetch(load.getAddr()); })
-      .Case([&](AsyncCopyOp copy) { return prefetch(copy.getSource()); })
-      .Case([&](BulkLoadOp load) { return prefetch(load); })
-      .Default([&](Operation *) {
-        if ((isArithmetic(op) || isa<SubgroupElectOp>(op)) &&
-            knows(op->getOperands()))
-          b.clone(*op, known);
-        return 0;
-      });
-}
-
-int Rehearsal::repeat(Block::iterator begin, Block::iterator end, Block *into,
-                      int budget) {
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(into);
-  int used = 0;
-  for (; begin != end && used < budget; ++begin)
-    used += repeat(&*begin, budget - used);
-  return used;
-}
-
-void tenon::prefetchFirstReads(WaitPreviousOp wait, const Parameters &cold,
-                               int blocks, int budget) {
-  Rehearsal rehearsal(wait, cold);
-  ImplicitLocOpBuilder b(wait.getLoc(), wait);
-  Value block = gpu::BlockIdOp::create(b, gpu::Dimension::x);
-  Value limit = arith::ConstantIndexOp::create(b, blocks);
+/// Goes on in the first thread of each of the first `blocks`, and returns the
+/// block's number.
+static Value enterFirstThreads(ImplicitLocOpBuilder &b, int64_t blocks) {
+  auto narrow = [&](Value id) -> Value {
+    return arith::IndexCastUIOp::create(b, b.getI32Type(), id);
+  };
+  Value block = narrow(gpu::BlockIdOp::create(b, gpu::Dimension::x));
+  Value split = narrow(gpu::BlockIdOp::create(b, gpu::Dimension::y));
+  Value thread = narrow(gpu::ThreadIdOp::create(b, gpu::Dimension::x));
+  Value others = arith::OrIOp::create(b, split, thread);
   Value isFirst =
-      arith::CmpIOp::create(b, arith::CmpIPredicate::ult, block, limit);
-  auto hints = scf::IfOp::create(b, isFirst);
-  if (rehearsal.repeat(wait->getIterator(), wait->getBlock()->end(),
-                       hints.thenBlock(), budget) == 0) {
-    hints.erase();
-    for (Value unused : {isFirst, limit, block})
-      unused.getDefiningOp()->erase();
+      arith::CmpIOp::create(b, arith::CmpIPredicate::eq, others, word(b, 0));
+  Value isEarly = arith::CmpIOp::create(b, arith::CmpIPredicate::ult, block,
+                                        word(b, blocks));
+  auto branch =
+      scf::IfOp::create(b, arith::AndIOp::create(b, isFirst, isEarly));
+  b.setInsertionPointToStart(branch.thenBlock());
+  return block;
+}
+
+void tenon::prefetchNextWave(KernelOp kernel, const Fusion &fusion,
+                             ArrayRef<int32_t> operands, LaunchOp launch,
+                             WaitPreviousOp wait, const Target &target) {
+  SmallVector<double> sizes;
+  for (int32_t number : operands)
+    sizes.push_back(static_cast<double>(measure(kernel, fusion, number)));
+  double total = llvm::sum_of(sizes);
+  int64_t blocks = target.computeUnits;
+  if (total <= static_cast<double>(blocks * heldBytes))
     return;
+
+  ImplicitLocOpBuilder b(wait.getLoc(), wait->getNextNode());
+  Value block = enterFirstThreads(b, blocks);
+  // The blocks advance through all operands alike.
+  for (auto [number, size] : llvm::zip_equal(operands, sizes)) {
+    auto getPiece = [&](int64_t bytesPerUnit) {
+      double share = static_cast<double>(blocks * bytesPerUnit) / total;
+      return static_cast<int64_t>(size * std::min(share, 1.0) / pieceBytes);
+    };
+    int64_t begin = getPiece(heldBytes);
+    int64_t end = getPiece(heldBytes + prefetchedBytes);
+    if (begin == end)
+      continue;
+    Value first = arith::AddIOp::create(b, block, word(b, begin));
+    Value last = word(b, end);
+    auto loop = scf::ForOp::create(b, first, last, word(b, blocks));
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(loop.getBody());
+    Value start = wait->getBlock()->getArgument(number);
+    Value piece = LLVM::GEPOp::create(
+        b, start.getType(), LLVM::LLVMArrayType::get(b.getI8Type(), pieceBytes),
+        start, loop.getInductionVar());
+    BulkPrefetchOp::create(b, piece, pieceBytes);
   }
-  hints->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (op->getNumResults() != 0 && op->use_empty())
-      op->erase();
-  });
 }

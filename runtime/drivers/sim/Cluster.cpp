@@ -40,8 +40,6 @@ void Cluster::FreeWindows::operator()(std::byte *memory) const {
 Cluster::Cluster(const Call &call, const Dispatch &dispatch, int subgroupSize,
                  Conditions conditions)
     : dispatch(dispatch), kernel(static_cast<const Kernel &>(*dispatch.kernel)),
-      isInnerKernel(&dispatch != &call.dispatches.front() &&
-                    &dispatch != &call.dispatches.back()),
       subgroupSize(subgroupSize),
       size(size_t{kernel.cluster[0]} * kernel.cluster[1]),
       conditions(conditions),
@@ -175,9 +173,8 @@ Error Cluster::touchShared(RunningThread &thread, const void *address,
 
 Error Cluster::waitPrevious(RunningThread &thread) const {
   thread.hasWaited = true;
-  if (thread.word != 0 && !isInnerKernel)
-    return misuse("releases the next kernel before it waits, in the first or "
-                  "last kernel of a call");
+  if (thread.word != 0)
+    return misuse("releases the next kernel before it waits");
   if (thread.hasCopiedInBulk)
     return misuse("copies in bulk before it waits");
   if (thread.earlyAccess)

@@ -109,7 +109,6 @@ private:
 
   const Dispatch &dispatch;
   const Kernel &kernel;
-  bool isInnerKernel; ///< Neither the first nor the last of its call.
   size_t subgroupSize, size;
   Conditions conditions;
   std::unique_ptr<std::byte, FreeWindows> windows; ///< One for each block.

@@ -86,9 +86,10 @@ static LogicalResult lowerPrefetch(PrefetchMapOp op,
 
 static LogicalResult lowerBulkPrefetch(BulkPrefetchOp op,
                                        PatternRewriter &rewriter) {
-  rewriter.replaceOpWithNewOp<NVVM::CpAsyncBulkTensorPrefetchOp>(
-      op, op.getMap(), op.getCorner(), /*im2colOffsets=*/ValueRange(),
-      NVVM::TMALoadMode::TILE, /*l2CacheHint=*/Value());
+  Value bytes =
+      LLVM::ConstantOp::create(rewriter, op.getLoc(), op.getBytesAttr());
+  rewriter.replaceOpWithNewOp<NVVM::CpAsyncBulkPrefetchOp>(
+      op, op.getAddress(), bytes, /*l2CacheHint=*/Value());
   return success();
 }
 
