@@ -72,6 +72,8 @@ def timings(name: str) -> Iterator[Timing]:
         rows = [*csv.DictReader(file)]
     for row in rows:
         case, fields = listed.get(row["case"]), row["case"].split()
+        if case and case.graph == "attention":
+            continue
         if fields[0].isdigit():
             work: Product | Pass = _product(parse_row(",".join(["any", *fields])))
             theirs = row["eager_us"]
