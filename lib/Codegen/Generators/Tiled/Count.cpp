@@ -42,8 +42,10 @@ int tenon::countResidentBlocks(const TiledProduct &product,
   constexpr int registersPerLane = 512, maxBlocks = 16;
   const Target &target = product.target;
   // AMD's back end reads several rounds of FMAs ahead, which takes up to
-  // two fifths more registers than are counted.
-  int maxRegisters = product.isFma() && !target.hasAsyncCopy ? 176 : 256;
+  // two fifths more registers than are counted, or four fifths for integers.
+  int maxRegisters = 256;
+  if (product.isFma() && !target.hasAsyncCopy)
+    maxRegisters = product.sumType.isInteger() ? 136 : 176;
   int registers = countRegisters(product, tiling);
   if (registers > maxRegisters)
     return 0;
