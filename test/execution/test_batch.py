@@ -134,9 +134,10 @@ def check_chosen(device, shape, dtype, batch):
     return _testing.kernels(call.plan)[0].schedule
 
 
-@matrix("side, dtype", [(7, "bf16"), (9, "f32"), (13, "f16")])
-def test_chosen(device, side, dtype):
-    assert "batch" in check_chosen(device, (side, side, side), dtype, 8209)
+@matrix("side, dtype, batch", [(7, "bf16", 16411), (9, "f32", 8209), (13, "f16", 8209)])
+def test_chosen(device, side, dtype, batch):
+    """With fewer matrices, a large chip gives each output a thread."""
+    assert "batch" in check_chosen(device, (side, side, side), dtype, batch)
 
 
 @matrix("side, dtype", product(range(2, 65), ["bf16", "f32"]), one_in(8))

@@ -139,9 +139,16 @@ def make_case(name):
     return tenon.compile(program(build, *inputs)), inputs, expected
 
 
+def fused_kernels(plan):
+    """One does all the work. Another may add up the parts of a split product."""
+    kernels = _testing.kernels(plan)
+    assert sum(not k.schedule.startswith("combine for") for k in kernels) == 1
+    return kernels
+
+
 def run_one_kernel(gpu, function, *inputs):
     call = _testing.StagedCall(gpu, function, *inputs)
-    assert len(_testing.kernels(call.plan)) == 1
+    fused_kernels(call.plan)
     call.launch()
     return call
 
@@ -159,8 +166,8 @@ def test_assembles(assemble, name):
         pytest.skip("needs NVRTC")
     function, inputs, _ = make_case(name)
     target = _testing.Device.open_target("sm_90")
-    (kernel,) = _testing.kernels(_testing.plan(function, *inputs, device=target))
-    assemble("sm_90", kernel.image.decode().rstrip("\0"))
+    for kernel in fused_kernels(_testing.plan(function, *inputs, device=target)):
+        assemble("sm_90", kernel.image.decode().rstrip("\0"))
 
 
 @matrix("name", CASES)
