@@ -37,7 +37,8 @@ def decide(function, *shapes, dtype=torch.bfloat16):
         ((200, 256), (256, 256), torch.float32, True, "expects"),
         ((4096, 4096), (4096, 4096), torch.float32, False, "no clear gain"),
         ((4096, 4096), (4096, 4096), torch.float16, False, "no clear gain"),
-        ((100, 2048), (2048, 8192), torch.bfloat16, False, "no clear gain"),
+        ((512, 2048), (2048, 8192), torch.bfloat16, True, "expects"),
+        ((4096, 2048), (2048, 8192), torch.bfloat16, False, "no clear gain"),
     ],
 )
 def test_bare_products(a, b, dtype, taken, words):
@@ -85,9 +86,9 @@ def test_two_dense_products_share_an_epilogue_only_in_one_kernel():
     def gated(x, y, gate, up):
         return silu(linear(x, gate)) * linear(x if x.shape == y.shape else y, up)
 
-    x, w = (320, 2048), (8192, 2048)
+    x, w = (4096, 2048), (8192, 2048)
     assert decide(gated, x, x, w, w)[1] == ["tenon"]
-    _, ops = decide(gated, x, (320, 4096), w, (8192, 4096))
+    _, ops = decide(gated, x, (4096, 4096), w, (8192, 4096))
     assert ops.count("mm") == 2
     assert "tenon" not in ops
 
@@ -96,7 +97,7 @@ def test_a_dense_product_is_taken_for_its_epilogue():
     def mlp(x, up, bias, down):
         return layer_norm(x + linear(gelu(linear(x, up, bias)), down), [768])
 
-    decisions, ops = decide(mlp, (2048, 768), (3072, 768), (3072,), (768, 3072))
+    decisions, ops = decide(mlp, (8192, 768), (3072, 768), (3072,), (768, 3072))
     (taken,) = (decision for decision in decisions if decision.taken)
     assert "with its epilogue" in taken.reason
     assert "saves a launch" in taken.reason
