@@ -34,6 +34,11 @@ _STYLE = {
 _MODELS = {
     r"llama-(\d+)": r"Llama 3.2 1B decoding, batch \1",
     r"qwen-(\d+)": r"Qwen3 0.6B decoding, batch \1",
+    r"gemma-(\d+)": r"Gemma 3 1B decoding, batch \1",
+    r"phi-(\d+)": r"Phi-1.5 decoding, batch \1",
+    r"mistral-(\d+)": r"Mistral at 3B decoding, batch \1",
+    r"gpt2-(\d+)": r"GPT-2 decoding, batch \1",
+    r"whisper-(\d+)": r"Whisper small decoding, batch \1",
     r"prefill-(\d+)": r"Llama 3.2 1B prefill, \1 tokens",
     r"bert-(\d+)x(\d+)": r"BERT-base, \1 x \2 tokens",
     r"bart-(\d+)x(\d+)": r"BART-base, \1 x \2 tokens",

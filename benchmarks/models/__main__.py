@@ -1,24 +1,30 @@
 """Checks and times whole models under Tenon's backend and under Inductor.
 
-All compile at once, each in its own process. Then they take turns on the GPU.
+All compile at once, each in its own process and with empty caches. Then they take
+turns on the GPU.
 """
 
 import argparse
 import contextlib
+import itertools
 import multiprocessing
 import os
 import statistics
 import sys
+import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from benchmarks import results
 from benchmarks.models import table
 from benchmarks.models.contestant import COMPILERS, serve
-from benchmarks.models.workloads import DECODERS, WORKLOADS
+from benchmarks.models.workloads import WORKLOADS
 
 _ROUNDS = 5
+_BUILDERS = 6
+"""So many models at a time may be in f32."""
 _SETTLING_SECONDS = 0.2
 """A dense model runs into the power limit, which would slow the next one."""
 _MAX_ERROR_RATIO = 1.5
@@ -28,28 +34,25 @@ _MAX_ERROR_RATIO = 1.5
 class Entry:
     """A contestant's process, and what it has answered."""
 
-    def __init__(self, model: str, compiler: str) -> None:
+    def __init__(self, model: str, compiler: str, caches: Path) -> None:
         self.model, self.compiler = model, compiler
         self.facts: dict[str, Any] = {}
         self.times: list[float] = []
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
-        arguments = (model, compiler, theirs)
+        arguments = (model, compiler, caches, theirs)
         self.process = context.Process(target=serve, args=arguments)
         self.process.start()
         theirs.close()
 
-    def receive(self, timeout: float) -> Any:
+    def ask(self, method: str, timeout: float = 60) -> Any:
+        self._pipe.send(method)
         if not self._pipe.poll(max(0, timeout)):
             raise RuntimeError("timed out")
         answer = self._pipe.recv()
         if isinstance(answer, RuntimeError):
             raise answer
         return answer
-
-    def ask(self, method: str) -> Any:
-        self._pipe.send(method)
-        return self.receive(60)
 
 
 def _row(entry: Entry, kernels: list[tuple[str, float, float]]) -> results.Row:
@@ -64,26 +67,43 @@ def _row(entry: Entry, kernels: list[tuple[str, float, float]]) -> results.Row:
         "kernels_us": f"{total:.1f}",
         "tenon_share": f"{ours / total:.3f}",
         "peak_mb": f"{entry.facts['peak_mb']:.0f}",
+        "compile_s": f"{entry.facts['compile_s']:.1f}",
         "error": f"{entry.facts['error']:.4f}",
         "eager_error": f"{entry.facts['eager_error']:.4f}",
     }
 
 
-def _compete(entries: list[Entry], output: Path, patience: float) -> bool:
-    start, ready = time.monotonic(), []
-    for entry in entries:
-        try:
-            entry.facts = entry.receive(start + patience - time.monotonic())
-            ready.append(entry)
-            state = f"is ready after {time.monotonic() - start:.0f} s"
-        except (RuntimeError, EOFError) as error:
-            entry.process.kill()
-            state = f"FAILED: {error}"
-        print(f"{entry.model} under {entry.compiler} {state}", flush=True)
+def _prepare(
+    entries: list[Entry], method: str, at_once: int, deadline: float
+) -> list[Entry]:
+    """Those that get through `method` in time."""
 
+    def attempt(entry: Entry) -> bool:
+        try:
+            entry.facts |= entry.ask(method, deadline - time.monotonic()) or {}
+        except (RuntimeError, EOFError, BrokenPipeError) as error:
+            entry.process.kill()
+            print(f"{entry.model} under {entry.compiler} FAILED: {error}", flush=True)
+            return False
+        return True
+
+    start = time.monotonic()
+    with ThreadPoolExecutor(at_once) as pool:
+        ready = [*itertools.compress(entries, pool.map(attempt, entries))]
+    print(f"{len(ready)} {method} in {time.monotonic() - start:.0f} s", flush=True)
+    return ready
+
+
+def _compete(entries: list[Entry], output: Path, patience: float) -> bool:
+    deadline = time.monotonic() + patience
+    ready = _prepare(entries, "build", _BUILDERS, deadline)
+    ready = _prepare(ready, "compile", len(entries), deadline)
     for entry in ready * _ROUNDS:
         time.sleep(_SETTLING_SECONDS)
         entry.times.append(entry.ask("time"))
+    # A profiler takes seconds to start, and then slows the host's launches.
+    with ThreadPoolExecutor(len(entries)) as pool:
+        list(pool.map(lambda entry: entry.ask("profile"), ready))
     rows, details, passed = [], [], len(ready) == len(entries)
     for entry in ready:
         kernels = entry.ask("profile")
@@ -108,7 +128,8 @@ def main() -> int:
         "--compilers",
         nargs="+",
         choices=COMPILERS,
-        help="by default all, but max-autotune only for decoding",
+        default=["tenon", "inductor"],
+        help="(default: tenon inductor)",
     )
     add("--patience", type=float, default=1800, help="the seconds to allow compilers")
     add(
@@ -123,12 +144,10 @@ def main() -> int:
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
     with contextlib.ExitStack() as stack:
         entries = []
-        for model in options.models:
-            for compiler in options.compilers or COMPILERS:
-                decodes = model.partition("-")[0] in DECODERS
-                if options.compilers or compiler != "max-autotune" or decodes:
-                    entries.append(Entry(model, compiler))
-                    stack.callback(entries[-1].process.kill)
+        for who in itertools.product(options.models, options.compilers):
+            caches = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+            entries.append(Entry(*who, Path(stack.enter_context(caches))))
+            stack.callback(entries[-1].process.kill)
         return int(not _compete(entries, options.output, options.patience))
 
 

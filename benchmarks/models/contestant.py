@@ -4,8 +4,11 @@ import collections
 import contextlib
 import functools
 import gc
+import os
+import time
 import traceback
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -24,39 +27,55 @@ _STEPS = 40
 _PROFILED_STEPS = 4
 
 
-class Contestant:
-    def __init__(self, workload: str, compiler: str) -> None:
-        self._name = workload
-        reference = self._build(torch.float32, lambda model: model).result().cpu()
-        eager = self._build(torch.bfloat16, lambda model: model).result().cpu()
-        gc.collect()
-        torch.cuda.empty_cache()
+def _free() -> None:
+    gc.collect()
+    torch.cuda.empty_cache()
 
-        self._workload = self._build(torch.bfloat16, COMPILERS[compiler])
-        is_ours = compiler == "tenon"
+
+class Contestant:
+    """Its methods are called in the order in which they stand."""
+
+    def __init__(self, workload: str, compiler: str) -> None:
+        self._name, self._compiler = workload, compiler
+
+    def _build(self, dtype: Any, compiler: Compiler) -> Workload:
+        torch.manual_seed(0)
+        with torch.device("cuda"):
+            workload = WORKLOADS[self._name](dtype, compiler)
+        _free()
+        return workload
+
+    def build(self) -> None:
+        """This holds the model in f32 for a while."""
+        self._wanted, self._eager = (
+            self._build(dtype, lambda model, **_: model).result().cpu().double()
+            for dtype in (torch.float32, torch.bfloat16)
+        )
+        _free()
+        self._workload = self._build(torch.bfloat16, COMPILERS[self._compiler])
+
+    def compile(self) -> dict[str, Any]:
+        is_ours = self._compiler == "tenon"
         with tenon.torch.report() if is_ours else contextlib.nullcontext("") as report:
             # The first call compiles, the second records, and the third replays.
+            start = time.perf_counter()
             self._workload.result()
+            seconds = time.perf_counter() - start
             torch.cuda.reset_peak_memory_stats()
             self._workload.result()
             ours = self._workload.result().cpu()
             self._workload.step()
 
         def error(result: Any) -> float:
-            wanted = reference.double()
-            return float((result.double() - wanted).norm() / wanted.norm())
+            return float((result.double() - self._wanted).norm() / self._wanted.norm())
 
-        self.facts = {
+        return {
             "error": error(ours),
-            "eager_error": error(eager),
+            "eager_error": error(self._eager),
             "peak_mb": torch.cuda.max_memory_allocated() / 1e6,
+            "compile_s": seconds,
             "report": str(report),
         }
-
-    def _build(self, dtype: Any, compiler: Compiler) -> Workload:
-        torch.manual_seed(0)
-        with torch.device("cuda"):
-            return WORKLOADS[self._name](dtype, compiler)
 
     def time(self) -> float:
         """The microseconds of a step, when the host does not wait for each."""
@@ -75,6 +94,8 @@ class Contestant:
 
         Where two kernels overlap, the time counts for the earlier one.
         """
+        self._workload.rewind()
+        torch.cuda.synchronize()
         activities = [torch.profiler.ProfilerActivity.CUDA]
         with torch.profiler.profile(activities=activities) as profile:
             for _ in range(_PROFILED_STEPS):
@@ -93,12 +114,13 @@ class Contestant:
         ]
 
 
-def serve(workload: str, compiler: str, pipe: Connection) -> None:
-    """Sends the facts, and then calls each method that it is sent the name of."""
+def serve(workload: str, compiler: str, caches: Path, pipe: Connection) -> None:
+    """Calls each method that it is sent the name of. `caches` is an empty folder."""
     torch.set_num_threads(1)
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(caches / "inductor")
+    os.environ["TENON_CACHE_DIR"] = str(caches / "tenon")
+    contestant = Contestant(workload, compiler)
     try:
-        contestant = Contestant(workload, compiler)
-        pipe.send(contestant.facts)
         while True:
             pipe.send(getattr(contestant, pipe.recv())())
     except Exception:

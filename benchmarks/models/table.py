@@ -8,11 +8,12 @@ from benchmarks.results import Row
 
 COLUMNS = (
     *("model", "compiler", "step_us", "spread", "kernels_us", "tenon_share"),
-    *("peak_mb", "error", "eager_error"),
+    *("peak_mb", "compile_s", "error", "eager_error"),
 )
 _HEADER = (
     *("Model", "Tenon, µs", "Inductor, µs", "Speed ÷ Inductor"),
     *("Speed ÷ `max-autotune`", "Tenon's share", "Memory ÷ Inductor"),
+    "Compile time ÷ Inductor",
 )
 
 
@@ -24,13 +25,18 @@ def _line(model: str, rows: dict[str, Row]) -> list[str]:
             return "not run"
         return f"{float(rows[peer]['step_us']) / float(ours['step_us']):.2f}"
 
+    def cost(column: str) -> str:
+        a, b = ours[column], rows["inductor"][column]
+        return f"{float(a) / float(b):.2f}" if a and b else "not run"
+
     return [
         model,
         *(f"{float(rows[name]['step_us']):.0f}" for name in ("tenon", "inductor")),
         f"**{speed('inductor')}**",
         speed("max-autotune"),
         f"{float(ours['tenon_share']):.0%}",
-        f"{float(ours['peak_mb']) / float(rows['inductor']['peak_mb']):.2f}",
+        cost("peak_mb"),
+        cost("compile_s"),
     ]
 
 

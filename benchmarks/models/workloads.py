@@ -1,6 +1,7 @@
 """Hugging Face's model classes, with random weights."""
 
 import abc
+import functools
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -8,7 +9,8 @@ import torch
 import transformers
 from transformers import BartModel, BertModel, GPT2LMHeadModel, LlamaForCausalLM
 
-Compiler: TypeAlias = Callable[[Any], Any]
+Compiler: TypeAlias = Callable[..., Any]
+"""Takes a model, and any of `torch.compile`'s keywords."""
 
 
 class Workload(abc.ABC):
@@ -27,7 +29,7 @@ class Workload(abc.ABC):
         """What is checked. Asking changes nothing."""
 
     def rewind(self) -> None:  # noqa: B027
-        """Makes room for some hundreds of steps."""
+        """Makes room for 50 steps."""
 
 
 def _llama() -> Any:
@@ -58,8 +60,47 @@ def _qwen() -> Any:
     return transformers.Qwen3ForCausalLM(config).eval().requires_grad_(False)
 
 
-DECODERS = {"llama": _llama, "qwen": _qwen}
-"""Llama 3.2 1B, and Qwen3 0.6B."""
+def _causal(name: str, **sizes: Any) -> Any:
+    config = transformers.AutoConfig.for_model(name, **sizes)
+    model = transformers.AutoModelForCausalLM.from_config(config)
+    return model.eval().requires_grad_(False)
+
+
+def _gemma() -> Any:
+    return _causal(
+        "gemma3_text",
+        hidden_size=1152,
+        intermediate_size=6912,
+        num_hidden_layers=26,
+        num_attention_heads=4,
+        num_key_value_heads=1,
+        vocab_size=262144,
+        sliding_window=512,
+    )
+
+
+def _mistral() -> Any:
+    return _causal(
+        "mistral",
+        hidden_size=3072,
+        intermediate_size=9216,
+        num_hidden_layers=26,
+        head_dim=128,
+        vocab_size=131072,
+        tie_word_embeddings=True,
+    )
+
+
+DECODERS: dict[str, Callable[[], Any]] = {
+    "llama": _llama,
+    "qwen": _qwen,
+    "gemma": _gemma,
+    "phi": lambda: _causal("phi"),
+    "mistral": _mistral,
+    "gpt2": lambda: _causal("gpt2"),
+}
+"""Llama 3.2 1B, Qwen3 0.6B, Gemma 3 1B, Phi-1.5, Mistral at Ministral 3B's sizes, and
+GPT-2."""
 
 
 class LlamaPrefill(Workload):
@@ -79,21 +120,29 @@ class LlamaPrefill(Workload):
         return self._logits().clone()
 
 
-class Decoding(Workload):
-    """The next token, with a static cache that is half full."""
+class _Step(Workload):
+    """The next token, with a static cache."""
 
-    _CACHE, _PROMPT = 1024, 512
-
-    def __init__(self, name: str, batch: int, dtype: Any, compiler: Compiler) -> None:
-        super().__init__(DECODERS[name](), dtype, compiler)
-        config = self.model.config
-        self._cache = transformers.StaticCache(config, max_cache_len=self._CACHE)
-        prompt = torch.randint(config.vocab_size, (batch, self._PROMPT))
-        self.model(prompt, past_key_values=self._cache, logits_to_keep=1)
-        self._token = torch.randint(config.vocab_size, (batch, 1))
+    def _start(self, cache: Any, batch: int, **inputs: Any) -> None:
+        """`cache` holds a prompt, and is among the `inputs`."""
+        self._token = torch.randint(self.model.config.vocab_size, (batch, 1))
+        self._inputs, self._layers = inputs, cache.layers
+        self._filled = int(cache.get_seq_length())
+        # A full window drops a key in each step.
+        self._windows = [
+            (layer, layer.keys.cpu().clone(), layer.values.cpu().clone())
+            for layer in cache.layers
+            if layer.is_sliding
+        ]
 
     def _logits(self) -> Any:
-        return self.forward(self._token, past_key_values=self._cache).logits
+        # Windows also count in Python, and each new count would be a new graph.
+        for layer, *_ in self._windows:
+            layer.cumulative_length_int = self._filled
+        return self._call(self._token, **self._inputs).logits
+
+    def _call(self, token: Any, **inputs: Any) -> Any:
+        return self.forward(token, **inputs)
 
     def step(self) -> None:
         self._logits()
@@ -103,8 +152,61 @@ class Decoding(Workload):
         return self._logits().clone()
 
     def rewind(self) -> None:
-        for layer in self._cache.layers:
-            layer.cumulative_length.fill_(self._PROMPT)
+        for layer in self._layers:
+            layer.cumulative_length.fill_(self._filled)
+        for layer, keys, values in self._windows:
+            layer.keys.copy_(keys)
+            layer.values.copy_(values)
+
+
+class Decoding(_Step):
+    def __init__(
+        self,
+        name: str,
+        batch: int,
+        dtype: Any,
+        compiler: Compiler,
+        *,
+        filled: int = 512,
+        slots: int = 1024,
+    ) -> None:
+        super().__init__(DECODERS[name](), dtype, compiler)
+        config = self.model.config
+        cache = transformers.StaticCache(config, max_cache_len=slots)
+        prompt = torch.randint(config.vocab_size, (batch, filled))
+        self.model(prompt, past_key_values=cache, logits_to_keep=1)
+        self._start(cache, batch, past_key_values=cache)
+
+
+class WhisperDecoding(_Step):
+    """Whisper small's decoder, which also attends to 30 seconds of sound."""
+
+    def __init__(self, dtype: Any, compiler: Compiler, *, filled: int = 200) -> None:
+        config = transformers.WhisperConfig(
+            d_model=768,
+            encoder_layers=0,
+            encoder_attention_heads=12,
+            decoder_layers=12,
+            decoder_attention_heads=12,
+            decoder_ffn_dim=3072,
+        )
+        model = transformers.WhisperForConditionalGeneration(config)
+        super().__init__(model.eval().requires_grad_(False), dtype, compiler)
+        own, heard = (
+            transformers.StaticCache(config, max_cache_len=slots)
+            for slots in (config.max_target_positions, config.max_source_positions)
+        )
+        sound = torch.randn(1, config.max_source_positions, config.d_model)
+        inputs = {
+            "encoder_outputs": (sound.to(torch.bfloat16).to(dtype),),
+            "past_key_values": transformers.EncoderDecoderCache(own, heard),
+        }
+        prompt = torch.randint(config.vocab_size, (1, filled))
+        self.model(decoder_input_ids=prompt, **inputs)
+        self._start(own, 1, **inputs)
+
+    def _call(self, token: Any, **inputs: Any) -> Any:
+        return self.forward(decoder_input_ids=token, **inputs)
 
 
 class Inference(Workload):
@@ -162,6 +264,16 @@ WORKLOADS: dict[str, Callable[[Any, Compiler], Workload]] = {
     "llama-8": lambda *args: Decoding("llama", 8, *args),
     "llama-32": lambda *args: Decoding("llama", 32, *args),
     "qwen-1": lambda *args: Decoding("qwen", 1, *args),
+    "gemma-1": lambda *args: Decoding("gemma", 1, *args),
+    "phi-1": lambda *args: Decoding("phi", 1, *args),
+    "mistral-1": lambda *args: Decoding("mistral", 1, *args),
+    "gpt2-1": lambda *args: Decoding("gpt2", 1, *args),
+    "whisper-1": WhisperDecoding,
+    "cache-256": lambda *args: Decoding("llama", 1, *args, filled=200, slots=256),
+    "cache-16384": lambda *args: Decoding("llama", 1, *args, filled=200, slots=16384),
+    "no-graphs": lambda dtype, compiler: Decoding(
+        "llama", 1, dtype, functools.partial(compiler, mode=None)
+    ),
     "prefill-100": lambda *args: LlamaPrefill(100, *args),
     "prefill-320": lambda *args: LlamaPrefill(320, *args),
     "prefill-700": lambda *args: LlamaPrefill(700, *args),
