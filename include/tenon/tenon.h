@@ -77,7 +77,12 @@ enum {
   TENON_DTYPE_UINT = 1, /**< Refused if the program reads it as signed. */
   TENON_DTYPE_FLOAT = 2,
   TENON_DTYPE_BFLOAT = 4,
-  TENON_DTYPE_BOOL = 6 /**< Has 8 bits, and binds to i1. */
+  TENON_DTYPE_BOOL = 6, /**< Has 8 bits, and binds to i1. */
+  TENON_DTYPE_FLOAT8_E4M3FN = 10,
+  TENON_DTYPE_FLOAT8_E4M3FNUZ = 11,
+  TENON_DTYPE_FLOAT8_E5M2 = 12,
+  TENON_DTYPE_FLOAT8_E5M2FNUZ = 13,
+  TENON_DTYPE_FLOAT8_E8M0FNU = 14
 };
 
 /** An element type. Laid out like DLDataType. */

@@ -54,6 +54,7 @@ void tenon::addLaunchPasses(OpPassManager &passes,
     onFunction.addPass(std::move(specialize));
   onFunction.addPass(createSimplifyPass());
   onFunction.addPass(createCSEPass());
+  onFunction.addPass(createShiftsToUnpackPass());
   onFunction.addPass(createSettleSoftmaxPass(target));
   onFunction.addPass(createFormKernelsPass());
   onFunction.addPass(createMergeKernelsPass(target));

@@ -27,3 +27,16 @@ std::optional<ElementType> tenon::getElementType(Type type) {
 Type tenon::toType(ElementType type, MLIRContext *context) {
   return parseType(getName(type), context);
 }
+
+bool tenon::isSubByte(Type type) {
+  return type.isSignlessInteger(2) || type.isSignlessInteger(4) ||
+         isa<Float4E2M1FNType>(type);
+}
+
+bool tenon::isMinifloat(Type type) {
+  return isa<FloatType>(type) && type.getIntOrFloatBitWidth() <= 8;
+}
+
+bool tenon::isNarrowFloat(Type type) {
+  return isa<FloatType>(type) && type.getIntOrFloatBitWidth() < 32;
+}

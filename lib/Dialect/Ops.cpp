@@ -2,8 +2,6 @@
 
 #include "tenon/Dialect/Ops.h"
 
-#include "tenon/Dialect/ElementTypes.h"
-
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -19,13 +17,18 @@ using namespace tenon;
 //===----------------------------------------------------------------------===//
 
 bool tenon::isSupportedElementType(Type type) {
-  return getElementType(type) && !type.isIndex();
+  return getElementType(type) && !type.isIndex() && !isSubByte(type);
 }
 
 bool tenon::isSupportedTensorType(Type type) {
+  return isViewableTensorType(type) && !isSubByte(getElementTypeOrSelf(type));
+}
+
+bool tenon::isViewableTensorType(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   return tensor && !tensor.getEncoding() &&
-         isSupportedElementType(tensor.getElementType());
+         getElementType(tensor.getElementType()) &&
+         !tensor.getElementType().isIndex();
 }
 
 bool tenon::isArithmetic(ReductionKind kind) {
@@ -283,6 +286,33 @@ LogicalResult BroadcastOp::verify() {
   for (auto [axis, size] : llvm::zip_equal(axes, input.getShape()))
     shape[axis] = size;
   return verifyResultType(*this, input.clone(shape));
+}
+
+void UnpackOp::build(OpBuilder &builder, OperationState &state, Value input,
+                     Type field) {
+  auto words = cast<RankedTensorType>(input.getType());
+  SmallVector<int64_t> shape(words.getShape());
+  shape.push_back(words.getElementTypeBitWidth() /
+                  field.getIntOrFloatBitWidth());
+  build(builder, state, words.clone(shape, field), input);
+}
+
+LogicalResult UnpackOp::verify() {
+  RankedTensorType input = getInput().getType();
+  Type word = input.getElementType(), field = getType().getElementType();
+  if (!word.isInteger() || word.isInteger(1))
+    return emitOpError("takes words of i8, i16, i32 or i64, not ") << word;
+  if (getFieldBits() == 1 || getFieldBits() > 8)
+    return emitOpError("makes i2, i4, i8, f4E2M1FN or an 8-bit float, not ")
+           << field;
+  SmallVector<int64_t> shape(input.getShape());
+  shape.push_back(getNumFields());
+  if (failed(verifyResultType(*this, input.clone(shape, field))))
+    return failure();
+  if (ShapedType::isDynamic(getType().getShape().back()))
+    return emitOpError("result's last size must be ")
+           << getNumFields() << ", not '?'";
+  return success();
 }
 
 //===----------------------------------------------------------------------===//

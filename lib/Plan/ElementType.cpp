@@ -26,7 +26,12 @@ ArrayRef<ElementInfo> tenon::getElementTypes() {
 }
 
 ArrayRef<ElementInfo> tenon::getTensorElementTypes() {
-  return getElementTypes().drop_back();
+  return getScalarTypes().drop_back();
+}
+
+ArrayRef<ElementInfo> tenon::getScalarTypes() {
+  return getElementTypes().take_front(llvm::to_underlying(ElementType::Index) +
+                                      1);
 }
 
 std::string tenon::listNames(ArrayRef<ElementInfo> types) {

@@ -58,7 +58,14 @@ static Target nvidia(int capability, int multiprocessors, int threadsPerUnit,
                                            : MatrixUnit::None,
           .hasAsyncCopy = capability >= 80,
           .hasMatrixLoads = true,
-          .hasWarpgroups = capability == 90};
+          .hasWarpgroups = capability == 90,
+          .float8 = capability >= 89 ? Float8::OCP : Float8::None};
+}
+
+static Float8 getAmdFloat8(MatrixUnit unit) {
+  if (unit == MatrixUnit::CDNA4 || unit == MatrixUnit::RDNA4)
+    return Float8::OCP;
+  return unit == MatrixUnit::CDNA3 ? Float8::FNUZ : Float8::None;
 }
 
 static Target amd(const char *arch, MatrixUnit matrixUnit, int waveSize,
@@ -72,7 +79,8 @@ static Target amd(const char *arch, MatrixUnit matrixUnit, int waveSize,
           .sharedBytes = ldsKiB << 10,
           .cacheBytes = cacheMiB << 20,
           .speed = speed,
-          .matrixUnit = matrixUnit};
+          .matrixUnit = matrixUnit,
+          .float8 = getAmdFloat8(matrixUnit)};
 }
 
 /// A block runs on a pair of RDNA's compute units, and HIP counts pairs.

@@ -54,11 +54,22 @@ static APFloat toAPFloat(ElementType type, double value) {
   return result;
 }
 
+/// Of f8E8M0FNU, which has no sign and no zero. A tie goes up.
+static double nearestPowerOfTwo(double value) {
+  double size = std::max(std::abs(value), 0x1p-127);
+  return size < 0x1.8p127 ? std::exp2(std::logb(size / 0.75)) : NAN;
+}
+
 static double nearest(ElementType type, double value) {
   if (type == ElementType::F64)
     return value;
   if (type == ElementType::F32)
     return static_cast<float>(value);
+  // A conversion to 8 bits passes through f32.
+  if (getBits(type) <= 8)
+    value = static_cast<float>(value);
+  if (type == ElementType::F8E8M0FNU)
+    return nearestPowerOfTwo(value);
   return toAPFloat(type, value).convertToDouble();
 }
 
@@ -68,15 +79,22 @@ Element roundTo(ElementType type, double value, double error) {
     return {.real = rounded};
   if (!std::isfinite(error))
     return {.real = rounded, .error = unbounded};
+  double low = value - error, high = value + error;
+  // Without a sign, the least result lies inside the range.
+  if (type == ElementType::F8E8M0FNU && low < 0 && high > 0)
+    std::tie(low, high) = std::pair(0, std::max(-low, high));
+  // Where overflow gives NaN, both ends can be NaN with numbers between them.
+  if (std::isnan(rounded) && low < 0 && high > 0)
+    return {.real = rounded, .error = unbounded};
   return {.real = rounded,
-          .error = std::max(distance(rounded, nearest(type, value - error)),
-                            distance(rounded, nearest(type, value + error)))};
+          .error = std::max(distance(rounded, nearest(type, low)),
+                            distance(rounded, nearest(type, high)))};
 }
 
 Element roundTo(ElementType type, const APInt &value, bool isSigned) {
-  APFloat result(getSemantics(type));
+  APFloat result(getSemantics(getBits(type) <= 8 ? ElementType::F32 : type));
   result.convertFromAPInt(value, isSigned, APFloat::rmNearestTiesToEven);
-  return {.real = result.convertToDouble()};
+  return roundTo(type, result.convertToDouble());
 }
 
 Element wrapTo(ElementType type, uint64_t value) {
@@ -86,6 +104,9 @@ Element wrapTo(ElementType type, uint64_t value) {
 }
 
 APInt toBits(ElementType type, const Element &element) {
+  if (type == ElementType::F8E8M0FNU)
+    return APInt(8, std::isnan(element.real) ? 255
+                                             : std::ilogb(element.real) + 127);
   if (isFloat(type))
     return toAPFloat(type, element.real).bitcastToAPInt();
   return APInt(64, element.integer).trunc(getBits(type));
@@ -98,6 +119,9 @@ static std::vector<double> tabulate(const ElementInfo &info) {
   for (unsigned bits : llvm::seq(1U << info.bits))
     values.push_back(
         APFloat(*info.semantics, APInt(info.bits, bits)).convertToDouble());
+  // APFloat widens a NaN without a mantissa to infinity.
+  if (info.type == ElementType::F8E8M0FNU)
+    values.back() = NAN;
   return values;
 }
 

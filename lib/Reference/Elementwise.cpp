@@ -166,6 +166,8 @@ static Rule makeRealRule(const Call &call, RealFunction function, double ulps) {
                    CopySignOp, Atan2Op>(call.op);
   bool neverRounds = isa<NegFOp, AbsFOp, MaximumFOp, MinimumFOp, MaxNumFOp,
                          MinNumFOp, ClampFOp, ExtFOp>(call.op);
+  // These have no sign, and more range than f16.
+  neverRounds &= call.operands.front().getType() != ElementType::F8E8M0FNU;
   return [=, &dice = call.dice](const Operands &v) {
     double value = function({v.x.real, v.y.real, v.z.real});
     if (v.x.error + v.y.error + v.z.error == unbounded ||

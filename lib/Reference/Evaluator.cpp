@@ -37,7 +37,8 @@ static Tensor evaluateConstant(arith::ConstantOp op) {
             Attribute element =
                 dense ? dense.getValues<Attribute>()[index++] : op.getValue();
             if (auto real = dyn_cast<FloatAttr>(element))
-              return roundTo(type, real.getValueAsDouble());
+              return fromBits(type,
+                              real.getValue().bitcastToAPInt().getZExtValue());
             return wrapTo(type,
                           cast<IntegerAttr>(element).getValue().getZExtValue());
           }};
@@ -122,7 +123,7 @@ private:
       return evaluateReduction(call);
     if (isIndexing(op))
       return evaluateIndexing(call);
-    if (isView(op) || isa<tensor::SplatOp, tensor::DimOp>(op))
+    if (isView(op) || isa<UnpackOp, tensor::SplatOp, tensor::DimOp>(op))
       return evaluateShaping(call);
     return evaluateElementwise(call);
   }

@@ -53,7 +53,7 @@ llvm::FailureOr<Tensor> evaluateReduction(const Call &call);
 /// `softmax_matmul`, which must have an `else`.
 llvm::FailureOr<Tensor> evaluateSoftmaxMatmul(const Call &call);
 
-/// A view, `tensor.splat` or `tensor.dim`.
+/// A view, `unpack`, `tensor.splat` or `tensor.dim`.
 llvm::FailureOr<Tensor> evaluateShaping(const Call &call);
 
 /// `gather`, `scatter`, `iota` or `tensor.insert_slice`.

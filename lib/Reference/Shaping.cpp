@@ -87,6 +87,27 @@ static FailureOr<Tensor> slice(const Call &call, tensor::ExtractSliceOp op) {
       view->getSizes(), llvm::to_vector_of<int64_t>(dropped.set_bits())));
 }
 
+static Tensor unpack(const Call &call, UnpackOp op) {
+  const Tensor &words = call.operands.front();
+  Shape sizes(words.getSizes());
+  sizes.push_back(op.getNumFields());
+  Reader reader(words);
+  Element word;
+  int64_t position = 0;
+  return {call.resultType, sizes, [&] {
+            int64_t number = position++ % op.getNumFields();
+            if (number == 0)
+              word = reader.next();
+            Element field = fromBits(
+                call.resultType,
+                toBits(words.getType(), word)
+                    .extractBitsAsZExtValue(op.getFieldBits(),
+                                            number * op.getFieldBits()));
+            field.error = word.error;
+            return field;
+          }};
+}
+
 static FailureOr<Tensor> measure(const Call &call) {
   ArrayRef<int64_t> sizes = call.operands.front().getSizes();
   int64_t axis = Indices(call).next();
@@ -111,6 +132,7 @@ FailureOr<Tensor> evaluateShaping(const Call &call) {
         return reshape(call, Indices(call).fill(op.getStaticOutputShape()));
       })
       .Case([&](tensor::ExtractSliceOp op) { return slice(call, op); })
+      .Case([&](UnpackOp op) { return unpack(call, op); })
       .Case([&](tensor::CastOp) { return source; })
       .Case([&](tensor::DimOp) { return measure(call); })
       .DefaultUnreachable("the caller passes no other op");

@@ -24,6 +24,9 @@ static bool holdsBooleans(Value value) {
 static Value createIsNonZero(OpBuilder &builder, Location loc, Value tensor) {
   if (holdsBooleans(tensor))
     return tensor;
+  // f8E8M0FNU has no zero.
+  if (isMinifloat(getElementTypeOrSelf(tensor)))
+    tensor = convertElements(builder, loc, tensor, builder.getF32Type());
   Value zeros = createZerosLike(builder, loc, tensor);
   if (getElementTypeOrSelf(tensor).isInteger())
     return arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::ne, tensor,
@@ -59,20 +62,6 @@ struct Chain {
       steps.push_back(op);
       source = op->getOperand(0);
     }
-  }
-
-  /// Takes the same views of `booleans`, which has the shape of `source`.
-  Value createViews(OpBuilder &builder, Value booleans) const {
-    for (Operation *step : llvm::reverse(steps)) {
-      if (!isView(step))
-        continue;
-      Operation *view = builder.clone(*step);
-      view->setOperand(0, booleans);
-      booleans = view->getResult(0);
-      booleans.setType(
-          cast<ShapedType>(booleans.getType()).clone(builder.getI1Type()));
-    }
-    return booleans;
   }
 
   Value source;
@@ -136,11 +125,11 @@ static LogicalResult recognizeAny(arith::CmpIOp op, PatternRewriter &rewriter) {
     return rewriter.notifyMatchFailure(op, "the sum may wrap");
   noteRewrite(sum, rewriteName, "sum of booleans compared with 0 -> reduce or");
 
-  Value mask = before.createViews(rewriter, before.source);
+  Value mask = repeatViews(rewriter, before.steps, before.source);
   Value any = ReduceOp::create(rewriter, sum.getLoc(),
                                sum.getType().clone(rewriter.getI1Type()),
                                ReductionKind::Or, mask, sum.getAxes());
-  any = after.createViews(rewriter, any);
+  any = repeatViews(rewriter, after.steps, any);
   rewriter.replaceOp(op, castTo(rewriter, op.getLoc(), any, op.getType()));
   return success();
 }

@@ -32,6 +32,11 @@ tenon_add_mlir_library(TenonTransforms
   SizeConstraints.cpp
   Specialize.cpp
   Supported.cpp
+  Unpack/Bits.cpp
+  Unpack/Constants.cpp
+  Unpack/Extensions.cpp
+  Unpack/Selection.cpp
+  Unpack/ShiftsToUnpack.cpp
 
   LINK
   MLIRAffineUtils

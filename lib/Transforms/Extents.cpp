@@ -164,7 +164,7 @@ static Factors stepBack(Axis axis) {
   if (!producer)
     return {};
   int64_t index = axis.index;
-  if (isElementwise(producer) || isa<tensor::CastOp>(producer)) {
+  if (isElementwise(producer) || isa<tensor::CastOp, UnpackOp>(producer)) {
     Value source = producer->getOperands().back();
     if (!isa<RankedTensorType>(source.getType()))
       return {};

@@ -234,8 +234,10 @@ static bool needsRestating(Operation *op) {
           : !isa<tensor::ConcatOp, tensor::PadOp, tensor::ReshapeOp,
                  tensor::BitcastOp>(op))
     return false;
-  return isSupportedTensorType(op->getOperand(0).getType()) &&
-         isSupportedTensorType(op->getResult(0).getType());
+  auto admits =
+      isa<tensor::ReshapeOp>(op) ? isViewableTensorType : isSupportedTensorType;
+  return admits(op->getOperand(0).getType()) &&
+         admits(op->getResult(0).getType());
 }
 
 /// Backwards, so that a reshape sees the concat that makes its shape.

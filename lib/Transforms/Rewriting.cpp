@@ -110,6 +110,19 @@ Value tenon::expandTo(OpBuilder &builder, Location loc, Value tensor,
       getReassociationIndicesAttribute(builder, groups), sizes, shape);
 }
 
+Value tenon::repeatViews(OpBuilder &builder, ArrayRef<Operation *> steps,
+                         Value tensor) {
+  Type element = getTensorType(tensor).getElementType();
+  for (Operation *step :
+       llvm::make_filter_range(llvm::reverse(steps), isView)) {
+    Operation *view = builder.clone(*step);
+    view->setOperand(0, tensor);
+    tensor = view->getResult(0);
+    tensor.setType(getTensorType(tensor).clone(element));
+  }
+  return tensor;
+}
+
 Value tenon::convertElements(OpBuilder &builder, Location loc, Value tensor,
                              Type element) {
   auto from = cast<ShapedType>(tensor.getType());

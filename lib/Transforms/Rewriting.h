@@ -73,6 +73,12 @@ mlir::Value expandTo(mlir::OpBuilder &builder, mlir::Location loc,
                      llvm::ArrayRef<mlir::ReassociationIndices> groups,
                      llvm::ArrayRef<Axis> axes);
 
+/// Takes of `tensor` the views that are among `steps`, of which the last comes
+/// first. It has the shape of their source, and elements of any type.
+mlir::Value repeatViews(mlir::OpBuilder &builder,
+                        llvm::ArrayRef<mlir::Operation *> steps,
+                        mlir::Value tensor);
+
 /// `tensor` with elements of type `element`. Integers are extended by their
 /// sign, except that true becomes 1.
 mlir::Value convertElements(mlir::OpBuilder &builder, mlir::Location loc,

@@ -118,7 +118,7 @@ static bool passesOn(OpOperand &use, const Ranges &ranges) {
                          [&](Value x) { return ranges.isTopBit(x); });
   if (isa<ShLIOp>(op))
     return !llvm::all_of(op->getUsers(), llvm::IsaPred<ShRSIOp>);
-  return !isa<BitcastOp>(op);
+  return !isa<BitcastOp, UnpackOp>(op);
 }
 
 SmallVector<Operation *> tenon::findSignedReads(func::FuncOp function) {

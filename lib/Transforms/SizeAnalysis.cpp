@@ -400,6 +400,11 @@ Terms SizeAnalyzer::infer(Operation *op) {
                                    [&](int64_t axis) { return input[axis]; });
       })
       .Case([&](BroadcastOp op) { return inferBroadcast(op); })
+      .Case([&](UnpackOp op) {
+        Terms shape = termsOf.lookup(op.getInput());
+        shape.push_back(constraints.constant(op.getNumFields()));
+        return shape;
+      })
       .Case([&](tensor::CastOp op) { return termsOf.lookup(op.getSource()); })
       .Case([&](tensor::CollapseShapeOp op) { return inferCollapse(op); })
       .Case([&](tensor::ExpandShapeOp op) { return inferExpand(op); })

@@ -17,28 +17,51 @@ using namespace mlir;
 using namespace tenon;
 
 /// Why programs may not use `type`; empty if they may.
-static std::string findObjection(Type type) {
+static std::string findObjection(Type type, bool isUnpacked) {
   if (isa<UnrankedTensorType>(type))
     return "tensors must have a rank";
   auto tensor = dyn_cast<RankedTensorType>(type);
   if (!tensor)
-    return getElementType(type) ? ""
-                                : "values must be tensors, or scalars of " +
-                                      listNames(getElementTypes());
+    return isSupportedElementType(type) || type.isIndex()
+               ? ""
+               : "values must be tensors, or scalars of " +
+                     listNames(getScalarTypes());
   if (tensor.getEncoding())
     return "tensors cannot have an encoding";
   if (tensor.getShape().size() > limits::rank)
     return "tensors have at most " + std::to_string(limits::rank) + " axes";
-  if (!isSupportedElementType(tensor.getElementType()))
-    return "elements must be " + listNames(getTensorElementTypes());
-  return "";
+  Type element = tensor.getElementType();
+  if (isSupportedElementType(element) || (isUnpacked && isSubByte(element)))
+    return "";
+  return (isSubByte(element) ? "only tenon.unpack and its views have elements "
+                               "of less than a byte; other elements must be "
+                             : "elements must be ") +
+         listNames(getTensorElementTypes());
 }
 
 static LogicalResult checkTypes(ValueRange values) {
-  for (Value value : values)
-    if (std::string why = findObjection(value.getType()); !why.empty())
+  for (Value value : values) {
+    Operation *op = value.getDefiningOp();
+    bool isUnpacked = op && (isa<UnpackOp>(op) || isView(op));
+    if (std::string why = findObjection(value.getType(), isUnpacked);
+        !why.empty())
       return emitError(value.getLoc())
              << "unsupported type " << value.getType() << ": " << why;
+  }
+  return success();
+}
+
+/// So no value of less than a byte is ever stored.
+static LogicalResult checkSubByteOperands(Operation *op) {
+  if (isView(op) || isa<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp,
+                        arith::SIToFPOp, arith::UIToFPOp, tensor::DimOp>(op))
+    return success();
+  for (Type type : op->getOperandTypes())
+    if (isSubByte(getElementTypeOrSelf(type)))
+      return op->emitOpError("cannot take ")
+             << type
+             << "; widen it first, with arith.extui, extsi, uitofp, sitofp or "
+                "extf";
   return success();
 }
 
@@ -49,7 +72,7 @@ static bool isSupported(Operation *op) {
   if (auto insertion = dyn_cast<tensor::InsertSliceOp>(op))
     return insertion.getSourceType().getRank() == insertion.getType().getRank();
   return isReduction(op) || isIndexing(op) ||
-         isa<BroadcastOp, DeviceCallOp, TransposeOp, tensor::CastOp,
+         isa<BroadcastOp, DeviceCallOp, TransposeOp, UnpackOp, tensor::CastOp,
              tensor::CollapseShapeOp, tensor::DimOp, tensor::ExpandShapeOp,
              tensor::ExtractSliceOp, tensor::SplatOp, cf::AssertOp,
              func::ReturnOp>(op);
@@ -70,6 +93,8 @@ static LogicalResult checkConstant(arith::ConstantOp op) {
 }
 
 static LogicalResult checkOp(Operation *op) {
+  if (failed(checkSubByteOperands(op)))
+    return failure();
   if (!isSupported(op))
     return op->emitError() << "unsupported op '" << op->getName() << "'";
   if (auto constant = dyn_cast<arith::ConstantOp>(op))

@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from tenon._dtypes import BY_NAME, FLOATS
+from tenon._dtypes import BY_NAME, FLOATS, SUB_BYTE_BITS
 
 Shape: TypeAlias = tuple[int | None, ...]
 """None stands for `?`."""
@@ -66,7 +66,11 @@ def _literal(number: float, dtype: str) -> str:
 
 
 def bit_width(dtype: str) -> int:
-    return BY_NAME[dtype].bits
+    return SUB_BYTE_BITS.get(dtype) or BY_NAME[dtype].bits
+
+
+def _is_float(dtype: str) -> bool:
+    return dtype in FLOATS or dtype == "f4E2M1FN"
 
 
 def _names(values: Iterable[Value]) -> str:
@@ -142,14 +146,23 @@ class Builder:
         result = x._replace(dtype=dtype)
         return self._emit(result, f"{name} {x.name} : {x.type} to {result.type}")
 
+    def bitcast(self, x: Value, dtype: str) -> Value:
+        """The same bits as another type of that width."""
+        return self.cast("arith.bitcast", x, dtype)
+
     def convert(
         self, x: Value, dtype: str, *, from_unsigned: bool, to_unsigned: bool
     ) -> Value:
         """Converts as PyTorch's `to` does. The flags say what signless types do not."""
-        from_float, to_float = x.dtype in FLOATS, dtype in FLOATS
-        narrows = bit_width(dtype) < bit_width(x.dtype)
+        from_float, to_float = _is_float(x.dtype), _is_float(dtype)
         if x.dtype == dtype:
             return x
+        # Integers and comparisons take neither sub-byte types nor one without zero.
+        if from_float and not to_float and bit_width(x.dtype) <= 8:
+            x = self.cast("arith.extf", x, "f32")
+        elif dtype == "i1" and x.dtype in SUB_BYTE_BITS:
+            x = self.cast("arith.extui", x, "i8")
+        narrows = bit_width(dtype) < bit_width(x.dtype)
         if dtype == "i1":
             return self.compare("une" if from_float else "ne", x, self.full(0, x))
         if from_float and to_float:
@@ -292,6 +305,11 @@ class Builder:
         axes = [axis for axis in range(len(shape)) if axis not in new_sizes]
         sizes = f" sizes({_names(dynamic)})" if dynamic else ""
         return self._tenon(f"broadcast {x.name} {axes}{sizes}", [x], (*shape,), x.dtype)
+
+    def unpack(self, x: Value, dtype: str) -> Value:
+        """Each integer as a new last axis of narrower elements, low bits first."""
+        result = Value("", (*x.shape, bit_width(x.dtype) // bit_width(dtype)), dtype)
+        return self._emit(result, f"tenon.unpack {x.name} : {x.type} -> {result.type}")
 
     def gather(self, x: Value, axes: Sequence[int], *indices: Value) -> Value:
         shape = list(_without(x.shape, axes))

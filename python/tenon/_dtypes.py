@@ -34,12 +34,20 @@ ELEMENTS = (
     Element("i1", _BOOL, 1, np.dtype(bool)),
     *(Element(f"i{n}", _UINT, n, np.dtype(f"uint{n}")) for n in (8, 16, 32, 64)),
     *(Element(f"i{n}", _INT, n, np.dtype(f"int{n}")) for n in (8, 16, 32, 64)),
+    Element("f8E4M3FN", 10, 8, np.dtype(ml_dtypes.float8_e4m3fn)),
+    Element("f8E4M3FNUZ", 11, 8, np.dtype(ml_dtypes.float8_e4m3fnuz)),
+    Element("f8E5M2", 12, 8, np.dtype(ml_dtypes.float8_e5m2)),
+    Element("f8E5M2FNUZ", 13, 8, np.dtype(ml_dtypes.float8_e5m2fnuz)),
+    Element("f8E8M0FNU", 14, 8, np.dtype(ml_dtypes.float8_e8m0fnu)),
     Element("f16", _FLOAT, 16, np.dtype(np.float16)),
     Element("bf16", _BFLOAT, 16, np.dtype(ml_dtypes.bfloat16)),
     Element("f32", _FLOAT, 32, np.dtype(np.float32)),
     Element("f64", _FLOAT, 64, np.dtype(np.float64)),
 )
-"""The rows of `ElementTypes.def`, with each integer both unsigned and signed."""
+"""The tensor types of `ElementTypes.def`, each integer both unsigned and signed."""
+
+SUB_BYTE_BITS = {"i2": 2, "i4": 4, "f4E2M1FN": 4}
+"""The types that only `tenon.unpack` makes."""
 
 BY_NAME = {element.name: element for element in ELEMENTS}
 """Of an integer's two rows, this has the signed one."""

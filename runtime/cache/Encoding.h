@@ -38,7 +38,7 @@ TENON_FIELDS(Target, arch, backend, subgroupSize, computeUnits, threadsPerUnit,
              sharedBytes, cacheBytes, speed, vectorBytes, cacheLineBytes,
              maxBlockThreads, sharedDisplacesCache, hasDependentLaunch,
              maxClusterBlocks, matrixUnit, hasAsyncCopy, hasMatrixLoads,
-             hasWarpgroups, stopsAtAssembly)
+             hasWarpgroups, float8, stopsAtAssembly)
 TENON_FIELDS(Speed, gigabytesPerSecond, gigaflops, matrixGigaflops,
              doubleGigaflops, doubleMatrixGigaflops)
 

@@ -1,7 +1,7 @@
 // RUN: tenon-opt %s --split-input-file --verify-diagnostics
 
 func.func @unsupported_element(%a: tensor<4xi4>) {
-  // expected-error @below {{operand #0 must be a ranked tensor of i1, i8, i16, i32, i64, f16, bf16, f32 or f64}}
+  // expected-error @below {{operand #0 must be a ranked tensor of i1, i8, i16, i32, i64, an 8-bit float, f16, bf16, f32 or f64}}
   %0 = tenon.any %a [0] : (tensor<4xi4>) -> tensor<i1>
   return
 }

@@ -207,3 +207,28 @@ func.func @too_large(%x: f32) -> tensor<1073741824x1073741824xf32> {
   %0 = tensor.splat %x : tensor<1073741824x1073741824xf32>
   return %0 : tensor<1073741824x1073741824xf32>
 }
+
+// -----
+
+// expected-error @+1 {{unsupported type 'tensor<8xi4>': only tenon.unpack and its views have elements of less than a byte}}
+func.func @sub_byte_argument(%q: tensor<8xi4>) -> tensor<8xi8> {
+  %0 = arith.extui %q : tensor<8xi4> to tensor<8xi8>
+  return %0 : tensor<8xi8>
+}
+
+// -----
+
+func.func @sub_byte_result(%w: tensor<i32>) -> tensor<8xi4> {
+  %q = tenon.unpack %w : tensor<i32> -> tensor<8xi4>
+  // expected-error @+1 {{cannot take 'tensor<8xi4>'; widen it first}}
+  return %q : tensor<8xi4>
+}
+
+// -----
+
+func.func @sub_byte_arithmetic(%w: tensor<i32>) -> tensor<8xi1> {
+  %q = tenon.unpack %w : tensor<i32> -> tensor<8xi4>
+  // expected-error @+1 {{'arith.cmpi' op cannot take 'tensor<8xi4>'; widen it first}}
+  %0 = arith.cmpi eq, %q, %q : tensor<8xi4>
+  return %0 : tensor<8xi1>
+}

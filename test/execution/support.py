@@ -27,11 +27,19 @@ DTYPES = {
     "f32": np.float32,
     "f64": np.float64,
 }
+FLOAT8 = {
+    "f8E4M3FN": ml_dtypes.float8_e4m3fn,
+    "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
+    "f8E5M2": ml_dtypes.float8_e5m2,
+    "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
+    "f8E8M0FNU": ml_dtypes.float8_e8m0fnu,
+}
+ALL_DTYPES = DTYPES | FLOAT8
 FLOATS = ["f16", "bf16", "f32", "f64"]
 INTEGERS = ["i8", "i16", "i32", "i64"]
 PROGRAMS = Path(__file__).parents[2] / "examples" / "programs"
 
-NAMES = {np.dtype(dtype): name for name, dtype in DTYPES.items()}
+NAMES = {np.dtype(dtype): name for name, dtype in ALL_DTYPES.items()}
 
 
 def label(value):
@@ -65,7 +73,7 @@ def one_in(count):
 
 def place(values, dtype=None, offset=0):
     """A dense copy that starts `offset` elements after a 256-byte boundary."""
-    values = np.asarray(values, DTYPES.get(dtype))
+    values = np.asarray(values, ALL_DTYPES.get(dtype))
     memory = np.zeros(values.nbytes + 512, np.uint8)
     start = -memory.ctypes.data % 256 + offset * values.itemsize
     copy = np.ndarray(values.shape, values.dtype, memory, start)

@@ -2,7 +2,7 @@
 
 A test's name holds its seed, and a failure prints the program and its operands.
 --programs says how many seeds there are. Matrix products have half as many, and the
-indexing ops a fifth of either.
+indexing ops and packed types a fifth of either.
 """
 
 import random
@@ -19,6 +19,8 @@ from random_programs import (
     generate_indexing,
     generate_indexing_product,
     generate_inexact,
+    generate_packed_product,
+    generate_packing,
     generate_product,
 )
 from random_programs.choices import FILLER
@@ -40,7 +42,7 @@ def pytest_generate_tests(metafunc):
     if "seed" in metafunc.fixturenames:
         name = metafunc.function.__name__
         count //= 2 if name.endswith("products") else 1
-        count //= 5 if "index" in name else 1
+        count //= 5 if "index" in name or "pack" in name else 1
         metafunc.parametrize("seed", range(count))
 
 
@@ -156,6 +158,22 @@ def test_values_of_indexed_products(device, seed):
     with_product_schedules(seed, lambda s: check(device, case, schedule=s, **options))
 
 
+def test_values_with_packing(device, seed):
+    case = generate_packing(seed)
+    show(case)
+    check_gaps(device, case, wide_index=seed % 7 == 0)
+    with_a_forced_schedule(seed, lambda s: check_gaps(device, case, schedule=s))
+
+
+def test_values_of_packed_products(device, seed):
+    case, options = generate_packed_product(seed), product_options(seed)
+    show(case)
+    check_gaps(device, case, **options)
+    with_product_schedules(
+        seed, lambda s: check_gaps(device, case, schedule=s, **options)
+    )
+
+
 def test_values_of_normed_products(device, seed):
     case = generate_decoding(seed)
     show(case)
@@ -224,6 +242,14 @@ def test_binaries_with_indexing(seed):
     show(case)
     print(case.text)
     archs = [*CHIPS, "sm_75", "sm_90"]
+    compile_for(archs[seed % len(archs)], case)
+
+
+def test_binaries_with_packing(seed):
+    case = [generate_packing, generate_packed_product][seed % 2](seed)
+    show(case)
+    print(case.text)
+    archs = [*CHIPS, "sm_75", "sm_80", "sm_89", "sm_90", "sm_120"]
     compile_for(archs[seed % len(archs)], case)
 
 

@@ -6,8 +6,8 @@ using namespace tenon::run;
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
 extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
-  std::optional<Array> array =
-      llvm::expectedToOptional(decodeNpy({data, size}));
+  std::optional<Array> array = llvm::expectedToOptional(
+      decodeNpy({data, size}, {TENON_DTYPE_FLOAT8_E4M3FN, 8, 1}));
   // Results are signless, and have few axes.
   if (!array || array->getDType().code == TENON_DTYPE_UINT ||
       array->getShape().size() > 64)
@@ -15,7 +15,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
 
   std::string file = encodeNpyHeader(*array);
   file.append(array->getBytes().begin(), array->getBytes().end());
-  if (llvm::ExitOnError()(decodeNpy(file)).summarize() != array->summarize())
+  if (llvm::ExitOnError()(decodeNpy(file, array->getDType())).summarize() !=
+      array->summarize())
     std::abort();
   return 0;
 }

@@ -22,9 +22,9 @@ def test_each_row_binds(element):
     assert y.tobytes() == x.tobytes()
 
 
-@pytest.mark.parametrize("name", ["i4", "ui8", "f8E4M3FN", "tf32", "index"])
+@pytest.mark.parametrize("name", ["i4", "ui8", "f4E2M1FN", "f8E4M3", "tf32", "index"])
 def test_the_compiler_has_no_other(name):
     with pytest.raises(NotImplementedError, match="elements must be") as refusal:
         tenon.compile(identity(name))
     listed = str(refusal.value).partition("elements must be")[2].partition("\n")[0]
-    assert re.findall(r"\w+\d", listed) == list(BY_NAME)
+    assert re.findall(r"\w+\d\w*", listed) == list(BY_NAME)

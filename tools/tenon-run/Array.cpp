@@ -32,7 +32,7 @@ std::optional<tenon_dtype> run::parseDType(llvm::StringRef name) {
 }
 
 uint64_t run::encodeFloat(tenon_dtype dtype, double value) {
-  llvm::APFloat number(value);
+  llvm::APFloat number(hasSign(dtype) ? value : std::abs(value));
   bool losesInfo = false;
   number.convert(*getSemantics(dtype), llvm::APFloat::rmNearestTiesToEven,
                  &losesInfo);

@@ -27,7 +27,13 @@ inline const llvm::fltSemantics *getSemantics(tenon_dtype dtype) {
   return getInfo(dtype).semantics;
 }
 
-/// The bits of the float of type `dtype` that is nearest to `value`.
+/// Whether `dtype` is a floating-point type with negative numbers.
+inline bool hasSign(tenon_dtype dtype) {
+  return getSemantics(dtype) && dtype.code != TENON_DTYPE_FLOAT8_E8M0FNU;
+}
+
+/// The bits of the float of type `dtype` that is nearest to `value`, or to its
+/// magnitude if the type has no sign.
 uint64_t encodeFloat(tenon_dtype dtype, double value);
 
 class Array {

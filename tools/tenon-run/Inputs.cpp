@@ -21,7 +21,8 @@ using llvm::StringRef;
 //===----------------------------------------------------------------------===//
 
 static bool isShape(StringRef text) {
-  return llvm::Regex("^([0-9]+x)*(i|f|bf)[0-9]+$").match(text);
+  return llvm::Regex("^([0-9]+x)*(i|f|bf)[0-9]+(E[0-9]M[0-9][A-Z]*)?$")
+      .match(text);
 }
 
 static Expected<Array> readShape(StringRef text) {
@@ -48,9 +49,10 @@ bool run::namesFile(StringRef text) {
   return !isScalar(text) && !isShape(text);
 }
 
-static Expected<uint64_t> parseFloat(StringRef text,
-                                     const llvm::fltSemantics &semantics) {
-  APFloat value(semantics);
+static Expected<uint64_t> parseFloat(StringRef text, tenon_dtype dtype) {
+  if (text.starts_with("-") && !hasSign(dtype))
+    return fail("the argument's type has no negative numbers");
+  APFloat value(*getSemantics(dtype));
   std::optional<APFloat::opStatus> status = llvm::expectedToOptional(
       value.convertFromString(text, APFloat::rmNearestTiesToEven));
   if (!status || (*status & APFloat::opOverflow) != 0)
@@ -60,8 +62,8 @@ static Expected<uint64_t> parseFloat(StringRef text,
 
 /// The bits of `text` as a value of type `dtype`.
 static Expected<uint64_t> parseScalar(StringRef text, tenon_dtype dtype) {
-  if (const llvm::fltSemantics *semantics = getSemantics(dtype))
-    return parseFloat(text, *semantics);
+  if (getSemantics(dtype))
+    return parseFloat(text, dtype);
   if (dtype.code == TENON_DTYPE_BOOL) {
     if (!llvm::is_contained({"true", "false", "1", "0"}, text))
       return fail("expected true or false");
@@ -92,11 +94,11 @@ static Expected<Array> readScalar(StringRef text, tenon_dtype dtype) {
   return array;
 }
 
-static Expected<Array> readFile(StringRef path) {
+static Expected<Array> readFile(StringRef path, tenon_dtype expected) {
   auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
                                           /*RequiresNullTerminator=*/false);
   if (file)
-    return decodeNpy((*file)->getBuffer());
+    return decodeNpy((*file)->getBuffer(), expected);
   return fail("cannot read the file: {0}{1}", file.getError().message(),
               path.ends_with(".npy") ? ""
                                      : " (an input is a .npy file, a shape "
@@ -106,7 +108,7 @@ static Expected<Array> readFile(StringRef path) {
 static Expected<Array> readInput(StringRef text,
                                  const tenon_parameter &parameter) {
   if (namesFile(text))
-    return readFile(text);
+    return readFile(text, parameter.dtype);
   if (isScalar(text))
     return readScalar(text, parameter.dtype);
   if (parameter.kind != TENON_PARAMETER_TENSOR)
@@ -195,13 +197,14 @@ llvm::Error run::fillRandomly(llvm::MutableArrayRef<Array> arrays,
     std::vector<uint64_t> pool(1 << 16);
     for (uint64_t &bits : pool)
       bits = drawElement(dtype, booleans, random);
+    bool isSigned = hasSign(dtype);
     // Floats that repeat get a random sign, or the pool's mean would add up.
     for (int64_t i = 0, count = array.getElementCount(); i < count; ++i) {
-      uint64_t draw = random();
-      uint64_t flips =
-          i >= std::ssize(pool) && getSemantics(dtype) ? draw >> 31 : 0;
-      array.setElement(i,
-                       pool[draw % pool.size()] ^ (flips << (dtype.bits - 1)));
+      uint64_t draw = random(), bits = pool[draw % pool.size()];
+      // In the place of -0, some types have NaN.
+      if (i >= std::ssize(pool) && isSigned && bits != 0)
+        bits ^= (draw >> 31) << (dtype.bits - 1);
+      array.setElement(i, bits);
     }
   }
   return llvm::Error::success();

@@ -60,8 +60,17 @@ static Expected<StringRef> findField(StringRef header, StringRef key,
   return groups[1];
 }
 
-static Expected<tenon_dtype> parseDescriptor(StringRef descriptor) {
+static Expected<tenon_dtype> parseDescriptor(StringRef descriptor,
+                                             tenon_dtype expected) {
   StringRef name = descriptor.ltrim("<>|=");
+  // ml_dtypes gives this one the kind of a float.
+  if (name == "f1")
+    return getDType(getInfo(ElementType::F8E5M2));
+  if (name == "V1" && getInfo(expected).numpyDescriptor != name)
+    return fail("the file holds 8-bit floats, but the argument is {0}",
+                getInfo(expected).name);
+  if (name == "V1")
+    return expected;
   for (const ElementInfo &info : getTensorElementTypes()) {
     if (name == info.numpyDescriptor)
       return getDType(info);
@@ -83,8 +92,9 @@ static Expected<std::vector<int64_t>> parseShape(StringRef tuple) {
   return shape;
 }
 
-static Expected<Array> describeArray(StringRef header, StringRef descriptor) {
-  Expected<tenon_dtype> dtype = parseDescriptor(descriptor);
+static Expected<Array> describeArray(StringRef header, StringRef descriptor,
+                                     tenon_dtype expected) {
+  Expected<tenon_dtype> dtype = parseDescriptor(descriptor, expected);
   if (!dtype)
     return dtype.takeError();
   Expected<StringRef> order =
@@ -109,7 +119,7 @@ static void swapByteOrder(Array &array) {
     std::ranges::reverse(rest.take_front(width));
 }
 
-Expected<Array> run::decodeNpy(StringRef file) {
+Expected<Array> run::decodeNpy(StringRef file, tenon_dtype expected) {
   Expected<StringRef> header = consumeHeader(file);
   if (!header)
     return header.takeError();
@@ -117,7 +127,7 @@ Expected<Array> run::decodeNpy(StringRef file) {
       findField(*header, "descr", R"(['"]([^'"]*)['"])");
   if (!descriptor)
     return descriptor.takeError();
-  Expected<Array> array = describeArray(*header, *descriptor);
+  Expected<Array> array = describeArray(*header, *descriptor, expected);
   if (!array)
     return array;
 

@@ -4,6 +4,7 @@
 #define TENON_DIALECT_OPS_H
 
 #include "tenon/Dialect/Dialect.h"
+#include "tenon/Dialect/ElementTypes.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/BuiltinTypes.h"
@@ -20,11 +21,14 @@ struct ContractionAxes {
   llvm::StringRef lhs, rhs, result;
 };
 
-/// Whether a tensor can have elements of `type`.
+/// Whether a tensor in memory can have elements of `type`.
 bool isSupportedElementType(mlir::Type type);
 
 /// Whether `type` is a ranked tensor of such elements, without an encoding.
 bool isSupportedTensorType(mlir::Type type);
+
+/// The same, but the elements may also be the sub-byte ones of `unpack`.
+bool isViewableTensorType(mlir::Type type);
 
 /// Whether `kind` is `add` or `mul`, which accumulate in a wide type and choose
 /// their result's.

@@ -15,8 +15,15 @@ include "tenon/Dialect/Dialect.td"
 def Tenon_Tensor : Type<
     And<[AnyRankedTensor.predicate,
          CPred<"::tenon::isSupportedTensorType($_self)">]>,
-    "a ranked tensor of i1, i8, i16, i32, i64, f16, bf16, f32 or f64 without "
-    "an encoding", "::mlir::RankedTensorType">;
+    "a ranked tensor of i1, i8, i16, i32, i64, an 8-bit float, f16, bf16, f32 "
+    "or f64 without an encoding", "::mlir::RankedTensorType">;
+
+def Tenon_ViewableTensor : Type<
+    And<[AnyRankedTensor.predicate,
+         CPred<"::tenon::isViewableTensorType($_self)">]>,
+    "a ranked tensor of i1, i2, i4, i8, i16, i32, i64, f4E2M1FN, an 8-bit "
+    "float, f16, bf16, f32 or f64 without an encoding",
+    "::mlir::RankedTensorType">;
 
 class Tenon_TensorOp<string mnemonic, list<Trait> traits = []>
     : Tenon_Op<mnemonic, !listconcat([Pure], traits)> {
@@ -245,7 +252,11 @@ def Tenon_SoftmaxMatmulOp
 // Views
 //===----------------------------------------------------------------------===//
 
-def Tenon_TransposeOp : Tenon_TensorOp<"transpose"> {
+class Tenon_ViewOp<string mnemonic> : Tenon_TensorOp<mnemonic> {
+  let results = (outs Tenon_ViewableTensor:$result);
+}
+
+def Tenon_TransposeOp : Tenon_ViewOp<"transpose"> {
   let summary = "reorders axes";
   let description = [{
     Result axis `i` is input axis `permutation[i]`.
@@ -256,11 +267,12 @@ def Tenon_TransposeOp : Tenon_TensorOp<"transpose"> {
     %t = tenon.transpose %x [1, 0] : (tensor<4x5xf32>) -> tensor<5x4xf32>
     ```
   }];
-  let arguments = (ins Tenon_Tensor:$input, DenseI64ArrayAttr:$permutation);
+  let arguments = (ins Tenon_ViewableTensor:$input,
+                       DenseI64ArrayAttr:$permutation);
   let assemblyFormat = "$input $permutation" # signature;
 }
 
-def Tenon_BroadcastOp : Tenon_TensorOp<"broadcast"> {
+def Tenon_BroadcastOp : Tenon_ViewOp<"broadcast"> {
   let summary = "repeats a tensor along new axes";
   let description = [{
     Input axis `i` becomes result axis `axes[i]`; the result's other axes are
@@ -273,11 +285,39 @@ def Tenon_BroadcastOp : Tenon_TensorOp<"broadcast"> {
     %w = tenon.broadcast %v [1] sizes(%m) : (tensor<5xf32>) -> tensor<?x5xf32>
     ```
   }];
-  let arguments = (ins Tenon_Tensor:$input, DenseI64ArrayAttr:$axes,
+  let arguments = (ins Tenon_ViewableTensor:$input, DenseI64ArrayAttr:$axes,
                        Variadic<Index>:$sizes);
   let assemblyFormat = [{
     $input $axes (`sizes` `(` $sizes^ `)`)? attr-dict `:`
     functional-type($input, results)
+  }];
+}
+
+def Tenon_UnpackOp : Tenon_ViewOp<"unpack"> {
+  let summary = "views each integer as a new last axis of narrower elements";
+  let description = [{
+    With elements of `b` bits, `result[i, j]` is the bits of `input[i]` from
+    `b * j` up, so the low bits come first.
+
+    The input's elements are i8, i16, i32 or i64. The result's are i2, i4, i8,
+    f4E2M1FN or an 8-bit float, and its last size is the number that fill a
+    word. Elements of less than a byte may pass through views, and must then be
+    widened by `arith.extui`, `extsi`, `uitofp`, `sitofp` or `extf`.
+
+    ```mlir
+    %q = tenon.unpack %w : tensor<4x?xi32> -> tensor<4x?x8xi4>
+    ```
+  }];
+  let arguments = (ins Tenon_Tensor:$input);
+  let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
+  let builders = [
+    OpBuilder<(ins "::mlir::Value":$input, "::mlir::Type":$field)>
+  ];
+  let extraClassDeclaration = [{
+    int64_t getFieldBits() { return getType().getElementTypeBitWidth(); }
+    int64_t getNumFields() {
+      return getInput().getType().getElementTypeBitWidth() / getFieldBits();
+    }
   }];
 }
 
@@ -357,7 +397,8 @@ def Tenon_DeviceCallOp : Tenon_TensorOp<"device_call", [Elementwise]> {
     defines `callee` as a function or template without side effects.
 
     There is at least one input, and all have the result's shape. Element types
-    are free; f16 and bf16 are `float` in C++. `callee` is an identifier.
+    are free; narrower floats than f32 are `float` in C++. `callee` is an
+    identifier.
 
     ```mlir
     %y = tenon.device_call "cube"(%x)

@@ -40,8 +40,10 @@ struct ElementInfo {
 
 /// In the order of `ElementType`.
 llvm::ArrayRef<ElementInfo> getElementTypes();
-/// Those that a tensor can have.
+/// Those that a tensor in memory can have.
 llvm::ArrayRef<ElementInfo> getTensorElementTypes();
+/// The same, and `index`.
+llvm::ArrayRef<ElementInfo> getScalarTypes();
 /// Their names, for a message: "i1, i8 or f16".
 std::string listNames(llvm::ArrayRef<ElementInfo> types);
 

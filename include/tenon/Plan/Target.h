@@ -27,6 +27,13 @@ enum class MatrixUnit : uint8_t {
   RDNA4,
 };
 
+/// The pair of 8-bit floats that a chip has instructions for.
+enum class Float8 : uint8_t {
+  None,
+  OCP,  ///< f8E4M3FN and f8E5M2.
+  FNUZ, ///< f8E4M3FNUZ and f8E5M2FNUZ.
+};
+
 /// The maker's rates. The prices that times are estimated by multiply them.
 struct Speed {
   int gigabytesPerSecond = 0;
@@ -72,6 +79,7 @@ struct Target {
   bool hasAsyncCopy = false, hasMatrixLoads = false;
   /// Whether Hopper's bulk tensor copies and warpgroup instructions exist.
   bool hasWarpgroups = false;
+  Float8 float8 = Float8::None;
   /// Whether to stop at assembly, for reading, short of what a driver loads.
   bool stopsAtAssembly = false;
 

@@ -85,6 +85,16 @@ def AnyToOrReducePass : Tenon_Rewrite<"tenon-any-to-or-reduce"> {
   }];
 }
 
+def ShiftsToUnpackPass : Tenon_Rewrite<"tenon-shifts-to-unpack"> {
+  let summary = "Turn shifts and masks of packed words into unpack";
+  let description = [{
+    Fields of 2, 4 or 8 bits become `tenon.unpack` and views, if constant shifts
+    and masks take them from a broadcast word, or if they are concatenated or
+    interleaved. A gather that only reorders such fields becomes views too, and
+    integer arithmetic that only extends a field becomes one extension.
+  }];
+}
+
 def KeepAccumulatorPrecisionPass
     : Tenon_Rewrite<"tenon-keep-accumulator-precision"> {
   let summary = "Round an f16 or bf16 accumulator once, after its epilogue";

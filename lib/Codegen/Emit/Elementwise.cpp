@@ -15,8 +15,6 @@ using namespace mlir;
 using namespace tenon;
 using Predicate = arith::CmpIPredicate;
 
-static bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
-
 /// Replaces by 1 a divisor that would trap. The least integer over -1 wraps to
 /// itself, as it does over 1.
 static Value getSafeDivisor(KernelBuilder &k, Value dividend, Value divisor,
@@ -98,8 +96,7 @@ static Value emitScalarOp(KernelBuilder &k, Operation *op, Type type,
   return k.OpBuilder::create(state)->getResult(0);
 }
 
-static Value emitIndexCast(KernelBuilder &k, Value value, Type type,
-                           bool isSigned) {
+static Value resize(KernelBuilder &k, Value value, Type type, bool isSigned) {
   if (value.getType().getIntOrFloatBitWidth() >= type.getIntOrFloatBitWidth())
     return k.convert(value, type);
   if (isSigned)
@@ -120,13 +117,37 @@ static Value emitDeviceCall(KernelBuilder &k, DeviceCallOp op,
 
 /// Adding a byte to the bits of 1.5 * 2^23 adds it to the value. That takes
 /// two full-rate instructions, where a conversion has an eighth of the rate.
-static Value convertByte(KernelBuilder &k, Value byte, Type type) {
+static Value convertByte(KernelBuilder &k, Value byte, Type type,
+                         bool isSigned) {
   Value magic = arith::ConstantOp::create(k, k.getF32FloatAttr(0x1.8p23F));
-  Value word = k.convert(byte, k.getI32Type());
+  Value word = resize(k, byte, k.getI32Type(), isSigned);
   Value sum = arith::AddIOp::create(k, word, k.toWords(magic).front());
   Value exact =
       arith::SubFOp::create(k, k.fromWords(sum, k.getF32Type()), magic);
-  return k.narrowExactly(exact, type);
+  return isMinifloat(type) ? k.convert(exact, type)
+                           : k.narrowExactly(exact, type);
+}
+
+/// Math libraries have no functions of narrow floats, and f32 is wide enough
+/// that rounding twice does not change a sum, product, quotient or root.
+static bool computesInF32(Operation *op, Type type, Type operand) {
+  if (isa<arith::SelectOp, arith::BitcastOp>(op))
+    return false;
+  return isMinifloat(type) || isMinifloat(operand) ||
+         (isNarrowFloat(type) && !isa<CastOpInterface>(op));
+}
+
+/// The subnormals of a minifloat are normal in f32.
+static Value emitIsNormal(KernelBuilder &k, Value minifloat) {
+  APFloat least = APFloat::getSmallestNormalized(
+      cast<FloatType>(minifloat.getType()).getFloatSemantics());
+  Value size = LLVM::FAbsOp::create(k, k.convert(minifloat, k.getF32Type()));
+  Value isFinite =
+      LLVM::IsFPClass::create(k, k.getI1Type(), size, llvm::fcFinite);
+  Value bound =
+      arith::ConstantOp::create(k, k.getF32FloatAttr(least.convertToFloat()));
+  return k.both(isFinite, arith::CmpFOp::create(k, arith::CmpFPredicate::OGE,
+                                                size, bound));
 }
 
 Value tenon::emitElementwise(KernelBuilder &k, Operation *op, Values operands) {
@@ -134,28 +155,32 @@ Value tenon::emitElementwise(KernelBuilder &k, Operation *op, Values operands) {
     return emitDeviceCall(k, call, std::move(operands));
 
   Type type = getElementTypeOrSelf(op->getResult(0));
+  Type from = operands[0].getType();
   if (type.isIndex())
     type = k.getI64Type();
   if (isa<arith::IndexCastOp, arith::IndexCastUIOp>(op))
-    return emitIndexCast(k, operands[0], type, isa<arith::IndexCastOp>(op));
+    return resize(k, operands[0], type, isa<arith::IndexCastOp>(op));
 
-  if (isa<arith::SIToFPOp>(op) && operands[0].getType().isInteger(8))
-    return convertByte(k, operands[0], type);
-  if (isa<arith::ExtFOp>(op))
+  if (isa<arith::SIToFPOp, arith::UIToFPOp>(op) &&
+      (from.isInteger(8) || isSubByte(from)))
+    return convertByte(k, operands[0], type, isa<arith::SIToFPOp>(op));
+  if (isa<arith::ExtFOp>(op) || (isa<arith::TruncFOp>(op) && isMinifloat(type)))
     return k.convert(operands[0], type);
+  if (isa<math::IsNormalOp>(op) && isMinifloat(from))
+    return emitIsNormal(k, operands[0]);
 
-  // Math libraries have no 16-bit functions, and f32 is wide enough that
-  // rounding twice does not change a sum, product, quotient or root.
-  if (isHalf(type) && !isa<CastOpInterface, arith::SelectOp>(op)) {
+  Type working = type;
+  if (computesInF32(op, type, from)) {
     for (Value &operand : operands)
-      if (isHalf(operand.getType()))
+      if (isNarrowFloat(operand.getType()))
         operand = k.convert(operand, k.getF32Type());
-    return k.convert(emitScalarOp(k, op, k.getF32Type(), operands), type);
+    if (isNarrowFloat(type))
+      working = k.getF32Type();
   }
 
   makeOperandsSafe(k, op, operands);
-  Value result = emitScalarOp(k, op, type, operands);
+  Value result = emitScalarOp(k, op, working, operands);
   if (isa<arith::FPToSIOp, arith::FPToUIOp>(op))
     return LLVM::FreezeOp::create(k, result);
-  return result;
+  return k.convert(result, type);
 }

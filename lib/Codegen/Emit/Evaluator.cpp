@@ -256,6 +256,8 @@ Value Evaluator::emitChoice(const Node &node, const Point &point) {
 Value Evaluator::emitChecked(const Node &node, const Point &point) {
   Type i64 = k.getI64Type();
   Value index = k.convert(recall(node.operands.front(), point), i64);
+  if (!node.canFail)
+    return index;
   Value limit = k.convert(k.emit(k.param(node.limit)), i64);
   Value isBad =
       arith::CmpIOp::create(k, arith::CmpIPredicate::uge, index, limit);
@@ -263,6 +265,15 @@ Value Evaluator::emitChecked(const Node &node, const Point &point) {
     BadIndexOp::create(k, index, limit, isa<PutOp>(node.value.getDefiningOp()));
   });
   return k.select(isBad, k.zero(i64), index);
+}
+
+Value Evaluator::emitField(const Node &node, const Point &point) {
+  Value word = recall(node.operands.front(), point);
+  Type type = getElementTypeOrSelf(node.value);
+  unsigned bits = type.getIntOrFloatBitWidth();
+  Value distance = k.emit(evaluate(node.access.offset, point) * bits);
+  word = arith::ShRUIOp::create(k, word, k.convert(distance, word.getType()));
+  return k.bitcast(k.convert(word, k.getIntegerType(bits)), type);
 }
 
 Value Evaluator::loadTotal(const Node &node, const Point &point) {
@@ -288,6 +299,8 @@ Value Evaluator::emitNode(const Node &node, const Point &point) {
     return emitChoice(node, point);
   case Node::Kind::Checked:
     return emitChecked(node, point);
+  case Node::Kind::Field:
+    return emitField(node, point);
   case Node::Kind::Total:
     return loadTotal(node, point);
   }

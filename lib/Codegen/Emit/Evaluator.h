@@ -104,6 +104,7 @@ private:
   mlir::Value emitCompute(const Node &node, const Point &point);
   mlir::Value emitChoice(const Node &node, const Point &point);
   mlir::Value emitChecked(const Node &node, const Point &point);
+  mlir::Value emitField(const Node &node, const Point &point);
   mlir::Value loadTotal(const Node &node, const Point &point);
   mlir::Value emitNode(const Node &node, const Point &point);
 

@@ -3,9 +3,11 @@
 #include "Emit/KernelBuilder.h"
 
 #include "Fusion/Fusion.h"
+#include "Target/Minifloats.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace tenon;
@@ -109,9 +111,10 @@ Value KernelBuilder::lookUp(Value value) {
   auto data = cast<DenseElementsAttr>(
       value.getDefiningOp<arith::ConstantOp>().getValue());
   Type element = getStorageType(data.getElementType());
-  if (element != data.getElementType())
+  if (data.getElementType().isInteger(1))
     data =
         data.mapValues(element, [](const APInt &bit) { return bit.zext(8); });
+  data = data.bitcast(element);
   int64_t count = data.getNumElements();
 
   InsertionGuard guard(*this);
@@ -185,25 +188,33 @@ Value KernelBuilder::select(Value condition, Value ifTrue, Value ifFalse) {
 }
 
 Value KernelBuilder::convert(Value value, Type type) {
-  Type from = value.getType();
-  if (from == type)
+  if (value.getType() == type)
     return value;
   if (Value source = exactSources.lookup(value))
     return convert(source, type);
-  // No op converts between f16 and bf16.
-  if (from.getIntOrFloatBitWidth() == type.getIntOrFloatBitWidth() &&
-      isa<FloatType>(type))
-    return convert(convert(value, getF32Type()), type);
-  bool narrows = type.getIntOrFloatBitWidth() < from.getIntOrFloatBitWidth();
-  if (isa<FloatType>(type) && narrows)
+  Type from = getElementTypeOrSelf(value), to = getElementTypeOrSelf(type);
+  // No op converts between f16 and bf16, or between two minifloats.
+  if (isNarrowFloat(from) && isNarrowFloat(to) &&
+      isMinifloat(from) == isMinifloat(to))
+    return arith::TruncFOp::create(*this, type, convert(value, getF32Type()));
+  bool narrows = to.getIntOrFloatBitWidth() < from.getIntOrFloatBitWidth();
+  if (isa<FloatType>(to) && narrows)
     return arith::TruncFOp::create(*this, type, value);
-  if (isa<FloatType>(type))
-    return arith::ExtFOp::create(*this, type, value);
+  if (isa<FloatType>(to)) {
+    Value wide = arith::ExtFOp::create(*this, type, value);
+    if (isMinifloat(from) && !isa<Float8E8M0FNUType>(from))
+      exactSources[wide] = value;
+    return wide;
+  }
   if (narrows)
     return arith::TruncIOp::create(*this, type, value);
   if (from.isInteger(1))
     return arith::ExtUIOp::create(*this, type, value);
   return arith::ExtSIOp::create(*this, type, value);
+}
+
+Value KernelBuilder::bitcast(Value value, Type type) {
+  return reinterpret(*this, value, type);
 }
 
 Value KernelBuilder::narrowExactly(Value value, Type type) {
@@ -215,8 +226,7 @@ Value KernelBuilder::narrowExactly(Value value, Type type) {
 
 Values KernelBuilder::toWords(Value value) {
   Type bitsType = getIntegerType(value.getType().getIntOrFloatBitWidth());
-  if (value.getType() != bitsType)
-    value = arith::BitcastOp::create(*this, bitsType, value);
+  value = bitcast(value, bitsType);
   Values words = {convert(value, getI32Type())};
   if (bitsType.isInteger(64)) {
     Value high = arith::ShRUIOp::create(*this, value, integer(bitsType, 32));
@@ -236,7 +246,7 @@ Value KernelBuilder::fromWords(ValueRange words, Type type) {
     high = arith::ShLIOp::create(*this, high, integer(bitsType, 32));
     bits = arith::OrIOp::create(*this, high, low);
   }
-  return type == bitsType ? bits : arith::BitcastOp::create(*this, type, bits);
+  return bitcast(bits, type);
 }
 
 Value KernelBuilder::toVector(ValueRange elements) {
@@ -249,15 +259,18 @@ Values KernelBuilder::toElements(Value vector) {
 }
 
 Type KernelBuilder::getStorageType(Type type) {
-  return type.isInteger(1) ? getI8Type() : type;
+  return type.isInteger(1) || isMinifloat(type) ? getI8Type() : type;
 }
 
 Value KernelBuilder::toStorage(Value value) {
-  return convert(value, getStorageType(value.getType()));
+  Type type = getStorageType(value.getType());
+  return value.getType().isInteger(1) ? convert(value, type)
+                                      : bitcast(value, type);
 }
 
 Value KernelBuilder::fromStorage(Value value, Type type) {
-  return type.isInteger(1) ? compare(Predicate::ne, value, 0) : value;
+  return type.isInteger(1) ? compare(Predicate::ne, value, 0)
+                           : bitcast(value, type);
 }
 
 Value KernelBuilder::advance(Value pointer, Type type, Int index) {

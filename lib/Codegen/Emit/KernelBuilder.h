@@ -139,8 +139,11 @@ public:
                       int64_t constant);
   mlir::Value select(mlir::Value condition, mlir::Value ifTrue,
                      mlir::Value ifFalse);
-  /// To another width of float, or of integer. i1 counts as 0 or 1.
+  /// To another width of float, or of integer. i1 counts as 0 or 1. A vector of
+  /// 8- or 4-bit floats is widened with fewer instructions than its elements.
   mlir::Value convert(mlir::Value value, mlir::Type type);
+  /// The bits of a scalar or vector as another of the same size.
+  mlir::Value bitcast(mlir::Value value, mlir::Type type);
   /// `value`, which `type` holds exactly. Widening the result again is free.
   mlir::Value narrowExactly(mlir::Value value, mlir::Type type);
   /// A scalar's bits as one or two i32s, and back.
@@ -149,7 +152,7 @@ public:
   mlir::Value toVector(mlir::ValueRange elements);
   Values toElements(mlir::Value vector);
 
-  /// i8 for i1, otherwise `type`.
+  /// i8 for i1 and the 8-bit floats, which LLVM lacks; otherwise `type`.
   mlir::Type getStorageType(mlir::Type type);
   mlir::Value toStorage(mlir::Value value);
   mlir::Value fromStorage(mlir::Value value, mlir::Type type);

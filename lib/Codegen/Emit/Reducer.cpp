@@ -40,6 +40,8 @@ static bool isIdempotent(const Reduction &reduction) {
 }
 
 static Value isNonZero(KernelBuilder &k, Value value) {
+  if (isMinifloat(value.getType()))
+    value = k.convert(value, k.getF32Type());
   Value zero = k.zero(value.getType());
   if (isa<FloatType>(value.getType()))
     return arith::CmpFOp::create(k, arith::CmpFPredicate::UNE, value, zero);

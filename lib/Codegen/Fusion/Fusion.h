@@ -60,6 +60,7 @@ struct Node {
     Index,   ///< The value of `access.offset`.
     Choice,  ///< Operand 0 where 0 <= `access.offset` < `limit`, else 1.
     Checked, ///< Operand 0 as an i64, which must be in [0, `limit`).
+    Field,   ///< Field number `access.offset` of operand 0, a word.
   };
 
   Kind kind;
@@ -69,6 +70,8 @@ struct Node {
   Access access;
   AxisSet axes; ///< Those that it depends on.
   Size limit;
+  /// False if the operand of a Checked node is in range whatever the data.
+  bool canFail = true;
 };
 
 struct Reduction {

@@ -34,14 +34,44 @@ bool Analysis::isReady(const Request &request) {
                       [&](RequestId id) { return isAnswered(id); });
 }
 
+/// A bound on an integer node as an unsigned number, whatever the data.
+static APInt getLargest(const Fusion &fusion, NodeId id, int depth = 3) {
+  const Node &node = fusion.nodes[id];
+  if (APInt constant; matchPattern(node.value, m_ConstantInt(&constant)))
+    return constant;
+  unsigned width = getElementTypeOrSelf(node.value).getIntOrFloatBitWidth();
+  Operation *op = node.kind == Node::Kind::Compute && depth > 0
+                      ? node.value.getDefiningOp()
+                      : nullptr;
+  auto of = [&](int operand) {
+    return getLargest(fusion, node.operands[operand], depth - 1);
+  };
+  if (isa_and_present<arith::AndIOp>(op))
+    return llvm::APIntOps::umin(of(0), of(1));
+  if (isa_and_present<arith::ExtUIOp>(op))
+    return of(0).zext(width);
+  if (isa_and_present<arith::ExtSIOp>(op))
+    return of(0).sext(width);
+  return APInt::getAllOnes(width);
+}
+
+static bool isAlwaysBelow(const Fusion &fusion, NodeId index,
+                          const Size &limit) {
+  APInt largest = getLargest(fusion, index);
+  return largest.isNonNegative() && largest.slt(limit.min());
+}
+
 /// The nodes of the digits that `index` loads.
 SmallVector<NodeId, 0> Analysis::addChecks(const LinearIndex &index) {
   return llvm::map_to_vector<0>(getLookups(index), [&](Lookup *lookup) {
+    NodeId operand = getNode(lookup->index);
     if (!lookup->node)
-      lookup->node = addNode({.kind = Node::Kind::Checked,
-                              .value = lookup->op->getResult(0),
-                              .operands = {getNode(lookup->index)},
-                              .limit = lookup->limit});
+      lookup->node =
+          addNode({.kind = Node::Kind::Checked,
+                   .value = lookup->op->getResult(0),
+                   .operands = {operand},
+                   .limit = lookup->limit,
+                   .canFail = !isAlwaysBelow(fusion, operand, lookup->limit)});
     return *lookup->node;
   });
 }
@@ -87,7 +117,7 @@ static SmallVector<Type, 2> getPartialTypes(Operation *op, const Size &length) {
   Type type = isa<ArgReduceOp>(op) ? getElementTypeOrSelf(op->getOperand(0))
                                    : getAccumulatorType(op);
   // Comparing in f32 is exact, and every chip has instructions for it.
-  if (type.isF16() || type.isBF16())
+  if (isNarrowFloat(type))
     type = builder.getF32Type();
   if (!isa<ArgReduceOp>(op))
     return {type};
@@ -175,6 +205,9 @@ NodeId Analysis::makeNode(Value value, const Request &request) {
                                 .limit = limit});
   if (isView(op) || isa<tensor::SplatOp, tensor::InsertSliceOp>(op))
     return operands.front();
+  if (isa<UnpackOp>(op))
+    return addNode(
+        {Node::Kind::Field, value, operands, {.offset = request.at.back()}});
   if (isa<GatherOp>(op))
     return addGather(value, request, operands.front());
   if (isReduction(op))

@@ -41,7 +41,9 @@ void tenon::hoist(Value value) {
 }
 
 /// Whether `op` finds its elements at other coordinates of its operands.
-static bool moves(Operation *op) { return isView(op) || isIndexing(op); }
+static bool moves(Operation *op) {
+  return isView(op) || isIndexing(op) || isa<UnpackOp>(op);
+}
 
 /// Whether `op` takes instructions in each kernel that needs its result.
 static bool isRecomputed(Operation *op) {
@@ -215,7 +217,7 @@ static llvm::SetVector<Operation *> findEndsOfJoins(Block &block) {
       if (!isView(op))
         end = op;
       Operation *user = *op->user_begin();
-      if (!op->hasOneUse() || isa<BroadcastOp, GatherOp>(user) ||
+      if (!op->hasOneUse() || isa<BroadcastOp, GatherOp, UnpackOp>(user) ||
           !(isElementwise(user) || moves(user))) {
         ends.insert(end);
         break;
@@ -323,7 +325,7 @@ static void addResiduals(Block &block, const Shapes &shapes,
           count(origin.sources.back()) < count(operand))
         continue;
       Operation *sum = operand.getDefiningOp();
-      while (isView(sum) || isa<arith::ExtFOp>(sum))
+      while (isView(sum) || isa<arith::ExtFOp, UnpackOp>(sum))
         sum = sum->getOperand(0).getDefiningOp();
       stored.insert(sum);
     }

@@ -143,6 +143,9 @@ void Analysis::requestOperands(Operation *op, Request &r) {
   if (isView(op)) {
     r.operands = {request(op->getOperand(0),
                           lookThroughView(op, r.at, shapes, fusion.space))};
+  } else if (auto unpack = dyn_cast<UnpackOp>(op)) {
+    r.operands = {
+        request(unpack.getInput(), Coordinates(ArrayRef(r.at).drop_back()))};
   } else if (auto splat = dyn_cast<tensor::SplatOp>(op)) {
     r.operands = {request(splat.getInput(), {})};
   } else if (auto gather = dyn_cast<GatherOp>(op)) {

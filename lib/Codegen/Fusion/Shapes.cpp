@@ -21,7 +21,8 @@ std::optional<Shape> Shapes::findResultShape(Operation *op) const {
   auto type = dyn_cast<RankedTensorType>(op->getResultTypes().front());
   bool isOfDialect =
       isElementwise(op) || isView(op) || isReduction(op) || isIndexing(op) ||
-      isa<PutOp, arith::ConstantOp, tensor::SplatOp, tensor::EmptyOp>(op);
+      isa<PutOp, UnpackOp, arith::ConstantOp, tensor::SplatOp, tensor::EmptyOp>(
+          op);
   auto isKnown = [&](Value operand) {
     return !operand.getType().isIndex() || evaluate(operand);
   };

@@ -59,7 +59,7 @@ static LogicalResult lowerKernel(gpu::GPUModuleOp module,
     return failure();
   switch (target.backend) {
   case Backend::NVVM:
-    return lowerToNVVM(module);
+    return lowerToNVVM(module, target);
   case Backend::Sim:
   case Backend::CheckedSim:
     if (failed(refuseDeviceFunctions(module)))

@@ -3,6 +3,7 @@ tenon_add_mlir_library(TenonTargetCommon
   Common.cpp
   DeviceFunction.cpp
   GPU.cpp
+  Minifloats.cpp
   Rtc.cpp
 
   LINK

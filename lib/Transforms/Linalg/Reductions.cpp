@@ -70,9 +70,14 @@ static bool isIdentity(ReductionKind kind, Attribute constant) {
 
 /// The float that loses every comparison for a maximum or minimum.
 static TypedAttr getLoser(ReductionKind kind, Type type) {
-  return FloatAttr::get(
-      type, APFloat::getInf(cast<FloatType>(type).getFloatSemantics(),
-                            /*Negative=*/kind == ReductionKind::Max));
+  const llvm::fltSemantics &semantics =
+      cast<FloatType>(type).getFloatSemantics();
+  bool isLeast = kind == ReductionKind::Max;
+  if (APFloat::semanticsHasInf(semantics))
+    return FloatAttr::get(type, APFloat::getInf(semantics, isLeast));
+  if (isLeast && !APFloat::semanticsHasSignedRepr(semantics))
+    return FloatAttr::get(type, APFloat::getSmallest(semantics));
+  return FloatAttr::get(type, APFloat::getLargest(semantics, isLeast));
 }
 
 //===----------------------------------------------------------------------===//

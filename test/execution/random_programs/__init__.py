@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from random_programs.indexing import Indexing
+from random_programs.packing import Packing
 from random_programs.patterns import DEPTHS, Patterns
 from random_programs.values import Tensor
 from support import FLOATS, place
@@ -192,6 +193,30 @@ class DecodingGenerator(IndexingGenerator):
         return self.finish(0)
 
 
+class PackingGenerator(Generator, Packing):
+    """Also 8-bit floats, and operands and weights that are decoded from words."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.steps |= {self.decoding: 8, self.quantization: 4}
+
+    def data(self, sizes, dtype):
+        if dtype == "f8E8M0FNU":
+            return place(2.0 ** super().data(sizes, "f32").clip(-3, 3), dtype)
+        return super().data(sizes, dtype)
+
+    def factor(self, sizes, stored, total):
+        if stored == ["i1", "i8", "i16"] or self.chance(0.35):
+            return super().factor(sizes, stored, total)
+        x = self.decoded(sizes, stored[0])
+        for _ in range(self.choice([0, 1, 1, 2])):
+            x = self.scaled(x)
+        return x
+
+    def epilogues(self):
+        return [*super().epilogues(), self.decoding, self.quantization]
+
+
 def generate(seed):
     return Generator(seed).case()
 
@@ -218,3 +243,11 @@ def generate_indexing_product(seed):
 
 def generate_decoding(seed):
     return DecodingGenerator(seed).case()
+
+
+def generate_packing(seed):
+    return PackingGenerator(seed).case()
+
+
+def generate_packed_product(seed):
+    return PackingGenerator(seed).product_case()

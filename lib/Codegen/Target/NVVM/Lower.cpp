@@ -2,6 +2,7 @@
 
 #include "Target/Common.h"
 #include "Target/GPU.h"
+#include "Target/Minifloats.h"
 #include "Target/NVVM/NVVM.h"
 
 #include "tenon/Dialect/KernelOps.h"
@@ -140,7 +141,28 @@ static void expandToInlinePtx(gpu::GPUModuleOp module) {
   walkAndApplyPatterns(module, std::move(patterns));
 }
 
-LogicalResult tenon::lowerToNVVM(gpu::GPUModuleOp module) {
+static Type getFloat8Type(Builder &b, bool isE5M2) {
+  if (isE5M2)
+    return b.getType<Float8E5M2Type>();
+  return b.getType<Float8E4M3FNType>();
+}
+
+static Value widenFloat8(ImplicitLocOpBuilder &b, Value codes, bool isE5M2) {
+  return NVVM::ConvertF8x2ToF16x2Op::create(
+      b, VectorType::get(2, b.getF16Type()),
+      reinterpret(b, codes, VectorType::get(2, b.getI8Type())), /*relu=*/false,
+      getFloat8Type(b, isE5M2));
+}
+
+static Value narrowToFloat8(ImplicitLocOpBuilder &b, Value real, bool isE5M2) {
+  return NVVM::ConvertF32x2ToF8x2Op::create(
+      b, b.getI16Type(), real, real, NVVM::FPRoundingMode::RN,
+      NVVM::SaturationMode::SATFINITE, /*relu=*/false,
+      getFloat8Type(b, isE5M2));
+}
+
+LogicalResult tenon::lowerToNVVM(gpu::GPUModuleOp module,
+                                 const Target &target) {
   // Left to itself, ptxas saves registers by issuing loads one after another,
   // when the schedule meant them to be in flight together.
   for (auto kernel : module.getOps<gpu::GPUFuncOp>()) {
@@ -150,6 +172,8 @@ LogicalResult tenon::lowerToNVVM(gpu::GPUModuleOp module) {
   }
 
   module.walk(lowerNontemporal);
+  expandMinifloatConversions(
+      module, {target.float8, widenFloat8, narrowToFloat8, /*saturates=*/true});
 
   LogicalResult converted = convertToLLVM(
       module, [](LLVMTypeConverter &types, RewritePatternSet &patterns) {

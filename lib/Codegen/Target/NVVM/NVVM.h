@@ -15,7 +15,8 @@ void populateMatrixToNVVMPatterns(mlir::RewritePatternSet &patterns);
 void populatePipelineToNVVMPatterns(mlir::RewritePatternSet &patterns);
 
 /// Converts `module` to the LLVM and NVVM dialects, in place.
-mlir::LogicalResult lowerToNVVM(mlir::gpu::GPUModuleOp module);
+mlir::LogicalResult lowerToNVVM(mlir::gpu::GPUModuleOp module,
+                                const Target &target);
 
 /// The PTX of a lowered `module`.
 llvm::Expected<std::string> serializeNVVM(mlir::gpu::GPUModuleOp module,

@@ -2,6 +2,7 @@
 
 #include "Target/Common.h"
 #include "Target/GPU.h"
+#include "Target/Minifloats.h"
 #include "Target/ROCDL/ROCDL.h"
 
 #include "tenon/Dialect/KernelOps.h"
@@ -45,6 +46,24 @@ static void setLaunchBounds(gpu::GPUFuncOp kernel) {
                       Twine(threads) + "," + Twine(threads)));
 }
 
+static Value widenFloat8(ImplicitLocOpBuilder &b, Value codes, bool isE5M2) {
+  Type pair = VectorType::get(2, b.getF32Type());
+  Value word = LLVM::ZExtOp::create(b, b.getI32Type(), codes);
+  if (isE5M2)
+    return ROCDL::CvtPkF32Bf8Op::create(b, pair, word, /*wordSel=*/false);
+  return ROCDL::CvtPkF32Fp8Op::create(b, pair, word, /*wordSel=*/false);
+}
+
+static Value narrowToFloat8(ImplicitLocOpBuilder &b, Value real, bool isE5M2) {
+  Type i32 = b.getI32Type();
+  Value old = LLVM::ZeroOp::create(b, i32);
+  if (isE5M2)
+    return ROCDL::CvtPkBf8F32Op::create(b, i32, real, real, old,
+                                        /*wordSel=*/false);
+  return ROCDL::CvtPkFp8F32Op::create(b, i32, real, real, old,
+                                      /*wordSel=*/false);
+}
+
 LogicalResult tenon::lowerToROCDL(gpu::GPUModuleOp module,
                                   const Target &target) {
   FailureOr<amdgpu::Chipset> chipset = amdgpu::Chipset::parse(target.getChip());
@@ -54,6 +73,8 @@ LogicalResult tenon::lowerToROCDL(gpu::GPUModuleOp module,
   for (auto function : module.getOps<gpu::GPUFuncOp>())
     if (function.getKnownBlockSize())
       setLaunchBounds(function);
+  expandMinifloatConversions(module,
+                             {target.float8, widenFloat8, narrowToFloat8});
   return convertToLLVM(module, [&](LLVMTypeConverter &types,
                                    RewritePatternSet &patterns) {
     populateGpuToROCDLConversionPatterns(types, patterns,

@@ -1,6 +1,7 @@
 //===- Lower.cpp - From gpu.func to the LLVM dialect, for the host --------===//
 
 #include "Target/Common.h"
+#include "Target/Minifloats.h"
 #include "Target/Sim/Intrinsics.h"
 #include "Target/Sim/Sim.h"
 #include "tenon/Codegen/SimABI.h"
@@ -362,6 +363,7 @@ void DeviceOpLowering::lower(Operation *op) {
 
 LogicalResult tenon::lowerToSim(gpu::GPUModuleOp module, const Target &target) {
   DeviceOpLowering lowering(module, target);
+  expandMinifloatConversions(module);
   module.walk(numberSums);
   module.getBody()->walk([&](Operation *op) { lowering.lower(op); });
   return convertToLLVM(
