@@ -24,8 +24,12 @@ LogicalResult WarpgroupMmaOp::verify() {
   Type element = getElement();
   bool isInteger = element.isInteger(8);
   bool isHalf = element.isF16() || element.isBF16();
-  if (!isInteger && !isHalf && !element.isF32())
+  auto isFloat8 = llvm::IsaPred<Float8E4M3FNType, Float8E5M2Type>;
+  if (!isInteger && !isHalf && !element.isF32() && !isFloat8(element))
     return emitOpError("cannot multiply ") << element;
+  if (Type rhs = getRhsElement();
+      isFloat8(element) ? !isFloat8(rhs) : rhs != element)
+    return emitOpError("cannot multiply ") << element << " by " << rhs;
   if (!isHalf && (getLhsTransposed() || getRhsTransposed()))
     return emitOpError("cannot transpose ") << element;
   if (getHeld().size() != (getLhs() ? 0 : 4) ||

@@ -9,6 +9,8 @@
 #include "tenon/Plan/MatrixInstruction.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/StringSaver.h"
 
 using namespace tenon;
 using llvm::StringRef;
@@ -123,10 +125,34 @@ static MatrixInstruction wmma4(StringRef name, ElementType type) {
   return describe(name, {MatrixUnit::RDNA4}, type, factor, factor, sum);
 }
 
-llvm::ArrayRef<MatrixInstruction> tenon::getMatrixInstructions() {
+static MatrixInstruction narrow(MatrixInstruction instruction) {
+  instruction.hasNarrowSum = true;
+  return instruction;
+}
+
+/// Appends `shape` for each pair of 8-bit floats: those of its own family, with
+/// 4 or 5 bits of exponent. Its name has a place for each, which `words` fill.
+static void addFloat8(std::vector<MatrixInstruction> &instructions,
+                      MatrixInstruction shape, std::array<StringRef, 2> words) {
+  using enum ElementType;
+  static llvm::BumpPtrAllocator names;
+  std::string pattern = shape.name.str();
+  ElementType types[] = {shape.lhs.type,
+                         shape.lhs.type == F8E4M3FN ? F8E5M2 : F8E5M2FNUZ};
+  for (int lhs : {0, 1})
+    for (int rhs : {0, 1}) {
+      shape.name = llvm::StringSaver(names).save(
+          llvm::formatv(pattern.c_str(), words[lhs], words[rhs]).str());
+      shape.lhs.type = types[lhs];
+      shape.rhs.type = types[rhs];
+      instructions.push_back(shape);
+    }
+}
+
+static std::vector<MatrixInstruction> listInstructions() {
   using enum ElementType;
   using enum MatrixUnit;
-  static const MatrixInstruction instructions[] = {
+  std::vector<MatrixInstruction> instructions = {
       mmaSync("mma.m16n8k16.f16", F16, 16, 16, {Ampere, Hopper}),
       mmaSync("mma.m16n8k16.bf16", BF16, 16, 16, {Ampere, Hopper}),
       mmaSync("mma.m16n8k32.s8", I8, 16, 32, {Ampere, Hopper}),
@@ -154,12 +180,27 @@ llvm::ArrayRef<MatrixInstruction> tenon::getMatrixInstructions() {
       wmma4("wmma.f32.16x16x16.bf16.gfx12", BF16),
       wmma4("wmma.i32.16x16x16.iu8.gfx12", I8),
   };
+  addFloat8(instructions,
+            narrow(mmaSync("mma.m16n8k32.f32.{}.{}.f32", F8E4M3FN, 16, 32,
+                           {Ampere, Hopper})),
+            {"e4m3", "e5m2"});
+  for (const MatrixInstruction &shape :
+       {mfma("mfma.f32.16x16x32.{}.{}", F8E4M3FNUZ, 32, {CDNA3}),
+        mfma("mfma.f32.16x16x32.{}.{}.gfx950", F8E4M3FN, 32, {CDNA4}),
+        wmma4("wmma.f32.16x16x16.{}.{}", F8E4M3FN)})
+    addFloat8(instructions, shape, {"fp8", "bf8"});
+  return instructions;
+}
+
+llvm::ArrayRef<MatrixInstruction> tenon::getMatrixInstructions() {
+  static const std::vector<MatrixInstruction> instructions = listInstructions();
   return instructions;
 }
 
 bool MatrixInstruction::isUsedOn(const Target &target) const {
   return llvm::is_contained(units, target.matrixUnit) &&
-         (!isDouble() || target.speed.doubleMatrixGigaflops > 0);
+         (!isDouble() || target.speed.doubleMatrixGigaflops > 0) &&
+         (!isFloat8() || target.float8 != Float8::None);
 }
 
 const MatrixInstruction *tenon::findMatrixInstruction(const Target &target,

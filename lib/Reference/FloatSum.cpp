@@ -10,6 +10,8 @@
 
 #include "FloatSum.h"
 
+#include "tenon/Plan/MatrixInstruction.h"
+
 #include <bit>
 #include <numeric>
 #include <utility>
@@ -36,6 +38,7 @@ void FloatSum::add(const Element &a, const Element &b) {
   magnitude += std::abs(term);
   squares += term * term;
   largest = std::max(largest, std::abs(term));
+  signs += static_cast<int>(term > 0) - static_cast<int>(term < 0);
   isIntegral = isIntegral && term == std::floor(term);
 
   runs[position >> std::bit_width((count - 1) / runs.size())] += term;
@@ -76,14 +79,35 @@ double FloatSum::boundRounding() const {
                   static_cast<double>(count) * magnitude);
 }
 
+/// Each term is cut toward zero, at a bit that the largest term or partial sum
+/// of its run decides. So the losses line up as far as the signs do.
+double FloatSum::boundNarrowing() const {
+  if (magnitude == 0)
+    return 0;
+  auto terms = static_cast<double>(count);
+  double share = std::min(maxNarrowSteps / terms, 1.0);
+  double coherent = getCoherentPart();
+  // A subnormal factor is aligned as the smallest normal is.
+  double peak = 2 * largest + share * coherent + 2 * std::sqrt(share * squares);
+  double lined = std::max(std::abs(static_cast<double>(signs)),
+                          terms * coherent / magnitude);
+  return std::ldexp(peak, 1 - narrowSumBits) * (lined + 2 * std::sqrt(terms));
+}
+
+/// Whether the terms are integers so small that no order changes their sum.
+bool FloatSum::isExact() const {
+  return isIntegral && errors.getWorstCase() == 0 && !adder.mayScale &&
+         magnitude * adder.accumulator.roundoff < 1 &&
+         (!adder.mayBeNarrow ||
+          std::min(magnitude, maxNarrowSteps * largest) < 1 << narrowSumBits);
+}
+
 Element FloatSum::finish(ElementType type) {
   const Limits &accumulator = adder.accumulator;
-  bool isInexact = errors.getWorstCase() != 0;
   if (std::isnan(sum) && !wasGivenNaN && adder.mayFactorize)
     return roundTo(type, sum, unbounded);
-  // No order changes a sum with an infinite term, or one of small integers.
-  if (!std::isfinite(sum) ||
-      (isIntegral && !isInexact && magnitude * accumulator.roundoff < 1))
+  // No order changes a sum with an infinite term.
+  if (!std::isfinite(sum) || isExact())
     return errors.roundTo(type, sum);
   if (magnitude > accumulator.largest)
     return roundTo(type, sum, unbounded);
@@ -94,6 +118,8 @@ Element FloatSum::finish(ElementType type) {
       (adder.mayFlush ? accumulator.smallestNormal : accumulator.smallest);
   errors.admit(sum,
                (accumulator.getJointRoundoff() * boundRounding()) + underflow);
+  if (adder.mayBeNarrow)
+    errors.admit(sum, boundNarrowing());
   return errors.roundTo(type, sum);
 }
 

@@ -14,6 +14,10 @@ struct Adder {
   bool mayTruncate = false;
   /// Some also take a subnormal sum for zero.
   bool mayFlush = false;
+  /// Those for 8-bit floats may have a narrow sum; see MatrixInstruction.h.
+  bool mayBeNarrow = false;
+  /// Whether a kernel may scale partial sums instead of rounded factors.
+  bool mayScale = false;
   /// Whether a factor may be moved out of the sum. `inf * 2 + inf * -1` is NaN,
   /// but `inf * (2 - 1)` is not.
   bool mayFactorize = false;
@@ -36,11 +40,14 @@ private:
 
   double getCoherentPart() const;
   double boundRounding() const;
+  double boundNarrowing() const;
+  bool isExact() const;
 
   const Adder &adder;
   int64_t count, position = 0;
   Errors errors;
   double sum = 0, lost = 0, magnitude = 0, squares = 0, largest = 0;
+  int64_t signs = 0; ///< The positive terms less the negative ones.
   Groups runs = {}, lanes = {}, equals = {};
   bool isIntegral = true, wasGivenNaN = false;
 };

@@ -7,8 +7,13 @@
 
 #include "FloatSum.h"
 #include "Semantics.h"
+#include "tenon/Dialect/ElementTypes.h"
 #include "tenon/Dialect/Ops.h"
 #include "tenon/Transforms/Passes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/SetVector.h"
 
 #include <cmath>
 
@@ -222,6 +227,21 @@ static Adder getAdder(const Call &call) {
           .mayFactorize = call.freedom == Freedom::Rewrite};
 }
 
+/// Whether `factor` may be a float of up to 8 bits that was only moved and
+/// widened, or with `orScaled` also multiplied.
+static bool mayBeMinifloat(Value factor, bool orScaled) {
+  llvm::SetVector<Value> sources(&factor, &factor + 1);
+  for (size_t next = 0; next < sources.size(); ++next) {
+    if (isMinifloat(getElementTypeOrSelf(sources[next])))
+      return true;
+    Operation *op = sources[next].getDefiningOp();
+    if (op && (isView(op) || isIndexing(op) || isa<arith::ExtFOp>(op) ||
+               (orScaled && isa<arith::MulFOp>(op))))
+      sources.insert_range(op->getOperands());
+  }
+  return false;
+}
+
 static FailureOr<Tensor> contract(const Call &call, ContractionAxes axes) {
   // Both operands are spread over these axes; a size is -1 until one gives it.
   std::string letters = (axes.result + "k").str();
@@ -258,6 +278,13 @@ static FailureOr<Tensor> contract(const Call &call, ContractionAxes axes) {
   Adder adder = getAdder(call);
   adder.mayTruncate = countElements(sizes) > 1;
   adder.mayFlush = mayRound;
+  adder.mayBeNarrow = adder.mayTruncate;
+  for (Value factor : call.op->getOperands()) {
+    bool mayBeBare = mayBeMinifloat(factor, /*orScaled=*/true);
+    adder.mayBeNarrow &= mayBeBare;
+    adder.mayScale |= mayBeBare && !mayBeMinifloat(factor, /*orScaled=*/false);
+  }
+  adder.mayFactorize |= adder.mayScale;
   return Tensor(type, sizes, [&] {
     FloatSum sum(adder, count, call.dice);
     for (int64_t i = 0; i < count; ++i)

@@ -16,6 +16,14 @@ func.func @type(%factor: i64, %sums: !llvm.struct<(f32, f32, f32, f32)>) {
 
 // -----
 
+func.func @two_types(%factor: i64, %sums: !llvm.struct<(f32, f32, f32, f32)>) {
+  // expected-error @+1 {{cannot multiply 'f8E5M2' by 'i8'}}
+  %0 = tenon.warpgroup_mma f8E5M2 by i8 %factor, %factor, %sums : !llvm.struct<(f32, f32, f32, f32)>
+  return
+}
+
+// -----
+
 func.func @transposed(%factor: i64, %sums: !llvm.struct<(f32, f32, f32, f32)>) {
   // expected-error @+1 {{cannot transpose 'f32'}}
   %0 = tenon.warpgroup_mma f32 %factor, transposed %factor, %sums : !llvm.struct<(f32, f32, f32, f32)>

@@ -104,16 +104,16 @@ struct BulkCopy {
 
 struct Product {
   struct Factor {
-    uint64_t descriptor, isTransposed;
+    uint64_t descriptor;
+    uint32_t isTransposed, type; ///< An ElementType.
 
     bool operator==(const Factor &) const = default;
   };
 
   Factor lhs, rhs;
   uint32_t sums; ///< The number that the driver gave them; 0 for zeros.
-  uint32_t type; ///< The factors' ElementType.
   uint32_t n;
-  uint32_t isHeld; ///< Whether threads hold the left factor.
+  uint64_t isHeld; ///< Whether threads hold the left factor.
 
   bool operator==(const Product &) const = default;
 };

@@ -163,19 +163,22 @@ def Tenon_WarpgroupMmaOp
     its address, from bit 16 the distance between each 64 of its side, and from
     bit 32 that between each 8 lines. Bit 62 is set. A factor's lines run along
     the reduced axis and the first distance is unused, unless it is transposed,
-    which needs a type of 16 bits. An f32 is truncated to TF32.
+    which needs a type of 16 bits. An f32 is truncated to TF32. The factors may
+    be two kinds of 8-bit float, and the sums of those are narrow; see
+    MatrixInstruction.h.
 
     The left factor may instead be `held` in four words of each thread, laid out
     as for `tenon.mma` in each subgroup's 16 rows.
 
     The result takes the place of `sums`, unless those are zero.
   }];
-  let arguments = (ins TypeAttr:$element, Optional<I64>:$lhs,
-                       Variadic<I32>:$held, I64:$rhs, LLVM_AnyStruct:$sums,
+  let arguments = (ins TypeAttr:$element, OptionalAttr<TypeAttr>:$other,
+                       Optional<I64>:$lhs, Variadic<I32>:$held, I64:$rhs,
+                       LLVM_AnyStruct:$sums,
                        UnitAttr:$lhs_transposed, UnitAttr:$rhs_transposed);
   let results = (outs LLVM_AnyStruct:$result);
   let assemblyFormat = [{
-    $element (`transposed` $lhs_transposed^)? ($lhs^)?
+    $element (`by` $other^)? (`transposed` $lhs_transposed^)? ($lhs^)?
     (`held` `[` $held^ `]`)? `,`
     (`transposed` $rhs_transposed^)? $rhs `,` $sums attr-dict `:` type($sums)
   }];
@@ -183,6 +186,7 @@ def Tenon_WarpgroupMmaOp
   let extraClassDeclaration = [{
     /// The columns of the sums.
     int getN();
+    ::mlir::Type getRhsElement() { return getOther().value_or(getElement()); }
   }];
 }
 

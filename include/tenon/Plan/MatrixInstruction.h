@@ -50,6 +50,12 @@ struct Fragment : FragmentLayout {
   int countWords() const { return size() / countPerWord(); }
 };
 
+/// NVIDIA's instructions for 8-bit floats have a *narrow* sum. They align it
+/// and the products to the largest of them, and keep only so many bits of each.
+constexpr int narrowSumBits = 14;
+/// So kernels add it to an f32, and start anew, after at most so many steps.
+constexpr int maxNarrowSteps = 128;
+
 struct MatrixInstruction {
   llvm::StringRef name;
   llvm::SmallVector<MatrixUnit, 3> units; ///< Those that it is used on.
@@ -61,9 +67,11 @@ struct MatrixInstruction {
   bool roundsToTF32 = false;
   /// Whether a subnormal factor or sum becomes zero.
   bool flushesSubnormals = false;
+  bool hasNarrowSum = false;
 
   bool isExact() const { return !roundsToTF32 && !flushesSubnormals; }
   bool isDouble() const { return sum.type == ElementType::F64; }
+  bool isFloat8() const { return isFloat(lhs.type) && getBits(lhs.type) == 8; }
   int countLanes() const { return 1 << sum.laneBits.size(); }
   bool isUsedOn(const Target &target) const;
 };

@@ -4,6 +4,8 @@
 
 #include "tenon/Dialect/ElementTypes.h"
 
+#include "mlir/IR/Matchers.h"
+
 using namespace mlir;
 using namespace tenon;
 
@@ -12,14 +14,15 @@ Multiplier::Multiplier(KernelBuilder &k, const MatrixInstruction &instruction)
       operandType(toType(instruction.lhs.type, k.getContext())) {}
 
 Values Multiplier::pack(ValueRange elements) const {
-  Values operands = llvm::map_to_vector(
-      elements, [&](Value element) { return k.convert(element, operandType); });
+  Values operands = llvm::map_to_vector(elements, [&](Value element) {
+    return instruction.isFloat8() ? element : k.convert(element, operandType);
+  });
   size_t perWord = instruction.lhs.countPerWord();
   Type type = k.getIntegerType(instruction.lhs.getWordBits());
   Values words;
   for (size_t first = 0; first < operands.size(); first += perWord) {
     Value word = k.toVector(ArrayRef(operands).slice(first, perWord));
-    words.push_back(LLVM::BitcastOp::create(k, type, word));
+    words.push_back(k.bitcast(word, type));
   }
   return words;
 }
@@ -31,8 +34,11 @@ Value Multiplier::getZero() const {
 
 Value Multiplier::multiply(ValueRange lhs, ValueRange rhs, Value sum) const {
   Value factors[] = {k.toVector(lhs), k.toVector(rhs)};
-  return MmaOp::create(k, sum.getType(), instruction.name, factors[0],
-                       factors[1], sum);
+  bool promotes =
+      instruction.hasNarrowSum && !matchPattern(sum, m_AnyZeroFloat());
+  Value result = MmaOp::create(k, sum.getType(), instruction.name, factors[0],
+                               factors[1], promotes ? getZero() : sum);
+  return promotes ? arith::AddFOp::create(k, sum, result) : result;
 }
 
 Values Multiplier::unpack(Value sum) const { return k.toElements(sum); }

@@ -17,11 +17,13 @@ class Multiplier {
 public:
   Multiplier(KernelBuilder &k, const MatrixInstruction &instruction);
 
-  /// Converts `elements` to the operand type, and packs them into words.
+  /// Converts `elements` to the operand type, and packs them into words. 8-bit
+  /// floats must have that of their side already.
   Values pack(mlir::ValueRange elements) const;
 
   mlir::Value getZero() const;
-  /// `sum + lhs * rhs`. The whole subgroup must reach it.
+  /// `sum + lhs * rhs`, which keeps all the bits of `sum`. The whole subgroup
+  /// must reach it.
   mlir::Value multiply(mlir::ValueRange lhs, mlir::ValueRange rhs,
                        mlir::Value sum) const;
   /// This lane's elements of `sum`.

@@ -120,7 +120,7 @@ void SharedMatrix::store(ValueRange elements, const FragmentLayout &layout,
                          Place first, Cell shift, Int stage, Value isReal) {
   for (ArrayRef<int> indices : findVectors(layout)) {
     Values lanes = llvm::map_to_vector(
-        indices, [&](int element) { return elements[element]; });
+        indices, [&](int element) { return k.toStorage(elements[element]); });
     // A vector is selected as a whole, which leaves narrow elements packed.
     Value value = lanes.size() > 1 ? k.toVector(lanes) : lanes.front();
     if (isReal)

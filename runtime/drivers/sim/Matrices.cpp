@@ -2,6 +2,7 @@
 
 #include "Matrices.h"
 
+#include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
 
@@ -28,6 +29,13 @@ static float roundToTF32(uint32_t bits) {
                            : std::bit_cast<float>((bits + 0x1000U) & ~0x1fffU);
 }
 
+static double decodeByte(ElementType type, uint8_t bits) {
+  if (!isFloat(type))
+    return static_cast<int8_t>(bits);
+  return llvm::APFloat(*getInfo(type).semantics, llvm::APInt(8, bits))
+      .convertToDouble();
+}
+
 double sim::decode(ElementType type, const uint32_t *words, int index) {
   switch (type) {
   case ElementType::F16:
@@ -40,8 +48,30 @@ double sim::decode(ElementType type, const uint32_t *words, int index) {
     return std::bit_cast<double>(
         std::array{words[2L * index], words[2L * index + 1]});
   default:
-    return static_cast<int8_t>(words[index / 4] >> (index % 4 * 8));
+    return decodeByte(type, words[index / 4] >> (index % 4 * 8));
   }
+}
+
+/// The value of the last bit that a narrow sum has beside `largest`.
+static double getLastBit(double largest) {
+  return std::ldexp(1, std::ilogb(largest) + 1 - narrowSumBits);
+}
+
+float sim::addNarrowly(float sum, llvm::ArrayRef<double> products) {
+  double exact = sum, largest = std::abs(sum);
+  for (double product : products) {
+    exact += product;
+    largest = std::max(largest, std::abs(product));
+  }
+  if (!std::isfinite(exact) || largest == 0)
+    return static_cast<float>(exact);
+
+  double unit = getLastBit(largest), perUnit = 1 / unit;
+  auto units = static_cast<int32_t>(sum * perUnit);
+  for (double product : products)
+    units += static_cast<int32_t>(product * perUnit);
+  int lost = std::bit_width<uint32_t>(std::abs(units) >> narrowSumBits);
+  return static_cast<float>((units - units % (1 << lost)) * unit);
 }
 
 /// The least magnitude of a `type` that `instruction` does not take for zero.
@@ -108,6 +138,14 @@ void Multiplier::accumulate(Thread &lane, int element, Cell place) const {
     for (ptrdiff_t step : llvm::seq(k))
       sum = std::fma(left[step], right[step], sum);
     std::memcpy(&lane.results[2L * element], &sum, sizeof(sum));
+    return;
+  }
+
+  if (instruction.hasNarrowSum) {
+    llvm::SmallVector<double, 32> products(k);
+    std::transform(left, left + k, right, products.begin(), std::multiplies());
+    lane.results[element] = std::bit_cast<uint32_t>(
+        addNarrowly(std::bit_cast<float>(words[element]), products));
     return;
   }
 

@@ -13,6 +13,9 @@ namespace tenon::sim {
 /// Element `index` of packed factors. An f32 is rounded to TF32.
 double decode(ElementType type, const uint32_t *words, int index);
 
+/// `sum` plus the `products`, with the loss of a narrow sum.
+float addNarrowly(float sum, llvm::ArrayRef<double> products);
+
 /// Runs one matrix instruction, as its layouts define it.
 class Multiplier {
 public:

@@ -28,8 +28,8 @@ static double decodeOperand(ElementType type, Warpgroup::Words words,
 
 /// Holds the lines of `factor`, and decodes them: element `i` of step `k` goes
 /// to `matrix[k * side + i]`.
-Error Warpgroup::gather(const Product::Factor &factor, const Product &product,
-                        uint32_t side, std::vector<double> &matrix) {
+Error Warpgroup::gather(const Product::Factor &factor, uint32_t side,
+                        std::vector<double> &matrix) {
   constexpr uint64_t field = 0x3fff, fields = field | field << 16 | field << 32;
   if ((factor.descriptor & ~fields) != uint64_t{1} << 62)
     return misuse("starts a product with the descriptor {0:x}, which is not "
@@ -40,7 +40,7 @@ Error Warpgroup::gather(const Product::Factor &factor, const Product &product,
   };
   uint32_t start = getBytesAt(0), panel = getBytesAt(16), atom = getBytesAt(32);
 
-  auto type = static_cast<ElementType>(product.type);
+  auto type = static_cast<ElementType>(factor.type);
   uint32_t bytes = getBytes(type), steps = depthBytes / bytes;
   bool isTransposed = factor.isTransposed != 0;
   uint32_t lines = isTransposed ? steps : side;
@@ -96,6 +96,20 @@ static void multiply(llvm::ArrayRef<double> lhs, llvm::ArrayRef<double> rhs,
     }
 }
 
+/// For 8-bit floats, of which each byte is a step.
+static void multiplyNarrowly(llvm::ArrayRef<double> lhs,
+                             llvm::ArrayRef<double> rhs,
+                             llvm::MutableArrayRef<uint32_t> sums) {
+  size_t n = sums.size() / rows;
+  for (auto [at, sum] : llvm::enumerate(sums)) {
+    std::array<double, depthBytes> products;
+    for (auto [step, product] : llvm::enumerate(products))
+      product = lhs[step * rows + at / n] * rhs[step * n + at % n];
+    sum = std::bit_cast<uint32_t>(
+        addNarrowly(std::bit_cast<float>(sum), products));
+  }
+}
+
 llvm::Expected<Warpgroup::Sums &> Warpgroup::find(uint32_t number) {
   for (Sums &sums : llvm::make_second_range(sumsByPlace))
     if (sums.number == number)
@@ -118,11 +132,14 @@ llvm::Expected<uint32_t> Warpgroup::start(const Product &product,
   held.emplace_back();
   if (product.isHeld != 0)
     gatherHeld(words);
-  else if (Error error = gather(product.lhs, product, rows, lhs))
+  else if (Error error = gather(product.lhs, rows, lhs))
     return error;
-  if (Error error = gather(product.rhs, product, product.n, rhs))
+  if (Error error = gather(product.rhs, product.n, rhs))
     return error;
-  if (isFloat(static_cast<ElementType>(product.type)))
+  auto type = static_cast<ElementType>(product.lhs.type);
+  if (isFloat(type) && getBits(type) == 8)
+    multiplyNarrowly(lhs, rhs, sums->words);
+  else if (isFloat(type))
     multiply(lhs, rhs, sums->words, [](uint32_t &sum, double dot) {
       sum = std::bit_cast<uint32_t>(
           static_cast<float>(std::bit_cast<float>(sum) + dot));

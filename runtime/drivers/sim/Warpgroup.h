@@ -47,8 +47,8 @@ private:
 
   Member &getMember(int subgroup) { return members[subgroup - firstSubgroup]; }
   llvm::Expected<Sums &> find(uint32_t number);
-  llvm::Error gather(const Product::Factor &factor, const Product &product,
-                     uint32_t side, std::vector<double> &matrix);
+  llvm::Error gather(const Product::Factor &factor, uint32_t side,
+                     std::vector<double> &matrix);
   void gatherHeld(llvm::ArrayRef<Words> words);
 
   SharedMemory &shared;

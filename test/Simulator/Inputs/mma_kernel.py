@@ -116,11 +116,32 @@ INSTRUCTIONS = {
     "wmma.f32.16x16x16.f16.gfx12": ("f16", RDNA4_16),
     "wmma.f32.16x16x16.bf16.gfx12": ("bf16", RDNA4_16),
     "wmma.i32.16x16x16.iu8.gfx12": ("i8", RDNA4_8),
+    "mma.m16n8k32.f32.e4m3.e5m2.f32": ("e4m3 e5m2", M16N8K32),
+    "mfma.f32.16x16x32.bf8.fp8": ("e5m2fnuz e4m3fnuz", mfma(32, 8)),
+    "mfma.f32.16x16x32.fp8.bf8.gfx950": ("e4m3 e5m2", mfma(32, 8)),
+    "wmma.f32.16x16x16.bf8.fp8": ("e5m2 e4m3", RDNA4_8),
 }
+
+
+def float8(fraction_bits, bias):
+    """The encoding of a small integer."""
+
+    def encode(x):
+        exponent = abs(x).bit_length() - 1
+        significand = x and (abs(x) << fraction_bits >> exponent)
+        magnitude = x and (exponent + bias - 1 << fraction_bits) + significand
+        return bytes([128 * (x < 0) + magnitude])
+
+    return encode
+
 
 ENCODINGS = {
     "i8": lambda x: struct.pack("<b", x),
     "i32": lambda x: struct.pack("<i", x),
+    "e4m3": float8(3, 7),
+    "e5m2": float8(2, 15),
+    "e4m3fnuz": float8(3, 8),
+    "e5m2fnuz": float8(2, 16),
     "f16": lambda x: struct.pack("<e", x),
     "bf16": lambda x: struct.pack("<f", x)[2:],
     "f32": lambda x: struct.pack("<f", x),
@@ -134,12 +155,14 @@ def to_words(matrix, lanes, dtype):
 
 
 def main(name):
-    dtype, (a_lanes, b_lanes, c_lanes) = INSTRUCTIONS[name]
+    dtypes, (a_lanes, b_lanes, c_lanes) = INSTRUCTIONS[name]
+    dtype, other = dtypes.split()[0], dtypes.split()[-1]
+    limit = 128 if dtype == other else 8
     total = {"i8": "i32", "f64": "f64"}.get(dtype, "f32")
     bits = 64 if dtype == "f64" else 32
     numbers = random.Random(0)
     a, b, c = (
-        {at: numbers.randint(-128, 127) for lane in lanes for at in lane}
+        {at: numbers.randrange(-limit, limit) for lane in lanes for at in lane}
         for lanes in (a_lanes, b_lanes, c_lanes)
     )
     steps = {k for _, k in a}
@@ -150,7 +173,7 @@ def main(name):
     constants, loads, types = [], [], []
     for operand, words, element in [
         ("a", to_words(a, a_lanes, dtype), f"i{bits}"),
-        ("b", to_words(b, b_lanes, dtype), f"i{bits}"),
+        ("b", to_words(b, b_lanes, other), f"i{bits}"),
         ("c", to_words(c, c_lanes, total), total),
     ]:
         types.append(f"vector<{len(words) * 32 // bits // len(c_lanes)}x{element}>")

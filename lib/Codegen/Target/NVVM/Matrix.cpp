@@ -81,10 +81,11 @@ static Value multiply(ImplicitLocOpBuilder &b, const MatrixInstruction &mma,
   SmallVector<Value> rhs = toFactor(b, op.getRhs(), types[1]);
   SmallVector<Value> sum = toRegisters(b, op.getSum());
   Type result = getRegistersType(op.getType());
-  // MLIR's op lacks Hopper's shapes for f64.
-  if (mma.isDouble()) {
-    StringAttr name = b.getStringAttr(
-        "llvm.nvvm." + mma.name.rsplit('.').first + ".row.col.f64");
+  // MLIR's op lacks Hopper's shapes for f64, and the 8-bit floats.
+  if (mma.isDouble() || mma.isFloat8()) {
+    auto [shape, elements] = mma.name.split('.').second.split('.');
+    StringAttr name =
+        b.getStringAttr("llvm.nvvm.mma." + shape + ".row.col." + elements);
     return LLVM::CallIntrinsicOp::create(
                b, result, name,
                llvm::to_vector(llvm::concat<Value>(lhs, rhs, sum)))

@@ -2,11 +2,13 @@
 
 #include "Target/NVVM/NVVM.h"
 
+#include "tenon/Dialect/ElementTypes.h"
 #include "tenon/Dialect/PipelineOps.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/PatternMatch.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace tenon;
@@ -131,33 +133,56 @@ static LogicalResult lowerBulkWait(BulkWaitOp op, PatternRewriter &rewriter) {
 // Products
 //===----------------------------------------------------------------------===//
 
-/// The NVVM dialect has no product with a factor in registers.
-static LogicalResult lowerHeldMma(WarpgroupMmaOp op,
-                                  PatternRewriter &rewriter) {
-  if (op.getLhs())
-    return failure();
-  int sums = op.getN() / 2;
-  SmallVector<Value> operands;
-  SmallVector<std::string> constraints(sums, "=f");
-  for (int index : llvm::seq(sums)) {
-    operands.push_back(LLVM::ExtractValueOp::create(rewriter, op.getLoc(),
-                                                    op.getSums(), index));
-    constraints.push_back(std::to_string(index));
-  }
-  llvm::append_range(operands, op.getHeld());
-  operands.push_back(op.getRhs());
-  constraints.append({"r", "r", "r", "r", "l"});
+static StringRef getPtxName(Type type) {
+  return type.isF32() ? "tf32" : isa<Float8E5M2Type>(type) ? "e5m2" : "e4m3";
+}
 
-  auto name = [](int first, int count) {
-    return llvm::join(
-        llvm::map_range(llvm::seq(first, first + count),
-                        [](int each) { return "$" + std::to_string(each); }),
-        ", ");
+/// The NVVM dialect has no product with a factor in registers. Nor has it one
+/// that only writes its sums, as every fourth of 8-bit floats should.
+static bool needsAssembly(WarpgroupMmaOp op) {
+  return !op.getLhs() || isMinifloat(op.getElement());
+}
+
+static int countSteps(WarpgroupMmaOp op) {
+  return 256 / static_cast<int>(op.getElement().getIntOrFloatBitWidth());
+}
+
+static LogicalResult lowerMmaToAssembly(WarpgroupMmaOp op,
+                                        PatternRewriter &rewriter) {
+  if (!needsAssembly(op))
+    return failure();
+  SmallVector<Value> operands;
+  SmallVector<std::string> constraints;
+  auto add = [&](std::string constraint, Value operand = {}) {
+    if (operand)
+      operands.push_back(operand);
+    constraints.push_back(std::move(constraint));
+    return "$" + std::to_string(constraints.size() - 1);
   };
-  std::string text = "wgmma.mma_async.sync.aligned.m64n" +
-                     std::to_string(op.getN()) + "k8.f32.tf32.tf32 {" +
-                     name(0, sums) + "}, {" + name(2 * sums, 4) + "}, " +
-                     name(2 * sums + 4, 1) + ", 1, 1, 1;";
+  auto list = [](ArrayRef<std::string> names) {
+    return "{" + llvm::join(names, ", ") + "}";
+  };
+
+  auto indices = llvm::seq(op.getN() / 2);
+  std::string sums =
+      list(llvm::map_to_vector(indices, [&](int) { return add("=f"); }));
+  bool adds = !isa_and_present<WarpgroupZeroOp, LLVM::ZeroOp>(
+      op.getSums().getDefiningOp());
+  if (adds)
+    for (int index : indices)
+      add(std::to_string(index),
+          LLVM::ExtractValueOp::create(rewriter, op.getLoc(), op.getSums(),
+                                       index));
+  std::string lhs =
+      op.getLhs() ? add("l", op.getLhs())
+                  : list(llvm::map_to_vector(op.getHeld(), [&](Value word) {
+                      return add("r", word);
+                    }));
+  std::string text = llvm::formatv(
+      "wgmma.mma_async.sync.aligned.m64n{}k{}.f32.{}.{} {}, {}, {}, {}, 1, 1;",
+      op.getN(), countSteps(op), getPtxName(op.getElement()),
+      getPtxName(op.getRhsElement()), sums, lhs, add("l", op.getRhs()),
+      adds ? 1 : 0);
   rewriter.replaceOpWithNewOp<LLVM::InlineAsmOp>(
       op, op.getType(), operands, text, llvm::join(constraints, ","),
       /*has_side_effects=*/true, /*is_align_stack=*/false,
@@ -167,7 +192,7 @@ static LogicalResult lowerHeldMma(WarpgroupMmaOp op,
 }
 
 static LogicalResult lowerMma(WarpgroupMmaOp op, PatternRewriter &rewriter) {
-  if (!op.getLhs())
+  if (needsAssembly(op))
     return failure();
   using Types = NVVM::WGMMATypes;
   using Layout = NVVM::MMALayout;
@@ -176,8 +201,8 @@ static LogicalResult lowerMma(WarpgroupMmaOp op, PatternRewriter &rewriter) {
                  : element.isF32()   ? Types::tf32
                  : element.isF16()   ? Types::f16
                                      : Types::bf16;
-  auto shape = rewriter.getAttr<NVVM::MMAShapeAttr>(
-      64, op.getN(), 256 / element.getIntOrFloatBitWidth());
+  auto shape =
+      rewriter.getAttr<NVVM::MMAShapeAttr>(64, op.getN(), countSteps(op));
   rewriter.replaceOpWithNewOp<NVVM::WgmmaMmaAsyncOp>(
       op, op.getType(), op.getSums(), op.getLhs(), op.getRhs(), shape, factor,
       factor, element.isInteger() ? Types::s32 : Types::f32,
@@ -230,7 +255,7 @@ void tenon::populatePipelineToNVVMPatterns(RewritePatternSet &patterns) {
       .add(lowerBulkWait)
       .add(lowerAsIs<WarpgroupZeroOp, LLVM::ZeroOp>)
       .add(lowerAsIs<WarpgroupFenceOp, NVVM::WgmmaFenceAlignedOp>)
-      .add(lowerHeldMma)
+      .add(lowerMmaToAssembly)
       .add(lowerMma)
       .add(lowerAsIs<WarpgroupCommitOp, NVVM::WgmmaGroupSyncAlignedOp>)
       .add(lowerWait)

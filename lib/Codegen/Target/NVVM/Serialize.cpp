@@ -19,7 +19,18 @@
 using namespace llvm;
 using namespace tenon;
 
-static std::unique_ptr<TargetMachine> createMachine(StringRef arch) {
+/// PTX 8.0 lacks mma on 8-bit floats, and their conversions on sm_89.
+static bool needsLaterPtx(const Module &module, StringRef arch) {
+  return any_of(module, [&](const Function &function) {
+    StringRef name = function.getName();
+    return name.starts_with("llvm.nvvm.mma.m16n8k32.row.col.f32") ||
+           (arch == "sm_89" &&
+            (name.contains(".e4m3x2.") || name.contains(".e5m2x2.")));
+  });
+}
+
+static std::unique_ptr<TargetMachine> createMachine(StringRef arch,
+                                                    const Module &module) {
   static std::once_flag initialized;
   std::call_once(initialized, [] {
     LLVMInitializeNVPTXTargetInfo();
@@ -27,12 +38,14 @@ static std::unique_ptr<TargetMachine> createMachine(StringRef arch) {
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
   });
-  // The oldest PTX that has the chip loads on the most drivers.
-  StringRef version = StringSwitch<StringRef>(arch)
-                          .Cases({"sm_100", "sm_120"}, "+ptx87")
-                          .Cases({"sm_103", "sm_121"}, "+ptx88")
-                          .Case("sm_110", "+ptx90")
-                          .Default("+ptx80");
+  // The oldest PTX that has the chip and its instructions loads on the most
+  // drivers.
+  StringRef version =
+      StringSwitch<StringRef>(arch)
+          .Cases({"sm_100", "sm_120"}, "+ptx87")
+          .Cases({"sm_103", "sm_121"}, "+ptx88")
+          .Case("sm_110", "+ptx90")
+          .Default(needsLaterPtx(module, arch) ? "+ptx84" : "+ptx80");
   TargetOptions options;
   options.AllowFPOpFusion = FPOpFusion::Strict;
   Triple triple("nvptx64-nvidia-cuda");
@@ -84,7 +97,7 @@ Expected<std::string> tenon::serializeNVVM(mlir::gpu::GPUModuleOp module,
                  "install the Python package nvidia-nvvm, or set CUDA_HOME to "
                  "a CUDA toolkit, or TENON_LIBDEVICE to its libdevice.10.bc"}))
     return error;
-  return runBackend(**ir, *createMachine(getVariant(module, target.arch)),
+  return runBackend(**ir, *createMachine(getVariant(module, target.arch), **ir),
                     passes, CodeGenFileType::AssemblyFile);
 }
 

@@ -189,17 +189,20 @@ static void numberSums(Operation *op) {
 }
 
 void DeviceOpLowering::lowerWarpgroupMma(WarpgroupMmaOp op) {
-  ElementType type = getElementType(op.getElement()).value_or(ElementType());
+  auto getType = [&](Type type) {
+    return getWord(
+        op, llvm::to_underlying(getElementType(type).value_or(ElementType())));
+  };
   Value lhs = op.getLhs() ? op.getLhs() : getWord(op, 0, 64);
-  SmallVector<Value> arguments = {
-      lhs,
-      getWord(op, op.getLhsTransposed() ? 1 : 0, 64),
-      op.getRhs(),
-      getWord(op, op.getRhsTransposed() ? 1 : 0, 64),
-      op.getSumsMutable().get(),
-      getWord(op, llvm::to_underlying(type)),
-      getWord(op, op.getN()),
-      getWord(op, op.getLhs() ? 0 : 1)};
+  SmallVector<Value> arguments = {lhs,
+                                  getWord(op, op.getLhsTransposed() ? 1 : 0),
+                                  getType(op.getElement()),
+                                  op.getRhs(),
+                                  getWord(op, op.getRhsTransposed() ? 1 : 0),
+                                  getType(op.getRhsElement()),
+                                  op.getSumsMutable().get(),
+                                  getWord(op, op.getN()),
+                                  getWord(op, op.getLhs() ? 0 : 1, 64)};
   llvm::append_range(arguments, op.getHeld());
   rewriter.replaceOp(
       op, stop(op, Stop::StartProduct, rewriter.getI32Type(), arguments));

@@ -171,8 +171,8 @@ void hopper::waitForStores(KernelBuilder &k, int pending) {
 // Products
 //===----------------------------------------------------------------------===//
 
-GroupOperand hopper::describeMatrix(KernelBuilder &k, Value lines, Int bytes,
-                                    bool isAlongSteps) {
+GroupOperand hopper::describeMatrix(KernelBuilder &k, Type type, Value lines,
+                                    Int bytes, bool isAlongSteps) {
   // The fields count pieces: the start; from bit 16, the distance between
   // panels, which only lines along the side have; from bit 32, that between
   // atoms. Bit 62 selects the 128-byte swizzle.
@@ -183,7 +183,7 @@ GroupOperand hopper::describeMatrix(KernelBuilder &k, Value lines, Int bytes,
   Int start = k.toInt(lines) % addressBytes / pieceBytes + bytes / pieceBytes;
   auto [computed, added] = start.splitConstant();
   Value low = word(k, computed + (added + static_cast<int32_t>(fields)));
-  return {k.fromWords({low, word(k, fields >> 32)}, k.getI64Type()),
+  return {type, k.fromWords({low, word(k, fields >> 32)}, k.getI64Type()),
           isAlongSteps};
 }
 
@@ -194,11 +194,11 @@ Value hopper::zeroSums(KernelBuilder &k, Type type, int n) {
                                           SmallVector<Type>(count, type)));
 }
 
-Value hopper::startProduct(KernelBuilder &k, Type operandType,
-                           const GroupOperand &lhs, const GroupOperand &rhs,
-                           Value sums) {
-  return WarpgroupMmaOp::create(k, sums.getType(), operandType, lhs.descriptor,
-                                lhs.held, rhs.descriptor, sums,
+Value hopper::startProduct(KernelBuilder &k, const GroupOperand &lhs,
+                           const GroupOperand &rhs, Value sums) {
+  TypeAttr other = rhs.type == lhs.type ? nullptr : TypeAttr::get(rhs.type);
+  return WarpgroupMmaOp::create(k, sums.getType(), lhs.type, other,
+                                lhs.descriptor, lhs.held, rhs.descriptor, sums,
                                 !lhs.isAlongSteps, !rhs.isAlongSteps);
 }
 

@@ -95,22 +95,22 @@ void waitForStores(KernelBuilder &k, int pending);
 
 /// A factor of one instruction: in shared memory, or else `held` in words.
 struct GroupOperand {
+  mlir::Type type;
   mlir::Value descriptor;
   bool isAlongSteps = true;
   Values held;
 };
 
 /// The matrix that starts `bytes` after `lines`.
-GroupOperand describeMatrix(KernelBuilder &k, mlir::Value lines, Int bytes,
-                            bool isAlongSteps);
+GroupOperand describeMatrix(KernelBuilder &k, mlir::Type type,
+                            mlir::Value lines, Int bytes, bool isAlongSteps);
 
 /// A thread's share of the sums of a 64 x `n` matrix. Each 8 columns of a
 /// warp's 16 rows lie as the sum of its own matrix instruction does.
 mlir::Value zeroSums(KernelBuilder &k, mlir::Type type, int n);
 /// Starts to add the products of the next 32 bytes along the reduced axis.
-mlir::Value startProduct(KernelBuilder &k, mlir::Type operandType,
-                         const GroupOperand &lhs, const GroupOperand &rhs,
-                         mlir::Value sums);
+mlir::Value startProduct(KernelBuilder &k, const GroupOperand &lhs,
+                         const GroupOperand &rhs, mlir::Value sums);
 /// Groups the products that `body` starts.
 void groupProducts(KernelBuilder &k, llvm::function_ref<void()> body);
 /// Waits for all but the latest `pending` groups.
