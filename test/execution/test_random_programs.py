@@ -16,6 +16,7 @@ from random_programs import (
     generate,
     generate_batch,
     generate_decoding,
+    generate_float8_product,
     generate_indexing,
     generate_indexing_product,
     generate_inexact,
@@ -42,7 +43,7 @@ def pytest_generate_tests(metafunc):
     if "seed" in metafunc.fixturenames:
         name = metafunc.function.__name__
         count //= 2 if name.endswith("products") else 1
-        count //= 5 if "index" in name or "pack" in name else 1
+        count //= 5 if re.search("index|pack|float8", name) else 1
         metafunc.parametrize("seed", range(count))
 
 
@@ -137,6 +138,15 @@ def test_values_that_round(device, seed):
 
 def test_values_of_products(device, seed):
     case, options = generate_product(seed), product_options(seed)
+    show(case)
+    check_gaps(device, case, **options)
+    with_product_schedules(
+        seed, lambda s: check_gaps(device, case, schedule=s, **options)
+    )
+
+
+def test_values_of_float8_products(device, seed):
+    case, options = generate_float8_product(seed), product_options(seed)
     show(case)
     check_gaps(device, case, **options)
     with_product_schedules(

@@ -42,6 +42,49 @@ bool tenon::isContiguous(const Fusion &fusion, const Access &access,
   return fusion.space.getStride(access.offset, axis) == 1;
 }
 
+/// What divides each position along `axis` at which `term` changes; 0 if it
+/// does so only with another node.
+static int64_t getPeriod(const IndexSpace &space, const Term &term,
+                         AxisId axis) {
+  if (!space.getAxes({{term}})[axis])
+    return 0;
+  if (term.kind == Term::Kind::Axis)
+    return 1;
+  const Digit &digit = space.getDigits()[term.id];
+  if (digit.kind == Digit::Kind::Loaded)
+    return 0;
+  if (digit.kind != Digit::Kind::Quotient ||
+      space.getStride(digit.dividend, axis) != 1)
+    return 1;
+  int64_t period = digit.divisor.getFactor();
+  for (const Term &other : digit.dividend.terms)
+    if (!other.is(Term::Kind::Axis, axis))
+      period = std::gcd(period, other.scale.getFactor());
+  return period;
+}
+
+int tenon::getEqualRun(const Fusion &fusion, NodeId node,
+                       ArrayRef<AxisId> group, int limit) {
+  const IndexSpace &space = fusion.space;
+  Size inner = 1;
+  for (; !group.empty() && !fusion.nodes[node].axes[group.back()];
+       group = group.drop_back())
+    inner = inner * space.getSize(group.back());
+  if (group.empty())
+    return limit;
+
+  AxisId axis = group.back();
+  int64_t period = group.size() > 1 ? space.getSize(axis).getFactor() : 0;
+  for (NodeId id : fusion.getNeeded(node)) {
+    const Node &needed = fusion.nodes[id];
+    if (needed.kind == Node::Kind::Total && needed.axes[axis])
+      period = 1;
+    for (const Term &term : needed.access.offset.terms)
+      period = std::gcd(period, getPeriod(space, term, axis));
+  }
+  return static_cast<int>(std::gcd(limit, inner.getFactor() * period));
+}
+
 int tenon::getAlignedWidth(const Fusion &fusion, const Access &access,
                            AxisId axis, int limit) {
   if (!isContiguous(fusion, access, axis))

@@ -61,6 +61,11 @@ int64_t getDistance(const Fusion &fusion, const Access &access, AxisId axis);
 
 bool isContiguous(const Fusion &fusion, const Access &access, AxisId axis);
 
+/// A power of two, of at most `limit`, such that `node` is the same all along
+/// each aligned run of so many positions of `group`.
+int getEqualRun(const Fusion &fusion, NodeId node, llvm::ArrayRef<AxisId> group,
+                int limit);
+
 /// The widest vector along `axis`, of at most `limit` elements, that divides
 /// the axis and is aligned wherever `access` uses it.
 int getAlignedWidth(const Fusion &fusion, const Access &access, AxisId axis,

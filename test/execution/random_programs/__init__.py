@@ -10,7 +10,7 @@ import numpy as np
 
 from random_programs.indexing import Indexing
 from random_programs.packing import Packing
-from random_programs.patterns import DEPTHS, Patterns
+from random_programs.patterns import DEPTHS, SIDES, Patterns
 from random_programs.values import Tensor
 from support import FLOATS, place
 
@@ -217,6 +217,47 @@ class PackingGenerator(Generator, Packing):
         return [*super().epilogues(), self.decoding, self.quantization]
 
 
+class Float8Generator(Generator):
+    """Products of 8-bit floats, often with scales that blocks of them share."""
+
+    def scaled(self, sizes, dtypes):
+        """A factor whose last axis is K."""
+        b, (*batch, rows, k) = self.builder, sizes
+        x = self.argument(sizes, self.choice(dtypes))
+        if self.chance(0.4):
+            return x
+        down, along = (
+            self.choice([1, 1, 16, 48, 64]),
+            self.choice([16, 32, 64, 96, 128]),
+        )
+        counts = (*batch, -(-rows // down), -(-k // along))
+        scales = b.repeat(
+            self.argument(counts, "f32").value, {x.rank - 1: down, x.rank + 1: along}
+        )
+        scales = b.collapse(scales, [1] * len(batch) + [2, 2])
+        scales = b.slice(scales, [0] * x.rank, b.sizes(x.value), [1] * x.rank)
+        wide = b.cast("arith.extf", x.value, "f32")
+        return x._replace(value=b.op("arith.mulf", *self.sample([wide, scales], 2)))
+
+    def matrix_product(self, are_small=False):
+        self.is_wild = False
+        suffixes = self.choice([("FN", ""), ("FN", ""), ("FNUZ", "FNUZ")])
+        dtypes = [f"f8E4M3{suffixes[0]}", f"f8E5M2{suffixes[1]}"]
+        m, n, k = self.choice(SIDES), self.choice(SIDES), self.choice(DEPTHS)
+        batch = (2,) if self.chance(0.2) else ()
+        lhs = self.scaled((*batch, m, k), dtypes)
+
+        def product():
+            rhs = self.scaled((*batch, n, k), dtypes)
+            rhs = self.transposed(rhs, [0, 2, 1] if batch else [1, 0])
+            name = "batch_matmul" if batch else "matmul"
+            return self.contracted(name, lhs, rhs, "f32")
+
+        y = self.combined(product(), product()) if self.chance(0.15) else product()
+        self.tensors.clear()
+        return y
+
+
 def generate(seed):
     return Generator(seed).case()
 
@@ -227,6 +268,10 @@ def generate_inexact(seed):
 
 def generate_product(seed):
     return Generator(seed).product_case()
+
+
+def generate_float8_product(seed):
+    return Float8Generator(seed).product_case()
 
 
 def generate_batch(seed):

@@ -39,15 +39,16 @@ bool SmallProduct::match(Verifier &check, bool isFma) {
     Size size = fusion.space.getSize(side);
     return size.isConstant() && size.max() > 1 && size.max() <= maxSide;
   };
+  std::optional<Product> product =
+      Product::matchLone(fusion, check.target, isFma);
   return check.require(!axes.batch.empty() && isSmall(axes.m) &&
                            isSmall(axes.n) && isSmall(axes.k),
                        "batch needs several products, whose sides are fixed "
                        "and from 2 to " +
                            Twine(maxSide)) &&
-         check.require(
-             Product::matchLone(fusion, check.target, isFma).has_value(),
-             "batch needs fma or a matrix instruction, but " +
-                 check.target.arch + " has none for these factors");
+         check.require(product && !product->isScaled(),
+                       "batch needs fma or a matrix instruction, but " +
+                           check.target.arch + " has none for these factors");
 }
 
 SmallProduct::SmallProduct(const Fusion &fusion, const Target &target,
@@ -88,8 +89,8 @@ SmallProduct::SmallProduct(const Fusion &fusion, const Target &target,
     factor = list({side, K}, factors[side].lead, id);
     factor.node = id;
     factor.layout = &getLayout(side);
-    factor.type =
-        isFma ? getElementTypeOrSelf(fusion.nodes[id].value) : operandType;
+    factor.type = isFma ? getElementTypeOrSelf(fusion.nodes[id].value)
+                        : factors[side].type;
     factor.isAsync = target.hasAsyncCopy && factor.lead &&
                      findPlainLoad(fusion, id, factor.type);
   }

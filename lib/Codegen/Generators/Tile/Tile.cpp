@@ -18,9 +18,9 @@ void TileGenerator::listCandidates(Search &search) const {
   if (!product)
     return;
   // Only TF32 and f64 are ever slower than this, or worth avoiding.
-  const MatrixInstruction *rival =
-      findMatrixInstruction(fusion, *fusion.getReductions().front(), target);
-  if (rival && !rival->roundsToTF32 && !rival->isDouble())
+  if (std::optional<Product> rival = Product::matchLone(fusion, target);
+      rival && !rival->instruction.roundsToTF32 &&
+      !rival->instruction.isDouble())
     return;
   // Row streams many long rows in whole vectors, and a tile transposes them an
   // element at a time.

@@ -2,6 +2,7 @@
 
 #include "Generators/Tiled/Count.h"
 
+#include "Tile/Layouts.h"
 #include "Tile/SplitCost.h"
 
 #include <cmath>
@@ -16,6 +17,16 @@ constexpr int bankBytes = 4;
 /// Memory delivers pieces of this many bytes at its full rate.
 constexpr int longPiece = 512;
 
+/// Those that a thread needs in a round.
+static int countScales(const TiledProduct &product, const Tiling &tiling,
+                       int side) {
+  if (!product.isScaled())
+    return 0;
+  Deal sums(product.instruction.sum, side == 0 ? &Cell::row : &Cell::column);
+  return product.countScales(side, tiling.extent[side],
+                             tiling.part[side] / sums.countLanes());
+}
+
 /// The sums, the operands of two rounds, and what the copies hold.
 static int countRegisters(const TiledProduct &product, const Tiling &tiling) {
   constexpr int others = 16, temporaries = 16, granule = 8,
@@ -27,6 +38,7 @@ static int countRegisters(const TiledProduct &product, const Tiling &tiling) {
                    product.getLayout(side).size() * product.operandBytes;
     int copies = product.countCopies(tiling, side);
     int held = std::max(factor.width * factor.loadedBytes, 4);
+    operands += product.sumBytes * countScales(product, tiling, side);
     bytes += operands + (factor.isSkewed ? realigned + 6 * copies : 0);
     if (!product.hasOneSlab(tiling))
       bytes +=
@@ -143,6 +155,10 @@ static Resources countSlab(const TiledProduct &product, const Tiling &tiling) {
     // Neighbouring threads of an FMA share their reads.
     sharedBytes += read * bytes / (product.isFma() ? 2 : 1);
   }
+  // Each instruction's sums are then added to the totals.
+  if (product.instruction.hasNarrowSum || product.isScaled())
+    slots += 1.0 * tiling.extent[0] * tiling.extent[1] * tiling.depth /
+             product.instruction.k;
   issue(&Prices::tileSlot, slots);
   issue(&Prices::tileCopySlots, copies);
   slab.add(Limit::Local, &Prices::tileSharedByte, sharedBytes);

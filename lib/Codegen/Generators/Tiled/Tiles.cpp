@@ -25,6 +25,7 @@
 
 #include "Generators/Tiled/BlockLayouts.h"
 #include "Generators/Tiled/SkewedSlabs.h"
+#include "Tile/SumScales.h"
 #include "Tile/TileEpilogue.h"
 #include "Tile/WorkOrder.h"
 
@@ -68,7 +69,9 @@ private:
     return tiling.depth / tiling.slices / product.instruction.k;
   }
 
-  /// The operands of a round: those of the left factor, then the right.
+  void findScales();
+  /// The operands of a round: those of the left factor, those of the right, and
+  /// any scales.
   Values read(Int nth, int round);
   void multiply(ValueRange operands, MutableArrayRef<Value> sums);
   Values readAhead(Int nth, Values operands, MutableArrayRef<Value> sums);
@@ -84,6 +87,8 @@ private:
   PerSide<FragmentLayout> reads;
   PerSide<Place> firstReads;
   PerSide<std::unique_ptr<Slabs>> slabs;
+  std::optional<SumScales> scales;
+  Int slice; ///< This thread's, if there are scales.
   int threads, stageBytes = 0;
   size_t lhsOperands = 0;
   Int begin, end; ///< The block's slabs.
@@ -108,6 +113,19 @@ Tile::Tile(const Kernel &kernel, const Tiling &tiling, const Point &batch,
                                                   product, tiling, side, start);
     stageBytes += product.getSlabBytes(tiling, side);
   }
+  if (product.isScaled())
+    findScales();
+}
+
+void Tile::findScales() {
+  auto [row, column] = locateElement(k, layouts.sums);
+  slice = row / tiling.extent[0];
+  Place first = {spans[0].first + row % tiling.extent[0],
+                 spans[1].first + column};
+  SmallVector<SumScales::Sum, 0> sums;
+  for (int element : llvm::seq(layouts.sums.size()))
+    sums.push_back({layouts.sums.locate(0, element)});
+  scales.emplace(values, product, batch, tiling.extent, first, sums);
 }
 
 /// The last slab comes first. It also stands for those past the end, since a
@@ -195,6 +213,11 @@ Values Tile::read(Int nth, int round) {
                                      slabs[side]->getMatrix(), reads[side],
                                      firstReads[side], step, getStage(nth)));
   }
+  if (scales) {
+    int run = product.getScaleRun(tiling.depth);
+    Int own = slice * product.instruction.k / run * run;
+    operands.append(scales->load(getSteps(nth), own + step / run * run));
+  }
   return operands;
 }
 
@@ -203,14 +226,21 @@ Values Tile::read(Int nth, int round) {
 void Tile::multiply(ValueRange operands, MutableArrayRef<Value> sums) {
   auto [rows, columns] = layouts.instructions;
   ValueRange lhs = operands.take_front(lhsOperands);
-  ValueRange rhs = operands.drop_front(lhsOperands);
+  ValueRange loaded = operands.take_back(scales ? scales->size() : 0);
+  ValueRange rhs = operands.drop_front(lhsOperands).drop_back(loaded.size());
   size_t perRow = lhs.size() / rows, perColumn = rhs.size() / columns;
   for (int row : llvm::seq(rows))
     for (int nth : llvm::seq(columns)) {
       int column = row % 2 == 0 ? nth : columns - 1 - nth;
-      Value &sum = sums[row * columns + column];
-      sum = instruction.multiply(lhs.slice(row * perRow, perRow),
-                                 rhs.slice(column * perColumn, perColumn), sum);
+      size_t index = row * columns + column;
+      Value &sum = sums[index];
+      Value result =
+          instruction.multiply(lhs.slice(row * perRow, perRow),
+                               rhs.slice(column * perColumn, perColumn),
+                               scales ? instruction.getZero() : sum);
+      sum = scales ? scales->add(index * product.instruction.sum.size(), loaded,
+                                 result, sum)
+                   : result;
     }
 }
 
