@@ -147,8 +147,10 @@ class Builder:
         return self._emit(result, f"{name} {x.name} : {x.type} to {result.type}")
 
     def bitcast(self, x: Value, dtype: str) -> Value:
-        """The same bits as another type of that width."""
-        return self.cast("arith.bitcast", x, dtype)
+        """The same bits as a type of that width. Even to its own, it makes an unsigned
+        array readable as signed."""
+        result = x._replace(dtype=dtype)
+        return self._emit(result, f"arith.bitcast {x.name} : {x.type} to {result.type}")
 
     def convert(
         self, x: Value, dtype: str, *, from_unsigned: bool, to_unsigned: bool
@@ -186,6 +188,12 @@ class Builder:
         """A scalar."""
         scalar = Value("", (), dtype, is_scalar=True)
         return self._emit(scalar, f"arith.constant {_literal(number, dtype)} : {dtype}")
+
+    def dense(self, elements: Sequence[float], dtype: str) -> Value:
+        """A constant vector."""
+        vector = Value("", (len(elements),), dtype)
+        spelled = ", ".join(_literal(number, dtype) for number in elements)
+        return self._emit(vector, f"arith.constant dense<[{spelled}]> : {vector.type}")
 
     def index(self, number: int) -> Value:
         return self.constant(number, "index")

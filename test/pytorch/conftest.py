@@ -28,6 +28,11 @@ def _fresh_start(torch):
 
 
 @pytest.fixture
+def transformers():
+    return pytest.importorskip("transformers", reason="needs transformers")
+
+
+@pytest.fixture
 def ran(monkeypatch):
     """The text of each program that the backend's op has run, in order."""
     from backend_support import record_programs

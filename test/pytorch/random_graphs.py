@@ -30,8 +30,8 @@ LAYERS = {
     "softmax": lambda x, y, w, s: x.softmax(-1) * 5,
     "layer_norm": lambda x, y, w, s: F.layer_norm(x, [WIDTH], s),
     "rms_norm": lambda x, y, w, s: x * (x * x + 0.01).mean(-1, keepdim=True).rsqrt(),
-    "flip": lambda x, y, w, s: x.flip(-1) + y,  # Tenon lacks this and the next.
-    "lgamma": lambda x, y, w, s: torch.lgamma(x * x + 1),
+    "flip": lambda x, y, w, s: x.flip(-1) + y,  # Not taken in training.
+    "lgamma": lambda x, y, w, s: torch.lgamma(x * x + 1),  # Tenon lacks it.
 }
 KINKED = {"relu", "ties"}
 """Rounding decides on which side an element falls, and so changes its gradient."""

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 from backend_support import compiled
 from tenon.torch import _op
-from tenon.torch._backend import decompositions
+from tenon.torch._decompositions import decompositions
 from tenon.torch._pass import take_regions
 
 aten = torch.ops.aten
@@ -55,6 +55,7 @@ FUNCTIONS = {
     "apart": lambda x, i, j: x[None].expand(2, -1, -1, -1)[:, i, :, j.int()],
     "index_select": lambda x, i, j: x.index_select(-1, j[1]),
     "gather": lambda x, i, j: x[0].gather(-1, j),
+    "flip": lambda x, i, j: x.flip(0, -1),
     "index_copy": lambda x, i, j: x.index_copy(1, j[0], x[:, :3] + 1),
     "index_put": lambda x, i, j: put(x, (ALL, i), x[0, 0]),
     "put apart": lambda x, i, j: put(x[None], (ALL, i, ALL, j[0]), x[:3, None, :, 0]),

@@ -18,7 +18,7 @@ from tenon import _testing
 from tenon.torch import _op
 from tenon.torch._aten import LOWERINGS, Kind
 from tenon.torch._pass import take_regions
-from tenon.torch._program import ELEMENT_TYPES, Program, UnsupportedError
+from tenon.torch._program import ELEMENT_TYPES, Program, UnsupportedError, is_minifloat
 from tenon.torch._translate import fake, tensor_inputs, translate
 
 aten = torch.ops.aten
@@ -26,7 +26,7 @@ aten = torch.ops.aten
 
 def run_alone(function, *tensors):
     """The whole of a function as one program, with no reduction needed."""
-    module = make_fx(function)(*tensors)
+    module = make_fx(function, {aten.detach.default: aten.alias})(*tensors)
     nodes = [node for node in module.graph.nodes if node.op == "call_function"]
     program = Program(exact=False)
     text = program.builder.finish(translate(program, nodes)[nodes[-1]].value)
@@ -44,7 +44,12 @@ def operand(dtype, place, shape=(3, 17)):
 
 
 def is_plain(op):
-    return LOWERINGS[op].kind is Kind.POINTWISE and op.namespace == "aten"
+    is_pointwise = LOWERINGS[op].kind is Kind.POINTWISE and op.namespace == "aten"
+    return (
+        is_pointwise
+        and op._overloadname not in ("Tensor_mode", "Scalar_mode")
+        and op is not aten.remainder.Scalar
+    )
 
 
 @pytest.mark.parametrize("op", sorted(filter(is_plain, LOWERINGS), key=str), ids=str)
@@ -68,12 +73,17 @@ def test_pointwise(op, place):
         if op is aten.where.self:
             tensors = [operand(torch.bool, place), operand(dtype, place), tensors[1]]
         numbers = [number] * (len(parameters) - len(tensors))
+
+        def function(*x, numbers=numbers):
+            is_reversed = str(parameters[0].type) != "Tensor"
+            return op(*numbers, *x) if is_reversed else op(*x, *numbers)
+
         try:
-            expected = op(*tensors, *numbers)
+            expected = function(*tensors)
         except RuntimeError:
             continue
         try:
-            result = run_alone(lambda *x, numbers=numbers: op(*x, *numbers), *tensors)
+            result = run_alone(function, *tensors)
         except UnsupportedError:
             assert not expected.is_floating_point()
             continue
@@ -82,16 +92,56 @@ def test_pointwise(op, place):
     assert checked
 
 
+@pytest.mark.parametrize("divisor", [1, 7, 16])
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int32], ids=str)
+def test_integer_division(dtype, divisor, place):
+    x = torch.arange(-128, 128, device=place).to(dtype)
+    for function in (
+        lambda x: torch.div(x, divisor, rounding_mode="floor"),
+        lambda x: x % divisor,
+    ):
+        assert torch.equal(run_alone(function, x), function(x))
+
+
+@pytest.mark.parametrize("source", [torch.uint8, torch.bfloat16, torch.int32], ids=str)
+def test_reinterpretations(source, place):
+    x = torch.randint(64, (3, 16), device=place).byte().view(source)
+    for target in (torch.int8, torch.float8_e5m2, torch.half, torch.float, torch.int64):
+        result = run_alone(functools.partial(view_as, target), x)
+        assert torch.equal(result.view(source), x), target
+
+
+def view_as(dtype, x):
+    return x.view(dtype)
+
+
 def convert_to(dtype, x):
     return torch.ops.prims.convert_element_type.default(x, dtype)
 
 
-@pytest.mark.parametrize("source", ELEMENT_TYPES, ids=str)
+MINIFLOATS = [*filter(is_minifloat, ELEMENT_TYPES)]
+OTHER_TYPES = [dtype for dtype in ELEMENT_TYPES if dtype not in MINIFLOATS]
+
+
+@pytest.mark.parametrize("dtype", MINIFLOATS, ids=str)
+def test_conversions_of_8_bit_floats(dtype, place):
+    """Every code, and every positive bf16. Whether they saturate depends on PyTorch."""
+    codes = torch.arange(256, device=place).byte().view(dtype)
+    floats = torch.arange(0x80, 0x8000, device=place).short().view(torch.bfloat16)
+    wider = torch.float16, torch.bfloat16, torch.float32, torch.float8_e5m2
+    for x, target in [(floats, dtype), *((codes, x) for x in wider if x != dtype)]:
+        result = run_alone(functools.partial(convert_to, target), x)
+        assert_close(
+            result.float(), x.to(target).float(), rtol=0, atol=0, equal_nan=True
+        )
+
+
+@pytest.mark.parametrize("source", OTHER_TYPES, ids=str)
 def test_conversions(source, place):
     x = make_tensor(40, dtype=source, device=place, low=0, high=120)
     x = x if source in (torch.bool, torch.uint8) else x - 60
     x = x * 2 if source == torch.uint8 else x
-    for target in ELEMENT_TYPES.keys() - {source}:
+    for target in {*OTHER_TYPES} - {source}:
         # A negative float is outside what an unsigned type defines.
         y = x.abs() if (x.is_floating_point() and target == torch.uint8) else x
         result = run_alone(functools.partial(convert_to, target), y)

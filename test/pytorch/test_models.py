@@ -9,11 +9,6 @@ import tenon.torch
 from backend_support import assert_all_taken, compiled, count_products, count_reductions
 
 
-@pytest.fixture
-def transformers():
-    return pytest.importorskip("transformers", reason="needs transformers")
-
-
 @pytest.mark.deep
 def test_distilgpt2_generates_the_same_tokens(transformers, place, ran):
     name = "distilbert/distilgpt2"

@@ -13,9 +13,9 @@ from torch.utils._pytree import tree_flatten, tree_unflatten
 
 import tenon.torch
 from backend_support import compiled, count_products, count_reductions
-from tenon.torch._backend import decompositions
+from tenon.torch._decompositions import decompositions
 from tenon.torch._pass import take_regions
-from tenon.torch._program import ELEMENT_TYPES
+from tenon.torch._program import ELEMENT_TYPES, is_minifloat
 
 PRODUCTS = "mm bmm addmm baddbmm mv addmv dot matmul nn.functional.linear".split()  # noqa: SIM905
 REDUCTIONS = "sum prod mean var amax amin argmax argmin any all".split()  # noqa: SIM905
@@ -123,7 +123,11 @@ def assert_ran_in_tenon(case, decisions, programs):
         assert all(decision.taken for decision in decisions), (case.summary, decisions)
 
 
-@pytest.mark.parametrize("dtype", ELEMENT_TYPES, ids=lambda dtype: str(dtype)[6:])
+@pytest.mark.parametrize(
+    "dtype",
+    [dtype for dtype in ELEMENT_TYPES if not is_minifloat(dtype)],
+    ids=lambda dtype: str(dtype)[6:],
+)
 @pytest.mark.parametrize("name", PRODUCTS + REDUCTIONS + NORMS)
 def test_samples(name, dtype, place, ran, pytestconfig, record_property):
     cases = [Case(*pair) for pair in samples_of(name, dtype, place)]

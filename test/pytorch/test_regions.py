@@ -9,7 +9,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn.functional import gelu, layer_norm, linear, silu
 
 from tenon.torch import _crossover, _op
-from tenon.torch._backend import decompositions
+from tenon.torch._decompositions import decompositions
 from tenon.torch._estimates import estimate
 from tenon.torch._pass import take_regions
 
@@ -226,16 +226,10 @@ def test_nothing_is_taken_on_a_gpu_that_tenon_cannot_open():
     ("function", "name"),
     [
         (
-            lambda a, s: torch._scaled_mm(
-                *(x.to(torch.float8_e4m3fn) for x in (a, a.T)),
-                *[s.float().sum()] * 2,
-                out_dtype=a.dtype,
+            lambda a, s: torch._weight_int4pack_mm_for_cpu(
+                a, a[:, :16].byte(), 32, s.view(1, -1, 1).expand(1, 32, 2)
             ),
-            "_scaled_mm(float8_e4m3fn[32, 32], ",
-        ),
-        (
-            lambda a, s: torch._weight_int8pack_mm(a, a.to(torch.int8), s),
-            "_weight_int8pack_mm(bf16[32, 32], i8[32, 32], bf16[32])",
+            "_weight_int4pack_mm_for_cpu(bf16[32, 32], i8[32, 16], ",
         ),
         (lambda a, s: torch.conv1d(a, a[..., None]), "convolution("),
     ],
@@ -248,9 +242,9 @@ def test_the_report_has_the_products_that_tenon_lacks(function, name):
 
 def test_the_report_says_when_an_operand_is_written_first():
     def function(x, w):
-        return x @ w.to(torch.float8_e4m3fn).to(x.dtype).T, x @ w.abs()
+        return x @ w.lgamma().T, x @ w.abs()
 
     decisions, _ = decide(function, (2, 64), (64, 64))
     assert [each.reason.split("; ")[1:] for each in decisions] == [
-        ["Inductor first writes out bf16[64, 64], by convert_element_type"]
+        ["Inductor first writes out bf16[64, 64], by lgamma"]
     ]

@@ -7,7 +7,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 from backend_support import compiled
 from tenon.torch import _op
-from tenon.torch._backend import decompositions
+from tenon.torch._decompositions import decompositions
 from tenon.torch._pass import take_regions
 
 

@@ -8,26 +8,15 @@ import torch
 from torch._dynamo import compiled_autograd
 from torch._inductor import config
 from torch._inductor.compile_fx import compile_fx, compile_fx_inner
-from torch._inductor.decomposition import select_decomp_table
 from torch._subclasses import FakeTensor
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 from torch.utils._pytree import tree_leaves
 
 from tenon.torch._artifact import Artifact
-from tenon.torch._aten.table import aten
-from tenon.torch._pass import Settings, TenonPartitioner, TenonPass
+from tenon.torch._decompositions import decompositions, differentiable
+from tenon.torch._pass import Settings, TenonJointPass, TenonPartitioner, TenonPass
 from tenon.torch._report import Decision, publish
 from tenon.torch._translate import why_closed
-
-
-def decompositions() -> dict[Any, Any]:
-    """Inductor's, except those that would turn a thin product into something else."""
-    products = (aten.mm, aten.bmm, aten.addmm)
-    return {
-        op: decompose
-        for op, decompose in select_decomp_table().items()
-        if getattr(op, "overloadpacket", None) not in products
-    }
 
 
 def _compile_traced(*args: Any, get_decomp_fn: Any = None, **kwargs: Any) -> Any:
@@ -103,17 +92,19 @@ def compile_graph(
         settings = Settings(simulate, force, _is_repeated())
         hooks: dict[str, Any] = {"post_grad_custom_pre_pass": TenonPass}
         if simulate or gpus:  # Otherwise the pass has only a report to make.
+            hooks["joint_custom_pre_pass"] = TenonJointPass
             hooks["custom_partitioner_fn"] = TenonPartitioner
             # Padding would hide odd sizes, which Tenon takes as they are.
             patches.setdefault("shape_padding", False)
             with config.patch({k: patches[k] for k in patches.keys() & config._config}):
-                arguments["decompositions"] = decompositions()
+                arguments["decompositions"] = decompositions(simulate=simulate)
         for slot, hook in hooks.items():
             patches[slot] = hook(patches.get(slot, getattr(config, slot)), settings)
 
-    compiled: Callable[..., Any] = compile_fx(
-        graph, example_inputs, _compile_traced, patches, **arguments
-    )
+    with differentiable(arguments.get("decompositions", {})):
+        compiled: Callable[..., Any] = compile_fx(
+            graph, example_inputs, _compile_traced, patches, **arguments
+        )
     if torch._functorch.config.bundled_autograd_cache:
         return Artifact(compiled, getattr(graph, "_backend_id", ""))
     return compiled

@@ -14,6 +14,8 @@ from tenon.torch._peers import H100, Library, Pass, Peers
 
 _VECTOR = 16
 """The bytes to which the library wants rows aligned."""
+_DECODED_ROWS = 128
+"""Up to so many, Tenon stores no decoded factor."""
 
 
 def _bytes(element: str) -> int:
@@ -48,6 +50,8 @@ class Product(NamedTuple):
     """By how much that multiplies Tenon's time."""
     epilogue_kernels: int = 0
     """Those that it adds to Tenon's."""
+    decodes: bool = False
+    """Whether a factor has a decoder, whose result the library needs in memory."""
 
     @property
     def factor_traffic(self) -> int:
@@ -117,6 +121,8 @@ class Product(NamedTuple):
         return 1.1 if has_epilogue else MARGIN if self.batch * self.m <= 2048 else 1
 
     def judge(self) -> Verdict:
+        if self.decodes and min(self.m, self.n) <= _DECODED_ROWS:
+            return Verdict(True, "it decodes a factor that Inductor would write out")
         ours, theirs, launches = self.estimate(), self.library_time(), 1
         if ours and self.epilogue_traffic:
             ours = dataclasses.replace(
@@ -126,7 +132,7 @@ class Product(NamedTuple):
             )
             traffic = int(self.epilogue_traffic * self.batch * self.m * self.n)
             theirs, launches = theirs + H100.kernel(Pass(traffic)), 2
-        favoured = self.is_thin or (launches > 1 and self.is_short)
+        favoured = self.is_thin or self.decodes or (launches > 1 and self.is_short)
         lenience = self._lenience(has_epilogue=launches > 1)
         taken, reason = compare(
             self.chip, ours, theirs, launches, favoured=favoured, lenience=lenience

@@ -1,7 +1,7 @@
 """The marks by which a forward and a backward graph compute equal values alike.
 
-`_recomputation.py` sets them. They travel in the nodes' `meta` to the pass, which
-sees each graph by itself.
+`_recomputation.py` and `_decoding.py` set them. They travel in the nodes' `meta` to
+the pass, which sees each graph by itself.
 """
 
 import enum
@@ -40,6 +40,24 @@ def demand_rounding(node: Any) -> None:
     node.meta["tenon_rounds"] = True
 
 
+def is_decoding(node: Any) -> bool:
+    """Whether it is part of a factor's decoder."""
+    return "tenon_decodes" in node.meta
+
+
+def mark_decoding(node: Any) -> None:
+    node.meta["tenon_decodes"] = True
+
+
+def elements_of(node: Any) -> list[float]:
+    """Of a small constant in a decoder."""
+    return list(node.meta["tenon_elements"])
+
+
+def keep_elements(node: Any, elements: list[float]) -> None:
+    node.meta["tenon_elements"] = elements
+
+
 def mark_training(graph: Any) -> None:
     for node in graph.nodes:
         node.meta["tenon_trains"] = True
@@ -50,7 +68,8 @@ def is_training(graph: Any) -> bool:
 
 
 def marks(graph: Any) -> list[str]:
-    return [f"{x} {duty_of(x)} {must_be_rounded(x)}" for x in graph.nodes]
+    questions = str, duty_of, must_be_rounded, is_decoding
+    return [str(ask(node)) for node in graph.nodes for ask in questions]
 
 
 def traced_operands(node: Any) -> list[Any]:

@@ -11,10 +11,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 from tenon._function import Estimate
-from tenon.torch._aten import Kind, attention, indexing
+from tenon.torch._aten import Kind, attention, indexing, products
 from tenon.torch._aten.table import aten
 from tenon.torch._crossover import Product
-from tenon.torch._duties import traced_operands
+from tenon.torch._duties import is_decoding, traced_operands
 from tenon.torch._estimates import Operand, Verdict, compare, estimate
 from tenon.torch._groups import Group, Grouping
 from tenon.torch._peers import H100, Pass
@@ -132,12 +132,14 @@ def _layout(matrix: Any) -> tuple[Size, str]:
 
 
 def _product(node: Node) -> Product:
-    a, b = traced_operands(node)[-2:]
+    a, b = products.factors(node, traced_operands(node))
     *batch, m, k = shape_of(a)
     (left_pitch, left), (right_pitch, right) = _layout(a), _layout(b)
     types = ELEMENT_TYPES[a.dtype], ELEMENT_TYPES[fake(node).dtype]
     sizes = count(batch), m, shape_of(b)[-1], k, left_pitch, right_pitch
-    return Product(*sizes, left + right, *types, precision(), chip_of(a.device))
+    product = Product(*sizes, left + right, *types, precision(), chip_of(a.device))
+    factors = products.factors(node, node.args)
+    return product._replace(decodes=any(map(is_decoding, factors)))
 
 
 def _with_epilogue(grouping: Grouping, node: Node, epilogue: Group) -> Product:
@@ -147,7 +149,7 @@ def _with_epilogue(grouping: Grouping, node: Node, epilogue: Group) -> Product:
     """
     product = _product(node)
     group = [x.nodes[0] for x in epilogue.producers if epilogue.is_epilogue_of(x)]
-    if any(_product(other) != product for other in group):
+    if product.decodes or any(_product(other) != product for other in group):
         return product
     sizes = [*product[:6], _traffic(grouping, epilogue.nodes)]
     (*known, traffic), fused = next(_estimates(grouping, group + epilogue.nodes, sizes))
@@ -177,6 +179,14 @@ def streams(node: Node) -> bool:
 
     return node.target in attention.OVERLOADS or all(
         x.is_thin and is_small(x) for x in map(Product._make, samples(_product(node)))
+    )
+
+
+def keeps_up(node: Node) -> bool:
+    """Whether at no size a product clearly loses to the library's."""
+    return node.target in attention.OVERLOADS or all(
+        compare(x.chip, x.estimate(), x.library_time(), 1, favoured=True).taken
+        for x in map(Product._make, samples(_product(node)))
     )
 
 

@@ -16,7 +16,7 @@ from torch._inductor import config, lowering
 
 from tenon.torch._aten import Kind
 from tenon.torch._aten.table import aten
-from tenon.torch._duties import is_training
+from tenon.torch._duties import is_decoding, is_training
 from tenon.torch._translate import Node, is_item, is_tensor, kind_of, why_unsupported
 
 
@@ -52,7 +52,7 @@ class Group:
         return [node for node in self.nodes if kind_of(node) is Kind.REDUCTION]
 
 
-def _inductor_fuses(node: Node) -> bool:
+def inductor_fuses(node: Node) -> bool:
     target = node.target
     is_generated = target in lowering.lowerings and target not in lowering.fallbacks
     return is_tensor(node) and is_generated and target is not aten.convolution.default
@@ -90,14 +90,17 @@ class Grouping:
         return list(dict.fromkeys(self.group_of.values()))
 
     def is_view(self, node: Node) -> bool:
-        return kind_of(node) is Kind.VIEW and not self.why_unsupported(node)
+        """Whether each region that reads it repeats it, as it does a decoder."""
+        return is_decoding(node) or (
+            kind_of(node) is Kind.VIEW and not self.why_unsupported(node)
+        )
 
     def is_fusable(self, node: Node) -> bool:
         """Whether it is an elementwise op or a reduction, to either compiler."""
         if is_item(node):
             return kind_of(node.args[0]) is Kind.REDUCTION
         return kind_of(node) is not Kind.PRODUCT and (
-            kind_of(node) is not None or _inductor_fuses(node)
+            kind_of(node) is not None or inductor_fuses(node)
         )
 
     def sources(self, node: Node) -> list[Node]:

@@ -1,5 +1,6 @@
-"""What Inductor calls: the partitioner of a training graph, and the pass over each."""
+"""What Inductor calls: the partitioner of a training graph, and the passes."""
 
+import abc
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,8 +14,14 @@ from torch._inductor.custom_graph_pass import (
 )
 
 import tenon
+from tenon.torch._decoding import (
+    ask_to_decode_again,
+    mark_decoders,
+    protect_conversions,
+)
 from tenon.torch._duties import marks
 from tenon.torch._groups import Grouping
+from tenon.torch._masks import restore_masks
 from tenon.torch._plan import Plan
 from tenon.torch._recomputation import agree, ask_to_save, assume_repeated
 from tenon.torch._report import Decision, is_reporting, publish
@@ -37,6 +44,8 @@ class Settings(NamedTuple):
 def take_regions(graph: Any, *, simulate: bool, force: bool) -> list[Decision]:
     """Replaces the regions that are worth it with calls of `tenon::region`."""
     graph.eliminate_dead_code()
+    restore_masks(graph)
+    mark_decoders(graph, simulate=simulate)
     plan = Plan(Grouping(graph, simulate=simulate, force=force))
     decisions = plan.decisions()
     plan.apply()
@@ -44,7 +53,7 @@ def take_regions(graph: Any, *, simulate: bool, force: bool) -> list[Decision]:
     return decisions
 
 
-class TenonPass(_InferenceAwarePass or CustomGraphPass):  # type: ignore[misc]
+class _Pass(_InferenceAwarePass or CustomGraphPass):  # type: ignore[misc]
     """Runs after `earlier`, the pass or passes that the user had in its slot."""
 
     def __init__(self, earlier: Any, settings: Settings) -> None:
@@ -56,10 +65,10 @@ class TenonPass(_InferenceAwarePass or CustomGraphPass):  # type: ignore[misc]
         for each in self._earlier:
             is_aware = context and isinstance(each, _InferenceAwarePass)
             each(graph, **(context if is_aware else {}))
-        simulate, force, is_repeated = self._settings
-        if is_repeated:
-            assume_repeated(graph)
-        publish(take_regions(graph, simulate=simulate, force=force))
+        self._run(graph)
+
+    @abc.abstractmethod
+    def _run(self, graph: Any) -> None: ...
 
     def uuid(self) -> Any:
         """What Inductor's cache must tell apart; None keeps the cache out."""
@@ -69,6 +78,21 @@ class TenonPass(_InferenceAwarePass or CustomGraphPass):  # type: ignore[misc]
         sources = sorted(map(str, Path(tenon.__file__).parent.rglob("*.py")))
         ours = tenon.__version__, get_hash_for_files((*sources,))
         return ours, theirs, (*self._settings,), precision()
+
+
+class TenonJointPass(_Pass):
+    """Comes before Inductor's own rewrites."""
+
+    def _run(self, graph: Any) -> None:
+        protect_conversions(graph)
+
+
+class TenonPass(_Pass):
+    def _run(self, graph: Any) -> None:
+        simulate, force, is_repeated = self._settings
+        if is_repeated:
+            assume_repeated(graph, simulate=simulate)
+        publish(take_regions(graph, simulate=simulate, force=force))
 
 
 class TenonPartitioner(CustomPartitionerFn):  # type: ignore[misc]
@@ -81,9 +105,11 @@ class TenonPartitioner(CustomPartitionerFn):  # type: ignore[misc]
 
     def __call__(self, joint: Any, inputs: Any, **options: Any) -> Any:
         partition = self._earlier or min_cut_rematerialization_partition
+        simulate, force, _ = self._settings
+        mark_decoders(joint.graph, simulate=simulate)
+        ask_to_decode_again(joint.graph)
         ask_to_save(joint.graph)
         modules = forward, backward = partition(joint, inputs, **options)
-        simulate, force, _ = self._settings
         agree(forward.graph, backward.graph, simulate=simulate, force=force)
         for module in modules:
             module.meta["tenon_agreed"] = True
@@ -91,7 +117,7 @@ class TenonPartitioner(CustomPartitionerFn):  # type: ignore[misc]
             for body in module.modules():
                 is_graph = isinstance(body, torch.fx.GraphModule)
                 if is_graph and "tenon_agreed" not in body.meta:
-                    assume_repeated(body.graph)
+                    assume_repeated(body.graph, simulate=simulate)
             self._marks += marks(module.graph)
         return modules
 

@@ -8,6 +8,8 @@ import torch
 
 from tenon.torch._aten import Kind
 from tenon.torch._chains import chain
+from tenon.torch._decompositions import is_sum_to_inductor, restate_as_sum
+from tenon.torch._duties import duty_of
 from tenon.torch._groups import Grouping
 from tenon.torch._program import ELEMENT_TYPES, UnsupportedError, shape_of, type_name
 from tenon.torch._regions import Partition, Region
@@ -81,6 +83,9 @@ class Plan:
 
     def apply(self) -> None:
         self._replacer.apply(with_settled_inputs(self.replacements))
+        for node in [*filter(is_sum_to_inductor, self._grouping.graph.nodes)]:
+            if not (duty_of(node) or self._grouping.why_unsupported(node)):
+                restate_as_sum(node)
 
     def decisions(self) -> list[Decision]:
         """About every product and reduction. Ask before `apply`."""

@@ -27,6 +27,15 @@ ELEMENT_TYPES = {
 }
 """PyTorch has few ops for wider unsigned integers."""
 
+_SATURATING = {
+    dtype
+    for dtype in ELEMENT_TYPES
+    if dtype.is_floating_point
+    and dtype.itemsize == 1
+    and torch.tensor(math.inf, device="cpu").to(dtype).float().isfinite()
+}
+"""The 8-bit floats to which this release of PyTorch converts without overflow."""
+
 
 class UnsupportedError(Exception):
     """Says why an op stays with Inductor."""
@@ -60,13 +69,17 @@ def is_short(dtype: DType) -> bool:
     return dtype in (torch.float16, torch.bfloat16)
 
 
+def is_minifloat(dtype: DType) -> bool:
+    return bool(dtype.is_floating_point and dtype.itemsize == 1)
+
+
 def is_unsigned(dtype: DType) -> bool:
     return dtype in (torch.bool, torch.uint8)
 
 
 def widened(dtype: DType) -> DType:
     """The type in which PyTorch computes for `dtype`."""
-    return torch.float32 if is_short(dtype) else dtype
+    return torch.float32 if is_short(dtype) or is_minifloat(dtype) else dtype
 
 
 class Program:
@@ -78,6 +91,8 @@ class Program:
     def __init__(self, exact: bool) -> None:
         self.builder = Graph()
         self.exact = exact
+        self.decodes = False
+        """Whether the op being written is a decoder's, and so rounds as eager mode."""
         self.size_arguments: list[Size] = []
         self._axes: dict[Size, tuple[Value, int]] = {}
         self._indices: dict[Size, Value] = {}
@@ -133,6 +148,10 @@ class Program:
         scalar = self.builder.constant(number, ELEMENT_TYPES[dtype])
         return Tensor(self.builder.splat(scalar, self.indices(shape)), shape, dtype)
 
+    def literal(self, elements: Sequence[float], like: Any) -> Tensor:
+        value = self.builder.dense(elements, ELEMENT_TYPES[like.dtype])
+        return self.reshape(Tensor(value, (len(elements),), like.dtype), shape_of(like))
+
     def op(self, name: str, x: Tensor, *others: Any) -> Tensor:
         """Arithmetic in the shape and type of `x`, to which the others are fitted."""
         operands = [self.fit(y, x.shape, widened(x.dtype)) for y in (x, *others)]
@@ -156,8 +175,18 @@ class Program:
             raise UnsupportedError(f"Tenon has no element type for {dtype}")
         if dtype == x.dtype:
             return x
-        # Both 16-bit types hold every byte.
-        held = dtype if x.dtype.itemsize == 1 else widened(dtype)
+        if (x.dtype, dtype) == (torch.uint8, torch.int8):
+            # Or else Tenon would refuse to read an unsigned array as signed.
+            return Tensor(self.builder.bitcast(x.value, "i8"), x.shape, dtype)
+        if is_minifloat(dtype):
+            x = self.convert(x, torch.float32)
+            if dtype in _SATURATING:
+                x = self.op("arith.minimumf", x, torch.finfo(dtype).max)
+                x = self.op("arith.maximumf", x, torch.finfo(dtype).min)
+            return self._held_in(x, dtype)._replace(dtype=dtype)
+        # Both 16-bit types hold every byte, but f16 has few powers of two.
+        is_lost = (x.dtype, dtype) == (torch.float8_e8m0fnu, torch.float16)
+        held = dtype if x.dtype.itemsize == 1 and not is_lost else widened(dtype)
         return self._held_in(x, held)._replace(dtype=dtype)
 
     def narrow(self, x: Tensor) -> Tensor:

@@ -21,8 +21,9 @@ import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils.checkpoint import CheckpointPolicy
 
-from tenon.torch._aten import Kind, attention
+from tenon.torch._aten import Kind, attention, products
 from tenon.torch._aten.table import aten, prims
+from tenon.torch._decoding import mark_decoders
 from tenon.torch._duties import (
     Duty,
     assign,
@@ -65,7 +66,7 @@ def _op(node: Node) -> Any:
 
 
 def _is_matmul(node: Node) -> bool:
-    return kind_of(node) is Kind.PRODUCT and node.target not in attention.OVERLOADS
+    return node.target in products.MATMULS
 
 
 def _is_reduction(node: Node) -> bool:
@@ -253,8 +254,9 @@ def agree(forward: Any, backward: Any, *, simulate: bool, force: bool) -> None:
     _Agreement(*passes).settle()
 
 
-def assume_repeated(graph: Any) -> None:
+def assume_repeated(graph: Any, *, simulate: bool) -> None:
     """Marks a graph whose values may be computed again in one that is out of sight."""
+    mark_decoders(graph, simulate=simulate)
     mark_training(graph)
     for node in graph.nodes:
         if _is_matmul(node):

@@ -9,10 +9,12 @@ import functools
 from collections.abc import Sequence, Set
 from typing import NamedTuple
 
-from tenon.torch._aten import Kind
+from tenon.torch._aten import Kind, products
 from tenon.torch._aten.table import aten, prims
 from tenon.torch._crossover import Product
-from tenon.torch._duties import Duty, duty_of
+from tenon.torch._decoding import is_decoded
+from tenon.torch._decompositions import is_sum_to_inductor
+from tenon.torch._duties import Duty, duty_of, is_decoding
 from tenon.torch._estimates import Verdict
 from tenon.torch._gain import (
     bytes_of,
@@ -119,10 +121,28 @@ class Partition:
         )
         return reader if is_clear else None
 
+    def _lost_prologue(self, product: Group) -> Verdict | None:
+        """The verdict if Tenon would have to read a factor from memory that is
+        quantised, or that Inductor need not write."""
+        node, grouping = product.nodes[0], self._grouping
+        if node.target not in products.MATMULS or _is_repeated(product):
+            return None
+        factor = max(products.factors(node, node.args), key=bytes_of)
+        if is_decoding(factor) or not (is_sum_to_inductor(node) or is_decoded(factor)):
+            return None
+        sources = grouping.sources(factor) if grouping.is_view(factor) else [factor]
+        for source in filter(grouping.is_fusable, sources):
+            for other in grouping.group_of[source].nodes:
+                if reason := grouping.why_unsupported(other):
+                    return Verdict(
+                        False, f"a factor comes of {other.target}, and {reason}"
+                    )
+        return None
+
     def _decide_product(self, product: Group) -> None:
         node = product.nodes[0]
         verdict = self._obstacle(product) or (_FORCED if self._grouping.force else None)
-        if not verdict:
+        if not (verdict := verdict or self._lost_prologue(product)):
             verdict, doubt = judge_product(
                 self._grouping, node, self._epilogue(product)
             )
@@ -141,7 +161,7 @@ class Partition:
                     self._join(sibling, product)
 
     def _decide_cluster(self, cluster: Group) -> None:
-        products = [
+        before = [
             product
             for product in cluster.producers
             if cluster.is_epilogue_of(product)
@@ -151,7 +171,7 @@ class Partition:
         obstacle = self._obstacle(cluster)
         is_bound = Duty.TENON in map(duty_of, cluster.nodes)
         if cluster.reductions or is_bound:
-            beside = not self._thin.isdisjoint(products + cluster.consumers)
+            beside = not self._thin.isdisjoint(before + cluster.consumers)
             self.verdicts[cluster] = (
                 obstacle
                 or (_FORCED if self._grouping.force else None)
@@ -161,7 +181,7 @@ class Partition:
             if not self.verdicts[cluster].taken:
                 return
             self._join(cluster, cluster)
-        for product in [] if obstacle else products:
+        for product in [] if obstacle else before:
             self._join(product, cluster)
 
     def _join_prologue(self, cluster: Group) -> None:
@@ -180,7 +200,7 @@ class Partition:
             self._join(readers[0], cluster)
 
     def _copies(self, groups: list[Group]) -> set[Node]:
-        """Repeated keys, a mask made of booleans, weights converted from i8."""
+        """Repeated keys, a mask made of booleans, weights converted to f32."""
         grouping, copies = self._grouping, set()
         pending = [node for group in groups for node in group.nodes]
         while pending:

@@ -14,7 +14,7 @@ from tenon.torch import _op
 from tenon.torch._aten import Kind
 from tenon.torch._aten.table import aten
 from tenon.torch._crossover import Product
-from tenon.torch._duties import traced_operands
+from tenon.torch._duties import is_decoding, traced_operands
 from tenon.torch._groups import Grouping
 from tenon.torch._program import Size, UnsupportedError, as_size, type_name
 from tenon.torch._regions import Region
@@ -135,8 +135,10 @@ class Replacer:
     def prepare(self, region: Region) -> Replacement:
         """Changes nothing. Raises `UnsupportedError` if Tenon refuses."""
         own, copies = region.own, region.copies
-        # The other graph of a repeated product may have been given the views.
-        others = set() if region.is_repeated else borrowed(self._grouping, own, copies)
+        if region.is_repeated:  # The other graph may have been given the other views.
+            others = ancestors(own, is_decoding)
+        else:
+            others = borrowed(self._grouping, own, copies)
         updated = {} if region.doubts else updates(self._grouping, own, copies)
         written = write(own, others, updated, region.stored)
         text, nodes, inputs, arguments, outputs, results = written
@@ -197,7 +199,8 @@ class Replacer:
                 node = add(op, encoded, inputs, sizes)
                 if region.is_repeated:
                     traced = dict(zip(last.args, traced_operands(last), strict=False))
-                    args = (encoded, [traced[x] for x in inputs], [*map(fake, sizes)])
+                    tensors = [traced.get(x, fake(x)) for x in inputs]
+                    args = (encoded, tensors, [*map(fake, sizes)])
                     node.meta["eager_input_vals"] = args, {}
                 results = [add(operator.getitem, node, i) for i in range(len(outputs))]
             for index in range(call.update_count, len(outputs)):

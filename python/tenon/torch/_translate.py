@@ -12,7 +12,7 @@ from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols
 
 from tenon._devices import CUDA, HIP, HOST, device_at
 from tenon.torch._aten import LOWERINGS, Kind
-from tenon.torch._duties import duty_of, must_be_rounded
+from tenon.torch._duties import duty_of, elements_of, is_decoding, must_be_rounded
 from tenon.torch._program import (
     ELEMENT_TYPES,
     Program,
@@ -100,7 +100,10 @@ def translate(
 
     for node in nodes:
         args, kwargs = torch.fx.map_arg((node.args, node.kwargs), look_up)
-        if not is_item(node):
+        program.decodes = is_decoding(node)
+        if node.op == "get_attr":
+            values[node] = program.literal(elements_of(node), fake(node))
+        elif not is_item(node):
             write = LOWERINGS[node.target].write
             values[node] = write(program, fake(node), *args, **kwargs)
         elif args[1] < len(args[0]):

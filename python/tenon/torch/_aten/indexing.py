@@ -193,6 +193,27 @@ def _pad(
     return _insert(p, x, p.full(number, shape_of(result), x.dtype), starts, {})
 
 
+@lowers(Kind.INDEXING, aten.repeat.default)
+def _repeat(p: Program, result: Any, x: Tensor, counts: Sequence[Size]) -> Tensor:
+    sizes = (1,) * (len(counts) - len(x.shape)) + x.shape
+    x = p.reshape(x, [n for size in sizes for n in (1, size)])
+    x = p.broadcast(
+        x, tuple(n for pair in zip(counts, sizes, strict=True) for n in pair)
+    )
+    return p.reshape(x, shape_of(result))
+
+
+@lowers(Kind.INDEXING, prims.rev.default)
+def _flip(p: Program, _: Any, x: Tensor, dims: Sequence[int]) -> Tensor:
+    for axis in dims:
+        size = x.shape[axis]
+        last = p.full(size - 1, (size,), torch.int64)
+        x = _Subscript([axis], [p.op("arith.subi", last, _iota(p, (size,), 0))]).gather(
+            p, x
+        )
+    return x
+
+
 @lowers(Kind.INDEXING, aten.cat.default)
 def _cat(p: Program, result: Any, parts: Sequence[Tensor], dim: int = 0) -> Tensor:
     shape = shape_of(result)

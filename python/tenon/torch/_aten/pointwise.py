@@ -3,16 +3,20 @@
 import functools
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch._inductor import inductor_prims
 
 from tenon._builder import Value
+from tenon._dtypes import BY_NAME
 from tenon.torch._aten.table import Kind, aten, lowers, prims
 from tenon.torch._program import (
+    ELEMENT_TYPES,
     DType,
     Program,
     Tensor,
     UnsupportedError,
+    is_short,
     is_unsigned,
     shape_of,
     widened,
@@ -42,6 +46,7 @@ class _Names(NamedTuple):
 _ADD = _Names("arith.addf", "arith.addi", "arith.addi", "arith.ori")
 _SUB = _Names("arith.subf", "arith.subi", "arith.subi")
 _MUL = _Names("arith.mulf", "arith.muli", "arith.muli", "arith.andi")
+_DIV = _Names("arith.divf")
 _MAX = _Names("arith.maximumf", "arith.maxsi", "arith.maxui", "arith.ori")
 _MIN = _Names("arith.minimumf", "arith.minsi", "arith.minui", "arith.andi")
 
@@ -53,10 +58,51 @@ def _overloads(name: str) -> list[Any]:
     return [overload for overload in overloads if torch.Tag.pointwise in overload.tags]
 
 
+def _rounded(number: float, dtype: DType) -> float:
+    with np.errstate(over="ignore"):
+        return float(BY_NAME[ELEMENT_TYPES[dtype]].numpy.type(float(number)))
+
+
+def _as_in_eager_mode(
+    names: _Names, p: Program, result: Any, operands: tuple[Any, ...]
+) -> tuple[_Names, tuple[Any, ...]]:
+    """It rounds tensors to the result's type, and has its own ways with scalars."""
+    dtype, last = result.dtype, operands[-1]
+    *others, rounded = (
+        p.narrow(p.convert(x, dtype)) if isinstance(x, Tensor) else x for x in operands
+    )
+    if isinstance(last, Tensor):
+        is_kept = result.is_cpu and names in (_MUL, _DIV) and not last.shape
+        last = last if is_kept else rounded
+    elif isinstance(last, int | float):
+        if result.is_cpu and names in (_ADD, _SUB):
+            last = _rounded(last, dtype)
+        elif not result.is_cpu and names == _DIV and last:
+            names, last = _MUL, 1 / last
+    return names, (*others, last)
+
+
+def _is_exactly(dtype: DType, operand: Any) -> bool:
+    if isinstance(operand, Tensor):
+        return bool(operand.dtype == dtype)
+    return isinstance(operand, int | float) and _rounded(operand, dtype) == operand
+
+
 def _arithmetic(
     names: _Names, p: Program, result: Any, *operands: Any, alpha: Any = 1
 ) -> Tensor:
     dtype, shape = widened(result.dtype), shape_of(result)
+    if p.decodes and dtype.is_floating_point:
+        names, operands = _as_in_eager_mode(names, p, result, operands)
+        short = result.dtype
+        if (
+            is_short(short)
+            and alpha == 1
+            and all(_is_exactly(short, x) for x in operands)
+        ):
+            # Kernels do two of these in one instruction.
+            values = [p.fit(x, shape, short).value for x in operands]
+            return Tensor(p.builder.op(names.pick(short), *values), shape, short)
     fitted = [p.fit(operand, shape, dtype) for operand in operands]
     if alpha != 1:
         fitted[-1] = p.op(_MUL.pick(dtype), fitted[-1], alpha)
@@ -71,7 +117,7 @@ _ARITHMETIC = {
     "abs": _Names("math.absf", "math.absi"),
     "clamp_max": _MIN,
     "clamp_min": _MAX,
-    "div": _Names("arith.divf"),
+    "div": _DIV,
     "maximum": _MAX,
     "minimum": _MIN,
     "mul": _MUL,
@@ -99,6 +145,55 @@ def _add(p: Program, result: Any, a: Any, b: Any, alpha: Any = 1) -> Tensor:
 @lowers(Kind.POINTWISE, *_overloads("sub"))
 def _sub(p: Program, result: Any, a: Any, b: Any, alpha: Any = 1) -> Tensor:
     return _arithmetic(_SUB, p, result, a, b, alpha=alpha)
+
+
+_LEFT = _Names(None, "arith.shli", "arith.shli")
+_RIGHT = _Names(None, "arith.shrsi", "arith.shrui")
+_AND = _ARITHMETIC["bitwise_and"]
+
+
+def _shift(names: _Names, p: Program, result: Any, x: Any, count: Any) -> Tensor:
+    """By too much, or by a negative count, all bits are shifted out. A decoder's counts
+    are trusted, as in Inductor's GPU kernels, so that its fields can be recognised."""
+    width = 8 * result.itemsize
+    if 0 <= count < width if isinstance(count, int) else p.decodes:
+        return _arithmetic(names, p, result, x, count)
+    count = p.fit(count, shape_of(result), result.dtype)
+    most = p.op("arith.minui", count, width - 1)
+    x = _arithmetic(names, p, result, x, most)
+    return _arithmetic(
+        names, p, result, x, p.op("arith.minui", p.op("arith.subi", count, most), 1)
+    )
+
+
+for _names, _operator, _function in [
+    (_LEFT, aten.__lshift__, aten.bitwise_left_shift),
+    (_RIGHT, aten.__rshift__, aten.bitwise_right_shift),
+]:
+    _forms = _function.Tensor, _function.Tensor_Scalar, _function.Scalar_Tensor
+    lowers(Kind.POINTWISE, _operator.Scalar, _operator.Tensor, *_forms)(
+        functools.partial(_shift, _names)
+    )
+
+
+@lowers(Kind.POINTWISE, aten.div.Tensor_mode, aten.div.Scalar_mode)
+def _floor_divide(
+    p: Program, result: Any, x: Tensor, divisor: Any, *, rounding_mode: str | None
+) -> Tensor:
+    if rounding_mode != "floor" or not isinstance(divisor, int) or divisor < 1:
+        raise UnsupportedError("it does not round down, or by no positive integer")
+    if divisor.bit_count() == 1:
+        return _shift(_RIGHT, p, result, x, divisor.bit_length() - 1)
+    names = _Names(None, "arith.floordivsi", "arith.divui")
+    return _arithmetic(names, p, result, x, divisor)
+
+
+@lowers(Kind.POINTWISE, aten.remainder.Scalar)
+def _remainder(p: Program, result: Any, x: Tensor, divisor: Any) -> Tensor:
+    if isinstance(divisor, int) and divisor > 0 and divisor.bit_count() == 1:
+        return _arithmetic(_AND, p, result, x, divisor - 1)
+    quotient = _floor_divide(p, result, x, divisor, rounding_mode="floor")
+    return _sub(p, result, x, quotient, divisor)
 
 
 def _stand_in(operand: Any) -> Any:
@@ -159,7 +254,7 @@ def _relu(p: Program, result: Any, x: Tensor) -> Tensor:
 
 @lowers(Kind.POINTWISE, aten.reciprocal.default)
 def _reciprocal(p: Program, result: Any, x: Tensor) -> Tensor:
-    return _arithmetic(_Names("arith.divf"), p, result, 1, x)
+    return _arithmetic(_DIV, p, result, 1, x)
 
 
 @lowers(Kind.POINTWISE, aten.sigmoid.default)
@@ -168,6 +263,29 @@ def _sigmoid(p: Program, result: Any, x: Tensor) -> Tensor:
     divisor = p.op("arith.addf", p.op("math.exp", p.op("arith.negf", x)), 1)
     one = p.full(1, x.shape, x.dtype)
     return p.convert(p.op("arith.divf", one, divisor), result.dtype)
+
+
+@lowers(Kind.POINTWISE, aten.pow.Scalar)
+def _power_of(p: Program, result: Any, base: Any, exponent: Tensor) -> Tensor:
+    if isinstance(base, float):
+        base = _rounded(base, result.dtype)
+    if base == 2:
+        return _arithmetic(_ARITHMETIC["exp2"], p, result, exponent)
+    return _arithmetic(_Names("math.powf"), p, result, base, exponent)
+
+
+@lowers(Kind.POINTWISE, aten.ldexp.Tensor)
+def _ldexp(p: Program, result: Any, x: Tensor, exponent: Tensor) -> Tensor:
+    """An integer's power takes two steps, as it may overflow though the result fits."""
+    dtype = widened(result.dtype)
+    parts = [whole := p.convert(exponent, dtype)]
+    if not exponent.dtype.is_floating_point:
+        half = p.op("math.floor", p.op("arith.mulf", whole, 0.5))
+        parts = [half, p.op("arith.subf", whole, half)]
+    x = p.fit(x, shape_of(result), dtype)
+    for part in parts:
+        x = p.op("arith.mulf", x, p.op("math.exp2", part))
+    return p.convert(x, result.dtype)
 
 
 @lowers(Kind.POINTWISE, aten.pow.Tensor_Scalar, aten.pow.Tensor_Tensor)

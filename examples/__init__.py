@@ -1,0 +1,1 @@
+"""Programs, and the formats of quantised weights, to run or to copy."""
