@@ -1,12 +1,15 @@
-"""The backend of `torch.compile(model, backend="tenon")`, and its report."""
+"""The backend of `torch.compile(model, backend="tenon")`, its report, and a loader of
+quantised models."""
 
+import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from tenon.torch._report import Decision, Report, report
 
-__all__ = ["Decision", "Report", "backend", "report"]
+__all__ = ["Decision", "Report", "backend", "load_quantized", "report"]
 
 _OLDEST, _NEWEST = (2, 9), (2, 16)
 """The backend reaches into Inductor, so another release could be silently wrong."""
@@ -55,3 +58,25 @@ def backend(
     from tenon.torch._backend import compile_graph
 
     return compile_graph(graph, example_inputs, mode, dict(options or {}), name)
+
+
+def load_quantized(
+    folder: str | os.PathLike[str], *, device: Any = None, dtype: Any = None
+) -> Any:
+    """A model of transformers from a compressed-tensors, GPTQ or AWQ checkpoint.
+
+    Its linear layers hold the packed tensors as plain buffers, and decode them in each
+    call, which is fast only under this backend. It is frozen, and in `eval` mode.
+
+    Args:
+        folder: Has config.json and the .safetensors files.
+        device: By default PyTorch's.
+        dtype: Of the activations and the other weights; by default the checkpoint's.
+
+    Raises:
+        FileNotFoundError: The folder lacks a file.
+        ValueError: The scheme is unknown, or a tensor is missing or does not fit.
+    """
+    from tenon.torch._checkpoints import load
+
+    return load(Path(folder).expanduser(), device, dtype)
