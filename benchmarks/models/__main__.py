@@ -18,9 +18,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import results
-from benchmarks.models import table
-from benchmarks.models.contestant import COMPILERS, serve
-from benchmarks.models.workloads import WORKLOADS
+from benchmarks.models import table, workloads
+from benchmarks.models.contestant import COMPILERS, WORKLOADS, serve
 
 _ROUNDS = 5
 _BUILDERS = 6
@@ -123,7 +122,13 @@ def _compete(entries: list[Entry], output: Path, patience: float) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.models", description=__doc__)
     add = parser.add_argument
-    add("--models", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    add(
+        "--models",
+        nargs="+",
+        choices=WORKLOADS,
+        default=list(workloads.WORKLOADS),
+        help="(default: all that are not quantised)",
+    )
     add(
         "--compilers",
         nargs="+",

@@ -14,8 +14,10 @@ from typing import Any
 import torch
 
 import tenon.torch
-from benchmarks.models.workloads import WORKLOADS, Compiler, Workload
+from benchmarks.models import quantized, workloads
+from benchmarks.models.workloads import Compiler, Workload
 
+WORKLOADS = workloads.WORKLOADS | quantized.WORKLOADS
 COMPILERS: dict[str, Compiler] = {
     "tenon": functools.partial(torch.compile, backend="tenon", mode="reduce-overhead"),
     "inductor": functools.partial(torch.compile, mode="reduce-overhead"),
