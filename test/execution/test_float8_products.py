@@ -20,6 +20,7 @@ from support import (
 )
 from tenon import _testing
 from tenon._graph import Graph
+from test_code_objects import compile_checked, disassemble
 from test_ptx import open_target
 
 E4M3, E5M2 = "f8E4M3FN", "f8E5M2"
@@ -266,6 +267,22 @@ def test_nvidias_instructions(assemble, arch, instruction):
     (kernel,) = compile_for(arch, PROBLEMS["mixed"], schedule)
     assert f"mma.sync.aligned.{instruction}.f32".encode() in kernel.image
     assemble(arch, kernel.image.decode().rstrip("\0"))
+
+
+@matrix(
+    "chip, instruction, blocks",
+    [
+        ("gfx942", "v_mfma_f32_16x16x32_fp8_fp8", BLOCKS),
+        ("gfx950", "v_mfma_f32_16x16x32_fp8_fp8", GROUPS),
+        ("gfx1100", "v_wmma_f32_16x16x16_f16", BLOCKS),
+        ("gfx1201", "v_wmma_f32_16x16x16_fp8_fp8", BLOCKS),
+    ],
+)
+def test_amds_instructions(chip, instruction, blocks):
+    problem = Problem(2048, 2048, 512, blocks)
+    inputs = problem.get_inputs(get_pair(open_target(chip)))
+    (image,) = compile_checked(chip, problem.build, inputs)
+    assert instruction in disassemble(image)
 
 
 @matrix(

@@ -17,7 +17,13 @@ constexpr int bankBytes = 4;
 /// Memory delivers pieces of this many bytes at its full rate.
 constexpr int longPiece = 512;
 
-/// Those that a thread needs in a round.
+/// How often a thread scales its partial sums in a slab.
+static int countParts(const TiledProduct &product, const Tiling &tiling) {
+  return tiling.depth / std::max(product.getScaleRun(tiling.depth),
+                                 tiling.slices * product.instruction.k);
+}
+
+/// Those that it needs each time. Each has an address too.
 static int countScales(const TiledProduct &product, const Tiling &tiling,
                        int side) {
   if (!product.isScaled())
@@ -33,12 +39,15 @@ static int countRegisters(const TiledProduct &product, const Tiling &tiling) {
                 hoistedAddresses = 8, realigned = 32;
   int bytes = tiling.part[0] * tiling.part[1] * product.sumBytes /
               product.instruction.countLanes();
+  // Partial sums. Back ends start the next before they have scaled the last.
+  if (product.isScaled())
+    bytes *= countParts(product, tiling) > 1 ? 3 : 2;
   for (auto [side, factor] : llvm::enumerate(product.feeds)) {
     int operands = tiling.part[side] / product.getUnit(side) *
                    product.getLayout(side).size() * product.operandBytes;
     int copies = product.countCopies(tiling, side);
     int held = std::max(factor.width * factor.loadedBytes, 4);
-    operands += product.sumBytes * countScales(product, tiling, side);
+    bytes += 3 * product.sumBytes * countScales(product, tiling, side);
     bytes += operands + (factor.isSkewed ? realigned + 6 * copies : 0);
     if (!product.hasOneSlab(tiling))
       bytes +=
@@ -68,6 +77,12 @@ int tenon::countResidentBlocks(const TiledProduct &product,
                    target.sharedBytes / product.getSharedBytes(tiling)});
 }
 
+/// Whether ptxas widens the operands to f16 in registers. Only a warpgroup
+/// multiplies 8-bit floats as they are on Hopper.
+static bool isWidened(const TiledProduct &product) {
+  return product.instruction.isFloat8() && product.target.hasWarpgroups;
+}
+
 /// What one thread's instruction takes of a unit, at the rated speed.
 static double timeSlot(const Target &target) {
   return 2.0 * target.computeUnits / target.speed.gigaflops;
@@ -76,7 +91,7 @@ static double timeSlot(const Target &target) {
 /// The same for adding one product.
 static double timeMultiplication(const TiledProduct &product) {
   const Target &target = product.target;
-  int bytes = product.operandBytes;
+  int bytes = isWidened(product) ? 2 : product.operandBytes;
   if (product.instruction.isDouble())
     return 2.0 * target.computeUnits / target.speed.doubleMatrixGigaflops;
   if (!product.isFma())
@@ -149,16 +164,18 @@ static Resources countSlab(const TiledProduct &product, const Tiling &tiling) {
       width = std::min(width, tiling.part[side] / product.getUnit(side));
       slots += bytes < 4 ? read : 0; // To sort them into words.
     }
-    slots += read / width;
+    slots += read / width + (isWidened(product) ? read : 0);
     if (!product.isFma() && product.operandType.isF32())
       issue(&Prices::tileRounding, read);
     // Neighbouring threads of an FMA share their reads.
     sharedBytes += read * bytes / (product.isFma() ? 2 : 1);
   }
-  // Each instruction's sums are then added to the totals.
-  if (product.instruction.hasNarrowSum || product.isScaled())
-    slots += 1.0 * tiling.extent[0] * tiling.extent[1] * tiling.depth /
-             product.instruction.k;
+  // Narrow sums and partial ones are added to the totals.
+  double sums = 1.0 * tiling.extent[0] * tiling.extent[1];
+  if (product.instruction.hasNarrowSum)
+    slots += sums * tiling.depth / product.instruction.k;
+  else if (product.isScaled())
+    slots += sums * tiling.slices * countParts(product, tiling);
   issue(&Prices::tileSlot, slots);
   issue(&Prices::tileCopySlots, copies);
   slab.add(Limit::Local, &Prices::tileSharedByte, sharedBytes);

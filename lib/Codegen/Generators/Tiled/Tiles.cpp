@@ -70,10 +70,11 @@ private:
   }
 
   void findScales();
-  /// The operands of a round: those of the left factor, those of the right, and
-  /// any scales.
+  /// The operands of a round: those of the left factor, then the right.
   Values read(Int nth, int round);
-  void multiply(ValueRange operands, MutableArrayRef<Value> sums);
+  void addProducts(ValueRange operands, MutableArrayRef<Value> sums);
+  void multiply(Int nth, int round, ValueRange operands,
+                MutableArrayRef<Value> sums);
   Values readAhead(Int nth, Values operands, MutableArrayRef<Value> sums);
   Values multiplyOnlySlab(Values sums);
   Values multiplyOverlapping(Values carried);
@@ -87,11 +88,14 @@ private:
   PerSide<FragmentLayout> reads;
   PerSide<Place> firstReads;
   PerSide<std::unique_ptr<Slabs>> slabs;
-  std::optional<SumScales> scales;
-  Int slice; ///< This thread's, if there are scales.
   int threads, stageBytes = 0;
   size_t lhsOperands = 0;
   Int begin, end; ///< The block's slabs.
+
+  // Of a scaled product.
+  std::optional<SumScales> scales;
+  Int firstStep; ///< That of this thread's slice, in a round.
+  Values partials, partialScales;
 };
 } // namespace
 
@@ -119,7 +123,7 @@ Tile::Tile(const Kernel &kernel, const Tiling &tiling, const Point &batch,
 
 void Tile::findScales() {
   auto [row, column] = locateElement(k, layouts.sums);
-  slice = row / tiling.extent[0];
+  firstStep = row / tiling.extent[0] * product.instruction.k;
   Place first = {spans[0].first + row % tiling.extent[0],
                  spans[1].first + column};
   SmallVector<SumScales::Sum, 0> sums;
@@ -213,35 +217,41 @@ Values Tile::read(Int nth, int round) {
                                      slabs[side]->getMatrix(), reads[side],
                                      firstReads[side], step, getStage(nth)));
   }
-  if (scales) {
-    int run = product.getScaleRun(tiling.depth);
-    Int own = slice * product.instruction.k / run * run;
-    operands.append(scales->load(getSteps(nth), own + step / run * run));
-  }
   return operands;
 }
 
 /// Every other row runs backwards, so each instruction has an operand of the
 /// last, which the hardware need not fetch again.
-void Tile::multiply(ValueRange operands, MutableArrayRef<Value> sums) {
+void Tile::addProducts(ValueRange operands, MutableArrayRef<Value> sums) {
   auto [rows, columns] = layouts.instructions;
   ValueRange lhs = operands.take_front(lhsOperands);
-  ValueRange loaded = operands.take_back(scales ? scales->size() : 0);
-  ValueRange rhs = operands.drop_front(lhsOperands).drop_back(loaded.size());
+  ValueRange rhs = operands.drop_front(lhsOperands);
   size_t perRow = lhs.size() / rows, perColumn = rhs.size() / columns;
   for (int row : llvm::seq(rows))
     for (int nth : llvm::seq(columns)) {
       int column = row % 2 == 0 ? nth : columns - 1 - nth;
-      size_t index = row * columns + column;
-      Value &sum = sums[index];
-      Value result =
-          instruction.multiply(lhs.slice(row * perRow, perRow),
-                               rhs.slice(column * perColumn, perColumn),
-                               scales ? instruction.getZero() : sum);
-      sum = scales ? scales->add(index * product.instruction.sum.size(), loaded,
-                                 result, sum)
-                   : result;
+      Value &sum = sums[row * columns + column];
+      sum = instruction.multiply(lhs.slice(row * perRow, perRow),
+                                 rhs.slice(column * perColumn, perColumn), sum);
     }
+}
+
+/// The rounds of a slab that share their scales have partial sums of their own.
+void Tile::multiply(Int nth, int round, ValueRange operands,
+                    MutableArrayRef<Value> sums) {
+  if (!scales)
+    return addProducts(operands, sums);
+  int steps = tiling.slices * product.instruction.k;
+  int rounds = std::max(product.getScaleRun(tiling.depth) / steps, 1);
+  if (round % rounds == 0) {
+    partials.assign(sums.size(), instruction.getZero());
+    partialScales = scales->load(getSteps(nth), firstStep + round * steps);
+  }
+  addProducts(operands, partials);
+  if (round % rounds == rounds - 1)
+    for (auto [index, sum, partial] : llvm::enumerate(sums, partials))
+      sum = scales->add(index * product.instruction.sum.size(), partialScales,
+                        partial, sum);
 }
 
 /// With no pipeline, there are registers and shared memory for more blocks.
@@ -254,7 +264,7 @@ Values Tile::multiplyOnlySlab(Values sums) {
   stash(zero, steps);
   awaitSlab(zero, /*pending=*/0);
   for (int round : llvm::seq(countRounds()))
-    multiply(read(zero, round), sums);
+    multiply(zero, round, read(zero, round), sums);
   return sums;
 }
 
@@ -263,7 +273,7 @@ Values Tile::multiplyOnlySlab(Values sums) {
 Values Tile::readAhead(Int nth, Values operands, MutableArrayRef<Value> sums) {
   for (int round : llvm::seq(1, countRounds())) {
     Values next = read(nth, round);
-    multiply(std::exchange(operands, next), sums);
+    multiply(nth, round - 1, std::exchange(operands, next), sums);
   }
   return operands;
 }
@@ -280,7 +290,7 @@ Values Tile::multiplyOverlapping(Values carried) {
     stash(nth + ahead, steps);
     awaitSlab(nth + 1, ahead - 1);
     Values next = read(nth + 1, 0);
-    multiply(last, sums);
+    multiply(nth, countRounds() - 1, last, sums);
     sums.append(next);
     return sums;
   };
@@ -298,7 +308,7 @@ Values Tile::multiplyInTurn(ValueRange zeros) {
     awaitSlab(nth, ahead - 1);
     Values first = read(nth, 0);
     Span steps = refill(nth + ahead);
-    multiply(readAhead(nth, first, sums), sums);
+    multiply(nth, countRounds() - 1, readAhead(nth, first, sums), sums);
     stash(nth + ahead, steps);
     return sums;
   };
