@@ -7,6 +7,7 @@ tenon_add_mlir_library(TenonDialect
   MatrixOps.cpp
   Ops.cpp
   PipelineOps.cpp
+  Reinterpret.cpp
 
   LINK
   MLIRArithDialect

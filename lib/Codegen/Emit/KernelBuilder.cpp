@@ -3,7 +3,8 @@
 #include "Emit/KernelBuilder.h"
 
 #include "Fusion/Fusion.h"
-#include "Target/Minifloats.h"
+
+#include "tenon/Dialect/Reinterpret.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"

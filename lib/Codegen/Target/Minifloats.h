@@ -32,10 +32,6 @@ struct Float8Instructions {
 void expandMinifloatConversions(mlir::Operation *root,
                                 const Float8Instructions &instructions = {});
 
-/// The bits of a scalar or vector as another of the same size, minifloats too.
-mlir::Value reinterpret(mlir::ImplicitLocOpBuilder &b, mlir::Value value,
-                        mlir::Type type);
-
 } // namespace tenon
 
 #endif // TENON_CODEGEN_TARGET_MINIFLOATS_H

@@ -6,6 +6,7 @@
 #include "Target/NVVM/NVVM.h"
 
 #include "tenon/Dialect/KernelOps.h"
+#include "tenon/Dialect/Reinterpret.h"
 
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
