@@ -35,6 +35,7 @@ tenon_add_mlir_library(TenonTransforms
   Unpack/Bits.cpp
   Unpack/Constants.cpp
   Unpack/Extensions.cpp
+  Unpack/Indices.cpp
   Unpack/Selection.cpp
   Unpack/ShiftsToUnpack.cpp
 

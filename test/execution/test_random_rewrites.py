@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import tenon
-from random_programs import generate
+from random_programs import generate, generate_packing
 from support import NAMES, find_tool, place
 from tenon import _testing
 
@@ -53,10 +53,11 @@ def compare(case, rewritten):
     _testing.compare_references(*functions, *case.inputs, out=out)
 
 
-@pytest.mark.parametrize("name", [*REWRITES, "simplify"])
+@pytest.mark.parametrize("name", [*REWRITES, "simplify", "shifts-to-unpack"])
 def test_values_are_preserved(tenon_opt, name, first_seed):
     seeds = range(first_seed, first_seed + BATCH)
-    cases = [generate(seed) for seed in seeds]
+    make = generate_packing if name == "shifts-to-unpack" else generate
+    cases = [make(seed) for seed in seeds]
     texts, remarks = rewrite(tenon_opt, name, [case.text for case in cases])
     for seed, case, text in zip(seeds, cases, texts, strict=True):
         try:

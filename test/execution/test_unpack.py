@@ -210,8 +210,35 @@ def by_awq_gather_of_columns(b, w):
     return b.by("andi", b.gather(q, [1], order), 15)
 
 
+def by_position(b, words, shift):
+    k = b.iota([words.shape[1]], 0, "i32")
+    shifts = b.broadcast(shift(k), [1], words)
+    return b.by("andi", b.op("arith.shrsi", words, shifts), 15)
+
+
+def by_repeating(b, w):
+    words = b.collapse(b.repeat(b.cast("arith.extui", w, "i32"), {1: 2}), [1, 2])
+    return by_position(
+        b, words, lambda k: b.by("muli", b.by("divui", k, w.shape[1]), 4)
+    )
+
+
+def by_indexing(b, w):
+    words = b.gather(w, [1], b.by("divui", b.iota([8 * w.shape[1]], 0, "i64"), 8))
+    return by_position(b, words, lambda k: b.by("muli", b.by("remui", k, 8), 4))
+
+
 def by_stacking_before_the_mask(b, w):
     return b.by("andi", b.stack([w, b.by("shrsi", w, 4)]), 15)
+
+
+def by_viewing_bytes(b, w):
+    return b.stack(b.nibbles(b.rows(b.unpack(w, "i8"))))
+
+
+def by_viewing_signs(b, w):
+    tops = [b.bitcast(x, "i8") for x in (b.by("shli", w, 4), w)]
+    return b.stack([b.by("shrsi", top, 4) for top in tops])
 
 
 def by_dividing(b, w):
@@ -253,6 +280,8 @@ SPELLINGS = {
         by_awq_gather_of_columns,
         lambda w: fields(w, 4)[..., AWQ_ORDER],
     ),
+    "repeated": ("i8", by_repeating, halves),
+    "indexed": ("i32", by_indexing, lambda w: fields(w, 4)),
     "stack": ("i8", lambda b, w: b.stack(b.nibbles(w)), lambda w: fields(w, 4)),
     "nf4": (
         "i8",
@@ -261,12 +290,22 @@ SPELLINGS = {
     ),
     "q4_0": ("i8", lambda b, w: b.concat(b.nibbles(w), 1), halves),
     "late-mask": ("i8", by_stacking_before_the_mask, lambda w: fields(w, 4)),
+    "of-bytes": ("i32", by_viewing_bytes, lambda w: fields(w, 4)),
+    "signs": ("i8", by_viewing_signs, lambda w: signed(fields(w, 4), 4)),
     "divided": ("i8", by_dividing, lambda w: fields(w, 4)),
     "assigned": ("i32", by_assigning, lambda w: fields(w, 4)),
     "table": ("i8", by_assigning_from_a_table, lambda w: TABLE[fields(w, 4)]),
     "scaled": ("i8", by_scaling_each_half, lambda w: (halves(w) - 8) * w[:, None]),
 }
-NEED_THE_WIDTH = ["autoawq", "q4_0", "assigned", "table", "scaled"]
+NEED_THE_WIDTH = [
+    "autoawq",
+    "repeated",
+    "indexed",
+    "q4_0",
+    "assigned",
+    "table",
+    "scaled",
+]
 GATHERED = ["awq-gather", "autoawq"]
 
 

@@ -177,6 +177,17 @@ NodeId Analysis::addGather(Value value, const Request &request,
   return choice.operands.size() == 2 ? element : addNode(choice);
 }
 
+/// A field of a byte that is itself a field is one of the whole word.
+static Node getField(const Fusion &fusion, UnpackOp op, NodeId word,
+                     LinearIndex number) {
+  if (const Node &byte = fusion.nodes[word]; byte.kind == Node::Kind::Field) {
+    word = byte.operands.front();
+    number = fusion.space.linearize({byte.access.offset, number},
+                                    {op.getNumFields(), 1});
+  }
+  return {Node::Kind::Field, op, {word}, {.offset = number}};
+}
+
 NodeId Analysis::makeNode(Value value, const Request &request) {
   bool isTensor = isa<TensorType>(value.getType());
   if (auto argument = dyn_cast<BlockArgument>(value); argument && isTensor) {
@@ -205,9 +216,8 @@ NodeId Analysis::makeNode(Value value, const Request &request) {
                                 .limit = limit});
   if (isView(op) || isa<tensor::SplatOp, tensor::InsertSliceOp>(op))
     return operands.front();
-  if (isa<UnpackOp>(op))
-    return addNode(
-        {Node::Kind::Field, value, operands, {.offset = request.at.back()}});
+  if (auto unpack = dyn_cast<UnpackOp>(op))
+    return addNode(getField(fusion, unpack, operands[0], request.at.back()));
   if (isa<GatherOp>(op))
     return addGather(value, request, operands.front());
   if (isReduction(op))

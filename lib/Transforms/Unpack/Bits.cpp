@@ -37,7 +37,7 @@ static Value findWrapped(Operation *op) {
 /// The one operand of a step that is not constant. Null if `op` is no step.
 static Value findData(Operation *op) {
   using namespace arith;
-  if (isView(op) || isExtension(op) || isa<TruncIOp>(op))
+  if (isView(op) || isExtension(op) || isa<BitcastOp, TruncIOp>(op))
     return op->getOperand(0);
   if (Value index = findWrapped(op))
     return index;

@@ -7,6 +7,11 @@
 
 namespace tenon::unpack {
 
+constexpr llvm::StringLiteral rewriteName = "shifts-to-unpack";
+
+/// As many as an i64 has.
+constexpr int64_t maxFields = 32;
+
 /// A tensor as views, casts, shifts and masks of `source`.
 struct Chain {
   /// Goes back as far as it can.

@@ -181,6 +181,8 @@ std::optional<APInt> Evaluation::run(Value value, const Position &at) {
       return std::nullopt;
     return APInt(64, *index).trunc(type.getWidth());
   }
+  if (isa<arith::BitcastOp>(op))
+    return run(op->getOperand(0), at);
   if (isa<tensor::SplatOp>(op))
     return runElsewhere(op->getOperand(0), {});
   if (isView(op))
@@ -196,6 +198,19 @@ std::optional<APInt> Evaluation::run(Value value, const Position &at) {
 
 std::optional<APInt> evaluate(Value value, const Position &at) {
   return Evaluation().run(value, at);
+}
+
+SmallVector<int64_t> evaluateAlong(Value value, int64_t axis) {
+  constexpr int64_t longest = 1 << 18;
+  SmallVector<int64_t> elements;
+  if (int64_t size = getShape(value)[axis]; size > 0 && size <= longest)
+    for (int64_t index : llvm::seq(size)) {
+      std::optional<APInt> element = evaluate(value, along(value, axis, index));
+      if (!element)
+        return {};
+      elements.push_back(element->getSExtValue());
+    }
+  return elements;
 }
 
 std::optional<APInt> evaluateGiven(Value value, Value given,

@@ -26,6 +26,10 @@ Position along(mlir::Value value, int64_t axis, int64_t index);
 /// iotas show that there is one.
 std::optional<llvm::APInt> evaluate(mlir::Value value, const Position &at);
 
+/// That integer for each index along `axis`, whose size must be in the type.
+/// Empty if one is unknown.
+llvm::SmallVector<int64_t> evaluateAlong(mlir::Value value, int64_t axis);
+
 /// The element of `value` where that of `given`, of its shape, is `element`.
 std::optional<llvm::APInt> evaluateGiven(mlir::Value value, mlir::Value given,
                                          const llvm::APInt &element);

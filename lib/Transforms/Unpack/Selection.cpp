@@ -108,6 +108,12 @@ static Value transpose(ImplicitLocOpBuilder &b, Value tensor,
       permutation);
 }
 
+Value broadcast(ImplicitLocOpBuilder &b, Value tensor, ArrayRef<int64_t> axes,
+                ArrayRef<int64_t> shape, ValueRange sizes) {
+  return BroadcastOp::create(b, getTensorType(tensor).clone(shape), tensor,
+                             axes, sizes);
+}
+
 Value moveLastAxis(ImplicitLocOpBuilder &b, Value tensor, int64_t axis) {
   auto order = llvm::to_vector(llvm::seq(getTensorType(tensor).getRank()));
   std::rotate(order.begin() + axis, order.end() - 1, order.end());

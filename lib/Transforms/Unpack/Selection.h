@@ -37,6 +37,11 @@ private:
 mlir::Value mergeAxes(mlir::ImplicitLocOpBuilder &b, mlir::Value tensor,
                       int64_t axis, int64_t count);
 
+mlir::Value broadcast(mlir::ImplicitLocOpBuilder &b, mlir::Value tensor,
+                      llvm::ArrayRef<int64_t> axes,
+                      llvm::ArrayRef<int64_t> shape,
+                      mlir::ValueRange sizes = {});
+
 /// Makes the last axis of `tensor` its axis `axis`.
 mlir::Value moveLastAxis(mlir::ImplicitLocOpBuilder &b, mlir::Value tensor,
                          int64_t axis);

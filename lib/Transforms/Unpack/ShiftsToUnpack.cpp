@@ -11,6 +11,7 @@
 #include "../Rewriting.h"
 #include "Bits.h"
 #include "Extensions.h"
+#include "Indices.h"
 #include "Selection.h"
 #include "tenon/Transforms/Passes.h"
 #include "tenon/Transforms/Remarks.h"
@@ -26,11 +27,6 @@ namespace tenon {
 using namespace mlir;
 using namespace tenon;
 using namespace tenon::unpack;
-
-static constexpr StringLiteral rewriteName = "shifts-to-unpack";
-
-/// As many as an i64 has.
-constexpr int64_t maxFields = 32;
 
 namespace {
 
@@ -76,13 +72,6 @@ Slots::find(int64_t count, function_ref<std::optional<Bits>(int64_t)> getBits) {
   if (!kind || !order)
     return std::nullopt;
   return Slots{*kind, *order};
-}
-
-static Value broadcast(ImplicitLocOpBuilder &b, Value tensor,
-                       ArrayRef<int64_t> axes, ArrayRef<int64_t> shape,
-                       ValueRange sizes = {}) {
-  return BroadcastOp::create(b, getTensorType(tensor).clone(shape), tensor,
-                             axes, sizes);
 }
 
 //===----------------------------------------------------------------------===//
@@ -372,54 +361,6 @@ static LogicalResult unpackJoin(const Chain &after, PatternRewriter &rewriter) {
   return success();
 }
 
-//===----------------------------------------------------------------------===//
-// Fields that are reordered
-//===----------------------------------------------------------------------===//
-
-/// Whether a few views and ops lead back from `tensor` to a shift or `unpack`.
-static bool comesFromFields(Value tensor) {
-  constexpr int maxSteps = 24;
-  Operation *op = tensor.getDefiningOp();
-  for (int step = 0; op && step < maxSteps; ++step) {
-    if (isa<UnpackOp, arith::ShRSIOp, arith::ShRUIOp>(op))
-      return true;
-    if (!isView(op) && !isElementwise(op))
-      break;
-    op = op->getOperand(0).getDefiningOp();
-  }
-  return false;
-}
-
-/// gather(fields, [0, 4, 1, 5, 2, 6, 3, 7])  ->  a transposition of 2x4
-static LogicalResult gatherByViews(GatherOp op, PatternRewriter &rewriter) {
-  constexpr int64_t maxIndices = 1 << 18;
-  Value indices = op.getIndices().front();
-  RankedTensorType list = getTensorType(indices);
-  int64_t axis = op.getAxes().front();
-  int64_t size = op.getInput().getType().getDimSize(axis);
-  if (op.getAxes().size() != 1 || list.getRank() != 1 ||
-      list.getDimSize(0) != size || size < 2 || size > maxIndices ||
-      !comesFromFields(op.getInput()))
-    return failure();
-
-  SmallVector<int64_t> values;
-  for (int64_t nth : llvm::seq(size)) {
-    std::optional<APInt> index = evaluate(indices, {nth});
-    if (!index || index->uge(size))
-      return rewriter.notifyMatchFailure(op, "has no constant order");
-    values.push_back(index->getSExtValue());
-  }
-  std::optional<Selection> order = Selection::find(values);
-  if (!order)
-    return rewriter.notifyMatchFailure(op, "no views give that order");
-  noteRewrite(op, rewriteName, "gather of fields in a constant order -> views");
-  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-  rewriter.replaceOp(op, castTo(b, op.getLoc(),
-                                order->apply(b, op.getInput(), axis),
-                                op.getType()));
-  return success();
-}
-
 namespace {
 
 struct FindFields : RewritePattern {
@@ -441,10 +382,10 @@ struct ShiftsToUnpackPass
     : tenon::impl::ShiftsToUnpackPassBase<ShiftsToUnpackPass> {
   void runOnOperation() override {
     auto populate = [](RewritePatternSet &patterns) {
-      patterns.add<FindFields>(patterns.getContext()).add(gatherByViews);
+      patterns.add<FindFields>(patterns.getContext());
     };
-    if (failed(
-            applyRewrites(getOperation(), {populate, populateFoldExtensions})))
+    if (failed(applyRewrites(getOperation(), {populate, populateExposeSlots,
+                                              populateFoldExtensions})))
       signalPassFailure();
   }
 };
