@@ -186,6 +186,9 @@ class Graph(Builder):
         *batch, group, queries, _ = self.sizes(q)
         keys, width = self.sizes(v)[-2:]
         as_rows, wide = [len(batch), 2, 1], max("f32", q.dtype, key=bit_width)
+        # The weights are rounded to the values' type. bf16 holds every 8-bit float.
+        if bit_width(v.dtype) == 8:
+            q, k, v = (self._resize(x, "bf16") for x in (q, k, v))
         k, v = (self.collapse(x, [len(batch), 1, 1]) for x in (k, v))
         scores = self.contract(
             "batch_matmul",

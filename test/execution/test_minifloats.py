@@ -22,6 +22,7 @@ from support import (
     run,
 )
 from test_code_objects import compile_checked, disassemble
+from test_linalg import generic, wrap
 from test_ptx import assemble_all, compile_kernels
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -181,6 +182,50 @@ def test_products_with_wider_factors(device, m, dtype):
     x, w = integers((m, 96), "bf16"), integers((40, 96), dtype, seed=1)
     y = run(device, contraction("matmul", "f32"), x, w.T).result
     assert (y == x.astype(np.float32) @ w.T.astype(np.float32)).all()
+
+
+@matrix(
+    "m, wide, dtype", product([1, 8, 70], ["f16", "bf16"], SIGNED), always=one_in(4)
+)
+def test_every_code_in_a_product(device, m, wide, dtype):
+    """Products widen several codes at once. Each row here has one, amid zeros."""
+    codes, w = all_codes(dtype), place(np.zeros((256, 128)), dtype)
+    w[np.arange(256), np.arange(256) % 128] = codes
+
+    def build(b, x, w):
+        return b.contract("matmul", x, b.cast("arith.extf", w, wide), "f32")
+
+    x = place(np.ones((m, 128)), wide)
+    y = run(device, build, x, w.T, exact=False).result
+    np.testing.assert_array_equal(y, np.tile(codes.astype(np.float32), (m, 1)))
+
+
+@matrix("dtype", FLOAT8)
+def test_indexing(device, dtype):
+    def build(b, x, i):
+        rows = b.gather(x, [0], i)
+        return [b.concat([x, rows], 0), b.scatter(b.op("math.absf", rows), x, [0], i)]
+
+    x, i = place(all_codes(dtype).reshape(8, 32)), place([7, 0, 3], "i64")
+    joined, _ = run(device, build, x, i).results
+    assert joined.tobytes() == x.tobytes() + x[i].tobytes()
+
+
+@matrix("dtype", FLOAT8)
+def test_linalg_skips_nan_without_an_infinity(device, dtype):
+    x, least = place([[np.nan, 2, 0.5], [np.nan] * 3], dtype), place([1, 1], dtype)
+    body = f"%r = arith.maxnumf %a, %b : {dtype} linalg.yield %r : {dtype}"
+    (y,) = generic(device, "mk->m", body, [x], [least])
+    assert_same(y, place([2, 1], dtype))
+
+
+def test_linalg_products(device):
+    x, w = integers((5, 64), "f8E4M3FN"), integers((64, 24), "f8E5M2", seed=1)
+    zeros = place(np.zeros((5, 24)), "f32")
+    y = run(
+        device, wrap("linalg.matmul {} -> TYPES", [x, w], [zeros], False), x, w, zeros
+    )
+    assert (y.result == x.astype(np.float32) @ w.astype(np.float32)).all()
 
 
 @matrix("dtype", FLOAT8)
