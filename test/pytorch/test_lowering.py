@@ -48,7 +48,7 @@ def is_plain(op):
     return (
         is_pointwise
         and op._overloadname not in ("Tensor_mode", "Scalar_mode")
-        and op is not aten.remainder.Scalar
+        and op not in (aten.remainder.Scalar, aten.fmod.Scalar)
     )
 
 
@@ -98,6 +98,7 @@ def test_integer_division(dtype, divisor, place):
     x = torch.arange(-128, 128, device=place).to(dtype)
     for function in (
         lambda x: torch.div(x, divisor, rounding_mode="floor"),
+        lambda x: torch.fmod(x, divisor),
         lambda x: x % divisor,
     ):
         assert torch.equal(run_alone(function, x), function(x))

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import tenon.torch
-from backend_support import assert_all_taken, compiled, count_products, count_reductions
+from backend_support import compiled, count_products, count_reductions
 
 
 @pytest.mark.deep
@@ -32,14 +32,39 @@ def test_distilgpt2_generates_the_same_tokens(transformers, place, ran):
     assert count_reductions(ran) >= steps * 5 * (2 * layers + 1)
 
 
-def tiny(transformers, name, place):
+def tiny(transformers, name, place, **more):
     sizes = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
     if name != "gpt2":
         sizes |= {"intermediate_size": 96, "num_key_value_heads": 2, "head_dim": 16}
     tokens = dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id"), 0)
-    config = transformers.AutoConfig.for_model(name, vocab_size=99, **sizes, **tokens)
+    config = transformers.AutoConfig.for_model(
+        name, vocab_size=99, **sizes | tokens | more
+    )
     model = transformers.AutoModelForCausalLM.from_config(config)
     return model.to(place).eval().requires_grad_(False)
+
+
+def decode(transformers, model, function, batch, ran):
+    """Checks three steps, and returns the one program that each has run."""
+    tokens = torch.randint(99, (batch, 8), device=model.device)
+    cache = transformers.StaticCache(model.config, max_cache_len=16)
+    model(tokens[:, :5], past_key_values=cache)
+
+    ours, programs = copy.deepcopy(cache), []
+    with tenon.torch.report() as report:
+        for token in tokens[:, 5:].T:
+            token = token[:, None].clone()
+            ran.clear()
+            torch.testing.assert_close(
+                function(token, past_key_values=ours).logits,
+                model(token, past_key_values=cache).logits,
+            )
+            assert len(ran) == 1
+            programs += ran
+    assert all(decision.taken for decision in report.decisions), str(report)
+    for a, b in zip(ours.layers, cache.layers, strict=True):
+        torch.testing.assert_close((a.keys, a.values), (b.keys, b.values))
+    return programs
 
 
 @pytest.mark.parametrize(
@@ -54,24 +79,23 @@ def tiny(transformers, name, place):
 )
 def test_a_decoding_step_is_one_call(name, transformers, place, ran):
     model = tiny(transformers, name, place)
-    tokens = torch.randint(99, (2, 8), device=place)
-    cache = transformers.StaticCache(model.config, max_cache_len=16)
-    model(tokens[:, :5], past_key_values=cache)
+    programs = decode(transformers, model, compiled(model, force=False), 2, ran)
+    # Each layer's keys, values and length.
+    assert {program.count("tenon.in_place") for program in programs} == {6}
 
-    function, ours = compiled(model, force=False), copy.deepcopy(cache)
-    with tenon.torch.report() as report:
-        for token in tokens[:, 5:].T:
-            token = token[:, None].clone()
-            ran.clear()
-            torch.testing.assert_close(
-                function(token, past_key_values=ours).logits,
-                model(token, past_key_values=cache).logits,
-            )
-            # Each layer's keys, values and length.
-            assert [program.count("tenon.in_place") for program in ran] == [6]
-    assert_all_taken(report)
-    for a, b in zip(ours.layers, cache.layers, strict=True):
-        torch.testing.assert_close((a.keys, a.values), (b.keys, b.values))
+
+def test_so_is_one_whose_batch_varies(transformers, place, ran):
+    model = tiny(transformers, "llama", place, num_hidden_layers=1)
+    function = compiled(model, force=False)
+    *_, three, five = (decode(transformers, model, function, n, ran) for n in (2, 3, 5))
+    assert three == five
+    assert "tensor<?x" in five[0]
+
+
+@pytest.mark.deep
+def test_so_is_one_whose_window_rolls(transformers, place, ran):
+    model = tiny(transformers, "gemma3_text", place, sliding_window=4)
+    decode(transformers, model, compiled(model, force=False), 2, ran)
 
 
 @pytest.mark.deep

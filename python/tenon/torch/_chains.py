@@ -4,6 +4,9 @@ Such a step is a *chain*: products that each stream a large factor to give a sma
 result, and clusters that Inductor would spend little more than a launch on. In one
 program Tenon fuses across them, and the host makes one call. Only small tensors pass
 between them, so holding a call's inputs and results at once costs little memory.
+
+A step whose batch size varies is judged by a small batch, if its products keep up with
+the library's at any other.
 """
 
 import graphlib
@@ -11,10 +14,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from tenon.torch._gain import is_glue, streams
+from tenon.torch._aten import attention
+from tenon.torch._gain import is_glue, keeps_up, streams
 from tenon.torch._groups import Group, Grouping, Role
 from tenon.torch._program import shape_of
 from tenon.torch._regions import Partition, Region
+from tenon.torch._samples import symbols_of, taken_as_small
 from tenon.torch._translate import Node, fake, is_tensor, tensor_inputs
 from tenon.torch._updates import is_write_back, updates
 
@@ -28,8 +33,9 @@ class _Kind(NamedTuple):
     epoch: int
     device: Any
     is_symbolic: bool
-    """A new size is planned anew for the whole of a call, so those stay short. They
-    are then also the same program in every layer."""
+    """In more than the batch, and so perhaps with a new size in each step. That is
+    planned anew for the whole of a call, so those stay short. They are then also the
+    same program in every layer."""
 
 
 def _nodes(groups: Iterable[Group]) -> set[Node]:
@@ -38,6 +44,14 @@ def _nodes(groups: Iterable[Group]) -> set[Node]:
 
 def _has_product(groups: Iterable[Group]) -> bool:
     return any(group.role is Role.PRODUCT for group in groups)
+
+
+def _find_batch(regions: Iterable[Region]) -> set[Any]:
+    """The symbols that count the sequences of a decoding step. Each cache may have its
+    own."""
+    nodes = (x for region in regions for x in region.own)
+    operands = tensor_inputs([x for x in nodes if x.target in attention.OVERLOADS])
+    return symbols_of(shape_of(fake(x))[0] for x in operands)
 
 
 class _Chains:
@@ -51,15 +65,24 @@ class _Chains:
         self._unit_of: dict[Group, _Unit] = {x: (x,) for x in grouping.groups}
         self._unit_of |= {group: unit for unit in self._regions for group in unit}
         self._copies = {x for region in partition.regions for x in region.copies}
+        self._batch = _find_batch(partition.regions)
         self._streaming = {
             group
             for unit, region in self._regions.items()
-            if not (region.doubts or region.is_repeated)
-            if grouping.force
-            or all(streams(x.nodes[0]) for x in unit if x.role is Role.PRODUCT)
+            if self._streams(unit, region)
             for group in unit
             if group.role is Role.PRODUCT
         }
+
+    def _streams(self, unit: _Unit, region: Region) -> bool:
+        if region.is_repeated or self._grouping.force:
+            return not region.is_repeated
+        products = [x.nodes[0] for x in unit if x.role is Role.PRODUCT]
+        if all(map(streams, products)):
+            return not region.doubts
+        with taken_as_small(self._batch):
+            may_stream = all(map(streams, products))
+        return may_stream and all(map(keeps_up, products))
 
     def regions(self) -> list[Region]:
         regions = dict(self._regions)
@@ -79,15 +102,16 @@ class _Chains:
         products = {group for group in neighbours if group.role is Role.PRODUCT}
         if not products <= self._streaming:
             return False
-        return self._grouping.force or is_glue(
-            self._grouping, cluster, self._copies, must_be_short=not products
-        )
+        with taken_as_small(self._batch):
+            return self._grouping.force or is_glue(
+                self._grouping, cluster, self._copies, must_be_short=not products
+            )
 
     def _kind(self, unit: _Unit) -> _Kind:
         nodes = [*_nodes(unit)]
         tensors = [*map(fake, [*filter(is_tensor, nodes), *tensor_inputs(nodes)])]
-        is_symbolic = any(not isinstance(n, int) for x in tensors for n in shape_of(x))
-        return _Kind(unit[0].stage.epoch, tensors[0].device, is_symbolic)
+        symbols = symbols_of(n for x in tensors for n in shape_of(x))
+        return _Kind(unit[0].stage.epoch, tensors[0].device, not symbols <= self._batch)
 
     def _chains(self) -> list[list[_Unit]]:
         """A unit's *phase* counts the changes of kind on the way to it. No path leaves

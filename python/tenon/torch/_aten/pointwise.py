@@ -196,6 +196,16 @@ def _remainder(p: Program, result: Any, x: Tensor, divisor: Any) -> Tensor:
     return _sub(p, result, x, quotient, divisor)
 
 
+@lowers(Kind.POINTWISE, aten.fmod.Scalar)
+def _fmod(p: Program, result: Any, x: Tensor, divisor: Any) -> Tensor:
+    """`roll` finds its indices by this."""
+    if not isinstance(divisor, int) or divisor < 1:
+        raise UnsupportedError("its divisor is no positive integer")
+    return _arithmetic(
+        _Names(None, "arith.remsi", "arith.remui"), p, result, x, divisor
+    )
+
+
 def _stand_in(operand: Any) -> Any:
     """Has what type promotion looks at: the type, and whether there are axes."""
     if isinstance(operand, Tensor):
