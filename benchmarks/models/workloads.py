@@ -160,6 +160,8 @@ class _Step(Workload):
 
 
 class Decoding(_Step):
+    """By default the cache is nearly full, so that few keys can be skipped."""
+
     def __init__(
         self,
         name: str,
@@ -167,7 +169,7 @@ class Decoding(_Step):
         dtype: Any,
         compiler: Compiler,
         *,
-        filled: int = 512,
+        filled: int = 960,
         slots: int = 1024,
     ) -> None:
         super().__init__(DECODERS[name](), dtype, compiler)
