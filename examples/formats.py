@@ -37,10 +37,10 @@ def q4_0(blocks: Tensor, dtype: torch.dtype) -> Tensor:
     """GGUF's bytes [N, K/32, 18]: an f16, 16 codes in low nibbles, 16 in high."""
     scales, packed = blocks[..., :2].view(torch.float16), blocks[..., 2:]
     codes = torch.cat([packed & 15, packed >> 4], -1)
-    return ((codes.half() - 8) * scales).flatten(1).to(dtype)
+    return ((codes.float() - 8) * scales).flatten(1).to(dtype)
 
 
 def q8_0(blocks: Tensor, dtype: torch.dtype) -> Tensor:
     """GGUF's bytes [N, K/32, 34]: an f16, then 32 signed codes."""
     scales, codes = blocks[..., :2].view(torch.float16), blocks[..., 2:]
-    return (codes.view(torch.int8).half() * scales).flatten(1).to(dtype)
+    return (codes.view(torch.int8).float() * scales).flatten(1).to(dtype)

@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 import torch
 
 from benchmarks.models.workloads import Compiler, Decoding, Workload
-from tenon.torch._layers import QuantizedLinear
 from tenon.torch._schemes import Awq, CompressedTensors, Gptq, Scheme
 
 _Quantizer: TypeAlias = Callable[[Any, bool], Any]
@@ -31,7 +30,7 @@ def _as_loaded(scheme: Scheme, dense: Any, _: bool) -> Any:
             tensor = torch.randint(limits.min, limits.max, shape, dtype=dtype)
         if is_required:
             tensors[name] = tensor
-    layer = QuantizedLinear(k, n, scheme, tensors)
+    layer = scheme.layer(n, k, tensors)
     scales = next(x for name, x in tensors.items() if "scale" in name)
     scales *= _SPREAD / layer.dequantize().std()
     return layer

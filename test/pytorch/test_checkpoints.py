@@ -89,7 +89,7 @@ def stored(folder):
 
 
 def assert_same_model(model, expected):
-    quantised = {n: x for n, x in model.named_modules() if hasattr(x, "scheme")}
+    quantised = {n: x for n, x in model.named_modules() if hasattr(x, "bits")}
     assert len(quantised) >= 4
     for name, layer in quantised.items():
         theirs = expected.get_submodule(name)

@@ -181,7 +181,7 @@ def test_nf4(place):
     assert_decodes(decode, tensors, place, bnb.dequantize_4bit(packed, state))
 
 
-@pytest.mark.parametrize("dtype", [F16, pytest.param(BF16, marks=pytest.mark.deep)])
+@pytest.mark.parametrize("dtype", [F16, BF16], ids=str)
 @pytest.mark.parametrize("name", ["q4_0", "q8_0"])
 def test_gguf(name, dtype, place):
     gguf = makers.package("gguf")
@@ -208,7 +208,7 @@ def _tile_pack(q, place):
     return packed.int()
 
 
-def test_int4pack_mm_and_its_gradient(place):
+def test_int4pack_mm_and_its_gradient(place, ran):
     if torch.version.hip:
         pytest.skip("ROCm packs otherwise")
     q, pairs = torch.randint(16, (16, 256)), floats(4, 16, 2)
@@ -228,6 +228,7 @@ def test_int4pack_mm_and_its_gradient(place):
     assert torch.equal(x.grad[:16], weight)
     with torch.inference_mode():
         assert torch.equal(run_fused(function, x.detach()), y)
+        assert "x16x2xbf16" in ran[-1], "it reads the pairs as they lie"
         assert place == "cpu" or torch.equal(function(x.detach()), y)
 
 

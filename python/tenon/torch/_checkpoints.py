@@ -170,7 +170,7 @@ def _quantize(model: Any, tensors: _Tensors, choose: Chooser, dtype: Any) -> Non
             if dense is model.get_output_embeddings():
                 model.config.tie_word_embeddings = False
                 model.all_tied_weights_keys = {}
-            model.set_submodule(name, QuantizedLinear(k, n, scheme, found, bias))
+            model.set_submodule(name, scheme.layer(n, k, found, bias))
 
 
 def _fill(model: Any, tensors: _Tensors) -> None:

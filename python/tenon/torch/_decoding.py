@@ -49,7 +49,8 @@ def _is_float(node: Node) -> bool:
 
 
 def _is_codes(node: Node) -> bool:
-    return not _is_float(node) and fake(node).dtype != torch.bool
+    dtype = fake(node).dtype
+    return not (_is_float(node) or dtype.is_complex or dtype == torch.bool)
 
 
 def _is_view(node: Node) -> bool:

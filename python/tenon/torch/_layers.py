@@ -1,29 +1,33 @@
-"""The linear layer of a quantised model."""
+"""The linear layers of quantised models."""
 
+import abc
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 
+from tenon.torch import formats
 from tenon.torch._program import is_minifloat
-from tenon.torch._schemes import Scheme
 
 
-class QuantizedLinear(torch.nn.Linear):  # type: ignore[misc]
+class QuantizedLinear(torch.nn.Linear, abc.ABC):  # type: ignore[misc]
     """Holds a checkpoint's tensors as buffers of the same names, and decodes them in
-    each call. Under `torch.compile(backend="tenon")` that is part of the product."""
+    each call. Under `torch.compile(backend="tenon")` that is part of the product.
+
+    Its settings are plain numbers, which Dynamo checks quickest in each step. `block`
+    is what shares a scale, and `reorders` says whether a `g_idx` is needed.
+    """
 
     def __init__(
         self,
-        in_features: int,
-        out_features: int,
-        scheme: Scheme,
+        shape: tuple[int, int],
         tensors: Mapping[str, Any],
-        bias: Any = None,
+        bias: Any,
+        **settings: int | formats.Block,
     ) -> None:
         torch.nn.Module.__init__(self)  # It is a `Linear` for those who look for one.
-        self.in_features, self.out_features = in_features, out_features
-        self.scheme = scheme
+        self.out_features, self.in_features = shape
+        vars(self).update(settings)
         self.register_parameter("bias", bias)
         for name, tensor in tensors.items():
             self.register_buffer(name, tensor)
@@ -31,15 +35,15 @@ class QuantizedLinear(torch.nn.Linear):  # type: ignore[misc]
             nothing = next(iter(tensors.values())).new_empty(0, dtype=torch.int32)
             self.register_buffer("weight", nothing, persistent=False)
 
+    @abc.abstractmethod
     def dequantize(self) -> Any:
         """The weight, in the type of the scales."""
-        return self.scheme.decode(self)
 
     def forward(self, x: Any) -> Any:
         return torch.nn.functional.linear(x, self.dequantize().to(x.dtype), self.bias)
 
     def extra_repr(self) -> str:
-        return f"{super().extra_repr()}, {self.scheme}"
+        return f"{super().extra_repr()}, bits={self.bits}, block={self.block}"
 
     def _apply(self, fn: Callable[[Any], Any], *args: Any, **kwargs: Any) -> Any:
         """`to(dtype)` would widen 8-bit floats, which are codes like the integers."""
@@ -50,3 +54,45 @@ class QuantizedLinear(torch.nn.Linear):  # type: ignore[misc]
             return fn(x.view(torch.uint8)).view(x.dtype)
 
         return super()._apply(apply, *args, **kwargs)
+
+
+class ScaledLinear(QuantizedLinear):
+    def dequantize(self) -> Any:
+        return formats.scaled(
+            self.weight,
+            self.weight_scale,
+            None if self.is_symmetric else self.weight_zero_point,
+            block=self.block,
+            groups=self.weight_g_idx if self.reorders else None,
+        )
+
+
+class PackQuantizedLinear(QuantizedLinear):
+    def dequantize(self) -> Any:
+        return formats.pack_quantized(
+            self.weight_packed,
+            self.weight_scale,
+            None if self.is_symmetric else self.weight_zero_point,
+            bits=self.bits,
+            columns=self.in_features,
+            block=self.block,
+            groups=self.weight_g_idx if self.reorders else None,
+        )
+
+
+class GptqLinear(QuantizedLinear):
+    def dequantize(self) -> Any:
+        return formats.gptq(
+            self.qweight,
+            self.scales,
+            self.qzeros,
+            bits=self.bits,
+            version=self.version,
+            block=self.block,
+            groups=self.g_idx if self.reorders else None,
+        )
+
+
+class AwqLinear(QuantizedLinear):
+    def dequantize(self) -> Any:
+        return formats.awq(self.qweight, self.scales, self.qzeros, block=self.block)

@@ -2,13 +2,14 @@
 
 import abc
 import dataclasses
+import functools
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import torch
 
-from tenon.torch import formats
+from tenon.torch._layers import AwqLinear, GptqLinear, PackQuantizedLinear, ScaledLinear
 
 FLOATS = torch.float16, torch.bfloat16, torch.float32, torch.float64
 _WORDS, _INDICES = (torch.int32,), (torch.int32, torch.int64)
@@ -35,13 +36,22 @@ class Scheme(abc.ABC):
     """So many share a scale. None is all of them."""
     reorders: bool = False
     """Whether a tensor says which do."""
+    rows: int | None = 1
+    """As `columns`."""
 
     @abc.abstractmethod
     def tensors(self, n: int, k: int) -> dict[str, Stored]: ...
 
     @abc.abstractmethod
-    def decode(self, layer: Any) -> Any:
-        """The weight of a layer that has those tensors as attributes."""
+    def _layer(self) -> Callable[..., Any]: ...
+
+    def layer(
+        self, n: int, k: int, tensors: Mapping[str, Any], bias: Any = None
+    ) -> Any:
+        block = self.rows or n, self.columns or k
+        return self._layer()(
+            (n, k), tensors, bias, bits=self.bits, block=block, reorders=self.reorders
+        )
 
     def words(self, count: int) -> int:
         return _parts(count * self.bits, 32)
@@ -59,8 +69,6 @@ class Scheme(abc.ABC):
 
 @dataclasses.dataclass(frozen=True)
 class CompressedTensors(Scheme):
-    rows: int | None = 1
-    """As `columns`."""
     dtype: Any = torch.int32
     """Of the codes, or of the words into which they are packed."""
     is_symmetric: bool = True
@@ -81,22 +89,9 @@ class CompressedTensors(Scheme):
             zeros = zeros._replace(shapes=[(self.words(n), grid[1]), *grids])
         return found | {"weight_zero_point": zeros}
 
-    def decode(self, layer: Any) -> Any:
-        k = layer.in_features
-        block = self.rows or layer.out_features, self.columns or k
-        groups = layer.weight_g_idx if self.reorders else None
-        zeros = None if self.is_symmetric else layer.weight_zero_point
-        if self.dtype != torch.int32:
-            return formats.scaled(
-                layer.weight, layer.weight_scale, zeros, block=block, groups=groups
-            )
-        return formats.pack_quantized(
-            *(layer.weight_packed, layer.weight_scale, zeros),
-            bits=self.bits,
-            columns=k,
-            block=block,
-            groups=groups,
-        )
+    def _layer(self) -> Callable[..., Any]:
+        layer = PackQuantizedLinear if self.dtype == torch.int32 else ScaledLinear
+        return functools.partial(layer, is_symmetric=self.is_symmetric)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -112,14 +107,8 @@ class Gptq(Scheme):
             "g_idx": Stored([(k,)], _INDICES, self.reorders),
         }
 
-    def decode(self, layer: Any) -> Any:
-        return formats.gptq(
-            *(layer.qweight, layer.scales, layer.qzeros),
-            bits=self.bits,
-            version=self.version,
-            block=(1, self.columns or layer.in_features),
-            groups=layer.g_idx if self.reorders else None,
-        )
+    def _layer(self) -> Callable[..., Any]:
+        return functools.partial(GptqLinear, version=self.version)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -132,9 +121,8 @@ class Awq(Scheme):
             "scales": Stored([(groups, n)], FLOATS),
         }
 
-    def decode(self, layer: Any) -> Any:
-        block = 1, self.columns or layer.in_features
-        return formats.awq(layer.qweight, layer.scales, layer.qzeros, block=block)
+    def _layer(self) -> Callable[..., Any]:
+        return AwqLinear
 
 
 Chooser: TypeAlias = Callable[[str, Collection[str]], Scheme | None]
@@ -212,7 +200,8 @@ def _config_group(group: _Settings, default_format: Any) -> Scheme | None:
 
     size = weights.values.get("group_size")
     implied = "tensor" if size is None else "channel" if size == -1 else "group"
-    rows, columns = 1, None
+    rows: int | None = 1
+    columns = None
     match weights.choice("strategy", ["tensor", "channel", "group", "block"], implied):
         case "group":
             columns = weights.group_size("group_size")
@@ -223,12 +212,12 @@ def _config_group(group: _Settings, default_format: Any) -> Scheme | None:
                 "two positive integers",
             )
         case "tensor":
-            rows = 0
+            rows = None
     return CompressedTensors(
         bits,
         columns,
         reorders=weights.values.get("actorder") in ("group", "dynamic", True),
-        rows=rows or None,
+        rows=rows,
         dtype=torch.int32 if is_packed else dtype,
         is_symmetric=weights.flag("symmetric", True),
     )

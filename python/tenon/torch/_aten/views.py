@@ -107,6 +107,11 @@ def _select(p: Program, result: Any, x: Tensor, dim: int, index: Size) -> Tensor
     return p.reshape(window(p, x, dim, start, 1, 1), shape_of(result))
 
 
+@lowers(Kind.VIEW, aten.unbind.int)
+def _unbind(p: Program, results: Any, x: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    return tuple(_select(p, y, x, dim, index) for index, y in enumerate(results))
+
+
 _WORDS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
