@@ -21,6 +21,8 @@ INSTALLED = str(Path(__file__).resolve().parents[2] / "build/formats")
 
 def package(name):
     """Or a module of one."""
+    if torch.__version__ < "2.11":
+        pytest.skip("the formats' packages need PyTorch 2.11")
     if INSTALLED not in sys.path:
         sys.path.append(INSTALLED)
     return pytest.importorskip(name, reason=f"needs {name}, as ./dev test installs it")

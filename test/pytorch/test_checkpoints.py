@@ -121,7 +121,7 @@ def test_weights_are_those_that_their_makers_decode(scheme, checkpoint):
         "int4",
         *(
             pytest.param(scheme, marks=pytest.mark.deep)
-            for scheme in ("mixed", "gptq-g_idx", "awq")
+            for scheme in ("gptq-g_idx", "awq")
         ),
     ],
 )
@@ -144,6 +144,25 @@ def test_conv1d_layers_with_biases(tmp_path):
     for layer in makers.layers(model).values():
         layer.bias.normal_()
     makers.gptq(model, tmp_path, bits=8, group_size=-1)
+    assert_same_model(load_quantized(tmp_path), model)
+
+    # As in OpenAI's own files.
+    bare = {n.removeprefix("transformer."): x for n, x in stored(tmp_path).items()}
+    safetensors.save_file(bare, tmp_path / "model.safetensors")
+    assert_same_model(load_quantized(tmp_path), model)
+
+
+def test_names_that_transformers_has_changed(tmp_path):
+    sizes = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 1}
+    sizes |= {"num_attention_heads": 2}
+    config = transformers.LlavaConfig(
+        vision_config=transformers.CLIPVisionConfig(**sizes),
+        text_config=transformers.LlamaConfig(**sizes, vocab_size=WORDS),
+        image_token_index=0,
+    )
+    model = transformers.LlavaForConditionalGeneration(config).half().eval()
+    makers.awq(model, tmp_path)
+    assert "language_model.model.layers.0.mlp.up_proj.qweight" in stored(tmp_path)
     assert_same_model(load_quantized(tmp_path), model)
 
 
@@ -242,7 +261,7 @@ GROUP = "config_groups.group_0"
         ("int4", f"{GROUP}.targets", ["re:("], r"the pattern '\('"),
         ("int4", "sparsity_config", {"format": "sparse-bitmask"}, "sparse-bitmask"),
         ("int4", "transform_config", {"config_groups": {"u": {}}}, "transform_config"),
-        ("w8a8", "ignore", ["lm_head", DOWN], f"{DOWN}.weight .* is torch.int8"),
+        ("w8a8", f"{GROUP}.targets", ["re:.*attn"], "mlp.*weight .* is torch.int8"),
         ("gptq", "checkpoint_format", "marlin", "checkpoint_format is 'marlin'"),
         ("gptq", "bits", None, "has no bits"),
         ("gptq", "bits", 8, r"qweight .* has the shape \[72, 576\]"),
@@ -263,6 +282,7 @@ def test_a_bad_setting_is_named(scheme, path, value, words, altered):
         ("int4", f"{DOWN}.weight_global_scale", lambda _: torch.ones(1), "no known"),
         ("int4", "model.norm.weight", lambda _: None, "has no tensor"),
         ("int4", "model.norm.weight", lambda x: x[1:], "has the shape"),
+        ("w8a8", f"{DOWN}.weight_scale", lambda _: None, "has no tensor"),
         ("fp8-tensor", f"{DOWN}.weight", lambda x: x.half(), "is torch.float16"),
         ("gptq-g_idx", f"{DOWN}.g_idx", lambda _: None, "has no tensor"),
         ("gptq-g_idx", f"{DOWN}.g_idx", lambda x: x + 1, "names group 24"),

@@ -12,6 +12,8 @@ import safetensors.torch
 import torch
 import transformers
 from torch.nn.modules.module import register_module_parameter_registration_hook
+from transformers.conversion_mapping import get_model_conversion_mapping
+from transformers.core_model_loading import WeightRenaming, rename_source_key
 from transformers.pytorch_utils import Conv1D
 
 from tenon.torch._layers import QuantizedLinear
@@ -71,17 +73,29 @@ class _Tensors:
                 raise ValueError(f"{name} is both in {path} and in another file")
             self.left |= tensors
 
-    def add_prefix(self, model: Any) -> None:
-        """A checkpoint may be of the model without its head."""
-        prefix, names = f"{model.base_model_prefix}.", self.left
-        if model.base_model is not model and not any(
-            x.startswith(prefix) for x in names
-        ):
-            heads = tuple(f"{name}." for name, _ in model.named_children())
-            self.left = {
-                name if name.startswith(heads) else prefix + name: tensor
-                for name, tensor in names.items()
-            }
+    def rename(self, model: Any) -> None:
+        """To the model's names: they may have changed, or it may have gained a head."""
+        changes = get_model_conversion_mapping(model)
+        renamings = [x for x in changes if isinstance(x, WeightRenaming)]
+        keys = {name.rpartition(".")[2] for name in self.left}
+        places = {
+            f"{name}.{key}": True for name, _ in model.named_modules() for key in keys
+        }
+        self.left = {
+            rename_source_key(name, renamings, [], model.base_model_prefix, places)[
+                0
+            ]: x
+            for name, x in self.left.items()
+        }
+
+    def quantised_layers(self) -> set[str]:
+        """Those that have more than a dense weight and a bias."""
+        return {
+            name.rpartition(".")[0]
+            for name, x in self.left.items()
+            if not (name.endswith((".weight", ".bias")) and x.dtype in FLOATS)
+            if not _UNUSED.search(name)
+        }
 
     def take(self, name: str, wanted: Stored) -> Any:
         """None if it is absent, and may be."""
@@ -157,11 +171,9 @@ def _take_weight(
 
 
 def _quantize(model: Any, tensors: _Tensors, choose: Chooser, dtype: Any) -> None:
-    held = collections.defaultdict(set)
-    for owner, _, key in (name.rpartition(".") for name in tensors.left):
-        held[owner].add(key)
+    quantised = tensors.quantised_layers()
     for name, dense, n, k in _linear_layers(model):
-        if scheme := choose(name, held[name]):
+        if name in quantised and (scheme := choose(name)):
             scheme, found = _take_weight(tensors, name, scheme, n, k)
             # Some packers give every layer a bias.
             wanted = Stored([(n,)], FLOATS, dense.bias is not None)
@@ -203,8 +215,13 @@ def load(folder: Path, device: Any, dtype: Any) -> Any:
     stored = (x.dtype for name, x in tensors.left.items() if name.endswith(".weight"))
     dtype = dtype or config.dtype or next((x for x in stored if x in FLOATS), FLOATS[0])
 
-    model = _without_parameters(config, dtype)
-    tensors.add_prefix(model)
+    try:
+        model = _without_parameters(config, dtype)
+    except KeyError as error:
+        raise ValueError(
+            f"{folder / 'config.json'} has {error}, which transformers does not know"
+        ) from error
+    tensors.rename(model)
     _quantize(model, tensors, choose, dtype)
     _fill(model, tensors)
     tensors.check_rest(model)

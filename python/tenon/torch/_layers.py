@@ -27,7 +27,8 @@ class QuantizedLinear(torch.nn.Linear, abc.ABC):  # type: ignore[misc]
     ) -> None:
         torch.nn.Module.__init__(self)  # It is a `Linear` for those who look for one.
         self.out_features, self.in_features = shape
-        vars(self).update(settings)
+        for name, value in settings.items():
+            setattr(self, name, value)
         self.register_parameter("bias", bias)
         for name, tensor in tensors.items():
             self.register_buffer(name, tensor)

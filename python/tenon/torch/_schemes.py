@@ -4,7 +4,7 @@ import abc
 import dataclasses
 import functools
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import torch
@@ -125,9 +125,8 @@ class Awq(Scheme):
         return AwqLinear
 
 
-Chooser: TypeAlias = Callable[[str, Collection[str]], Scheme | None]
-"""Takes a linear layer's name, and those of the tensors that the checkpoint has for it.
-Gives None if it is not quantised."""
+Chooser: TypeAlias = Callable[[str], Scheme | None]
+"""Takes the name of a linear layer whose tensors are not those of a dense one."""
 
 
 class _Settings:
@@ -139,8 +138,11 @@ class _Settings:
         self.values = {key: x for key, x in values.items() if x is not None}
         self.path = path
 
+    def _place(self, key: str) -> str:
+        return f"{self.path}{': ' if self.path.endswith('.json') else '.'}{key}"
+
     def within(self, key: str) -> "_Settings":
-        return _Settings(self.values.get(key, {}), f"{self.path}.{key}")
+        return _Settings(self.values.get(key, {}), self._place(key))
 
     def read(
         self, key: str, accepts: Callable[[Any], bool], wanted: str, default: Any = None
@@ -149,7 +151,7 @@ class _Settings:
             raise ValueError(f"{self.path} has no {key}, which must be {wanted}")
         if not accepts(value):
             raise ValueError(
-                f"{self.path}.{key} is {value!r}, but Tenon reads {wanted}"
+                f"{self._place(key)} is {value!r}, but Tenon reads {wanted}"
             )
         return value
 
@@ -169,11 +171,11 @@ class _Settings:
         size = self.read(key, lambda x: _is_size(x) or x == -1, wanted, default)
         return None if size == -1 else int(size)
 
-    def names(self, key: str, default: list[str] | None = None) -> list[str]:
+    def names(self, key: str) -> list[str]:
         def accepts(x: Any) -> bool:
             return isinstance(x, list) and all(isinstance(name, str) for name in x)
 
-        return list(self.read(key, accepts, "a list of names", default))
+        return list(self.read(key, accepts, "a list of names"))
 
     def matches(self, pattern: str, name: str) -> bool:
         try:
@@ -227,7 +229,7 @@ def _compressed_tensors(settings: _Settings) -> Chooser:
     settings.within("sparsity_config").choice("format", ["dense"], "dense")
     if settings.within("transform_config").values.get("config_groups"):
         raise ValueError(f"{settings.path} has a transform_config, which Tenon lacks")
-    groups, ignored = settings.within("config_groups"), settings.names("ignore", [])
+    groups = settings.within("config_groups")
     if not groups.values:
         raise ValueError(f"{settings.path} has no config_groups")
     schemes = {
@@ -243,16 +245,7 @@ def _compressed_tensors(settings: _Settings) -> Chooser:
             return settings.matches(target.removeprefix("re:"), name)
         return target in (name, "Linear")
 
-    def choose(name: str, _: Collection[str]) -> Scheme | None:
-        if any(matches(target, name) for target in ignored):
-            return None
-        return next((schemes[x] for x in targets if matches(x, name)), None)
-
-    return choose
-
-
-def _is_packed(tensors: Collection[str]) -> bool:
-    return any(name in tensors for name in ("qweight", "qzeros", "scales"))
+    return lambda name: next((schemes[x] for x in targets if matches(x, name)), None)
 
 
 def _gptq(settings: _Settings) -> Chooser:
@@ -268,9 +261,7 @@ def _gptq(settings: _Settings) -> Chooser:
 
     usual, dynamic = scheme(settings), settings.within("dynamic")
 
-    def choose(name: str, tensors: Collection[str]) -> Scheme | None:
-        if not _is_packed(tensors):
-            return None
+    def choose(name: str) -> Scheme:
         for pattern in (x for x in dynamic.values if not x.startswith("-:")):
             if dynamic.matches(pattern.removeprefix("+:"), name):
                 own = dynamic.within(pattern)
@@ -290,7 +281,7 @@ def _awq(settings: _Settings) -> Chooser:
         settings.choice("w_bit" if is_old else "bits", [4]),
         settings.group_size("q_group_size" if is_old else "group_size", 128),
     )
-    return lambda _, tensors: scheme if _is_packed(tensors) else None
+    return lambda _: scheme
 
 
 _METHODS = {"compressed-tensors": _compressed_tensors, "gptq": _gptq, "awq": _awq}
