@@ -1,5 +1,6 @@
 """Quantised weights are decoded inside the product, to eager mode's values."""
 
+import dataclasses
 import functools
 
 import numpy as np
@@ -13,9 +14,9 @@ from torch.utils.checkpoint import checkpoint
 
 import makers
 import tenon.torch
-from backend_support import assert_all_taken, compiled
+from backend_support import assert_all_taken, compiled, count_products
 from examples import formats as examples
-from tenon.torch import _op, formats
+from tenon.torch import _crossover, _op, formats
 from tenon.torch._decompositions import decompositions
 from tenon.torch._pass import take_regions
 
@@ -139,16 +140,20 @@ def test_plain_ops(name, place, ran):
     assert ran
 
 
-def test_inductor_rounds_a_decoder_alike(place):
+@pytest.mark.parametrize("last", [torch.neg, torch.lgamma], ids=["ours", "theirs"])
+def test_a_weight_that_is_also_returned_is_rounded_alike(last, place):
     decode, tensors = DECODERS["rounded-at-each-step"]()
     tensors = [x.to(place) for x in tensors]
 
     def function(x, *tensors):
         weight = decode(*tensors)
-        return F.linear(x, weight), weight
+        return F.linear(x, last(weight)), weight
 
     x = floats(1, K).to(place)
-    assert torch.equal(run_fused(function, x, *tensors)[1], decode(*tensors))
+    with tenon.torch.report() as report:
+        _, weight = compiled(function, force=False)(x, *tensors)
+    assert [decision.taken for decision in report.decisions] == [last is torch.neg]
+    assert torch.equal(weight, decode(*tensors))
 
 
 # The examples, against their makers
@@ -266,6 +271,19 @@ def test_scaled_mm(rows, a, b, place, ran):
     assert ran and (y.cpu() - exact).abs().max() <= exact.abs().max() * 2**-8
 
 
+@pytest.mark.skipif(not hasattr(F, "scaled_mm"), reason="needs PyTorch 2.10")
+def test_the_functional_scaled_mm(place):
+    x, w = (floats(rows, 64, dtype=E4M3).to(place) for rows in (16, 32))
+    a, b = torch.rand(16, 1, device=place), torch.rand(1, 32, device=place)
+
+    def function(x, w):
+        scales = [a], [1], [0], [b], [1], [0]
+        return torch.ops.aten._scaled_mm_v2(x, w.T, *scales, None, BF16)
+
+    exact = x.double() @ w.double().T * a * b
+    assert (run_fused(function, x, w) - exact).abs().max() <= exact.abs().max() * 2**-8
+
+
 def _torchao_config(name, place):
     q = makers.package("torchao.quantization")
     if place == "cpu" and name in ("int4", "fp8-dynamic"):
@@ -343,15 +361,41 @@ def test_scales_can_be_trained(place):
     assert (ours - eager).norm() < 1e-5 * eager.norm()
 
 
-def test_any_number_of_rows(place, ran):
-    decode, tensors = DECODERS["pack-quantized"]()
-    tensors = [x.to(place) for x in tensors]
-    function = compiled(lambda x: F.linear(x, decode(*tensors)), force=False)
+# Sizes
+
+
+def test_each_call_may_leave_many_rows_to_the_library(place, ran, monkeypatch):
+    def slow(*question, estimate=_crossover.estimate):
+        return dataclasses.replace(estimate(*question), microseconds=1e9)
+
+    def function(x):
+        return F.linear(x, examples.mxfp4(packed, scales, BF16))
+
+    monkeypatch.setattr(_crossover, "estimate", slow)
+    packed, scales = codes(256, K // 2).to(place), codes(256, 4).to(place) % 8 + 120
+    fast = compiled(function, force=False, fx_graph_cache=False)
     for rows in (3, 300):
         x = torch.eye(K)[torch.arange(rows) % K].to(place, BF16)
         torch._dynamo.mark_dynamic(x, 0)
-        assert torch.equal(function(x), x @ decode(*tensors).T)
-    assert len(ran) == 2
+        assert torch.equal(fast(x), function(x))
+    assert [count_products([program]) for program in ran] == [1, 0]
+
+
+def test_weights_of_any_size(place):
+    decode, tensors = DECODERS["awq"]()
+    x, *tensors = (x.to(place) for x in [torch.eye(K)[:5].half(), *tensors])
+    y = run_fused(lambda x, *w: F.linear(x, decode(*w)), x, *tensors, dynamic=True)
+    assert torch.equal(y, decode(*tensors).T[:5])
+
+
+def test_experts_are_decoded_where_they_lie(place):
+    def function(x, packed, scales, ids):
+        codes = formats.unpack(packed[ids], 4) - 8
+        return x @ (codes * scales[ids].repeat_interleave(32, -1)).mT
+
+    x, ids = torch.eye(K)[:2, None].to(BF16), torch.tensor([5, 1])
+    tensors = [t.to(place) for t in (x, words(8, N, K // 8), floats(8, N, 4), ids)]
+    assert torch.equal(run_fused(function, *tensors), function(*tensors))
 
 
 # Decisions, for which nothing runs

@@ -56,6 +56,7 @@ FUNCTIONS = {
     "index_select": lambda x, i, j: x.index_select(-1, j[1]),
     "gather": lambda x, i, j: x[0].gather(-1, j),
     "flip": lambda x, i, j: x.flip(0, -1),
+    "repeat": lambda x, i, j: x[0].repeat(2, 1, 3),
     "index_copy": lambda x, i, j: x.index_copy(1, j[0], x[:, :3] + 1),
     "index_put": lambda x, i, j: put(x, (ALL, i), x[0, 0]),
     "put apart": lambda x, i, j: put(x[None], (ALL, i, ALL, j[0]), x[:3, None, :, 0]),

@@ -3,7 +3,8 @@
 A *decoder* is the elementwise ops, views and look-ups between a factor and fewer bytes,
 of which some are *codes*: integers or 8-bit floats. Its ops are marked, and from then
 on count as views. So each region that reads the factor has a copy of them, and nothing
-stores it. Under either compiler they round as in eager mode.
+stores it. Under either compiler they round as in eager mode. A gather of whole
+matrices, such as the chosen experts, is marked likewise.
 """
 
 import math
@@ -26,7 +27,7 @@ from tenon.torch._duties import (
 )
 from tenon.torch._gain import bytes_of
 from tenon.torch._groups import inductor_fuses
-from tenon.torch._program import ELEMENT_TYPES, is_short
+from tenon.torch._program import ELEMENT_TYPES, count, is_short, shape_of
 from tenon.torch._translate import (
     Node,
     add_call,
@@ -85,6 +86,14 @@ def _may_decode(node: Node) -> bool:
     return not quantises
 
 
+def _bytes(node: Node, factor: Node) -> float:
+    """Of a tensor behind the factor. If symbols hide how their sizes compare, as they
+    do a group's, it is taken to be much smaller."""
+    own, whole = (count(shape_of(fake(x))) for x in (node, factor))
+    is_known = isinstance(own, int) or (own / whole).is_number
+    return bytes_of(node) if is_known else bytes_of(factor) / 16
+
+
 class _Decoder(NamedTuple):
     nodes: set[Node]
     reads: dict[Node, float]
@@ -97,7 +106,7 @@ def _walk(factor: Node, admits: Callable[[Node], bool]) -> _Decoder | None:
     pending = [(factor, math.inf)]
     while pending:
         node, needed = pending.pop()
-        needed = min(needed, bytes_of(node)) if is_tensor(node) else needed
+        needed = min(needed, _bytes(node, factor)) if is_tensor(node) else needed
         if not admits(node):
             found.reads[node] = max(needed, found.reads.get(node, 0))
             if sum(found.reads.values()) >= size:
@@ -112,13 +121,25 @@ def _walk(factor: Node, admits: Callable[[Node], bool]) -> _Decoder | None:
     return found
 
 
-def _decoder(factor: Node) -> set[Node]:
+def _choice(factor: Node, simulate: bool) -> set[Node]:
+    """The ops from `weights[ids]` to a batch of matrices, if the rest are views."""
+    nodes = [factor]
+    while kind_of(nodes[-1]) is Kind.VIEW and tensor_inputs(nodes[-1:]):
+        nodes.append(nodes[-1].args[0])
+    if nodes[-1].target is not aten.index.Tensor or fake(factor).dim() != 3:
+        return set()
+    weights, entries = nodes[-1].args
+    is_whole = (fake(weights).dim(), len(entries)) == (3, 1)
+    return {*nodes} if is_whole and not why_unsupported(nodes[-1], simulate) else set()
+
+
+def _decoder(factor: Node, admits: Callable[[Node], bool] = _may_decode) -> set[Node]:
     """Empty if it has none. Tenon may lack some of its ops."""
-    found = is_tensor(factor) and _walk(factor, _may_decode)
+    found = is_tensor(factor) and _walk(factor, admits)
     if not found or all(map(_is_view, found.nodes)):
         return set()
     given = [*found.reads, *(x for x in found.nodes if x.target is aten.view.dtype)]
-    codes = sum(map(bytes_of, filter(_is_codes, given)))
+    codes = sum(_bytes(x, factor) for x in given if _is_codes(x))
     return found.nodes if codes * _MAX_GROWTH >= bytes_of(factor) else set()
 
 
@@ -133,21 +154,26 @@ def is_decoded(factor: Node) -> bool:
     return bool(_decoder(factor))
 
 
-def _supported_part(factor: Node, simulate: bool) -> set[Node]:
-    """Of its decoder. Inductor may compute the scales, but not a weight's worth."""
-    nodes = _decoder(factor)
+def _is_returned(node: Node) -> bool:
+    return any(
+        x.op == "output" or (_is_view(x) and _is_returned(x)) for x in node.users
+    )
+
+
+def _part_to_repeat(factor: Node, nodes: set[Node], simulate: bool) -> set[Node]:
+    """Of its decoder. That leaves out what is stored anyway, and what Tenon lacks, of
+    which Inductor may compute the scales but not a weight's worth."""
     calls = (x for x in nodes if x.op == "call_function" and not is_item(x))
     lacking = {x for x in calls if why_unsupported(x, simulate)}
     lacking |= {x for x in nodes if is_item(x) and x.args[0] in lacking}
-    elements = bytes_of(factor) / fake(factor).itemsize if nodes else 0
-    if any(
-        8 * bytes_of(x) / fake(x).itemsize > elements
-        for x in lacking
-        if not _is_view(x)
-    ):
+
+    def elements(node: Node) -> float:
+        return _bytes(node, factor) / int(fake(node).itemsize)
+
+    if any(8 * elements(x) > elements(factor) for x in lacking if not _is_view(x)):
         return set()
-    found = nodes and _walk(factor, (nodes - lacking).__contains__)
-    return found.nodes if found else set()
+    kept = {x for x in nodes - lacking if _is_view(x) or not _is_returned(x)}
+    return _decoder(factor, kept.__contains__)
 
 
 def _may_go_unrounded(node: Node) -> bool:
@@ -161,15 +187,17 @@ def _may_go_unrounded(node: Node) -> bool:
 def mark_decoders(graph: Any, *, simulate: bool) -> None:
     """The two graphs of a training step keep the marks that they had as one."""
     for product, factor in [] if is_training(graph) else _factors(graph):
-        nodes = _supported_part(factor, simulate)
-        for node in nodes if nodes and not why_unsupported(product, simulate) else []:
+        nodes, choice = _decoder(factor), _choice(factor, simulate)
+        if not (nodes or choice) or why_unsupported(product, simulate):
+            continue
+        for node in filter(_may_go_unrounded, nodes):
+            demand_rounding(node)
+        for node in _part_to_repeat(factor, nodes, simulate) or choice:
             mark_decoding(node)
             if node.op == "get_attr":
                 with _disable_current_modes():
                     literal = getattr(graph.owning_module, node.target)
                     keep_elements(node, literal.flatten().tolist())
-            elif _may_go_unrounded(node):
-                demand_rounding(node)
 
 
 def ask_to_decode_again(joint: Any) -> None:
