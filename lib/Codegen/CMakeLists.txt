@@ -45,6 +45,7 @@ tenon_add_mlir_library(TenonCodegen
   Generators/Attention/Block.cpp
   Generators/Attention/Count.cpp
   Generators/Attention/Emit.cpp
+  Generators/Attention/Excerpt.cpp
   Generators/Attention/Mixture.cpp
   Generators/Attention/SettlePass.cpp
   Generators/Attention/Tile.cpp

@@ -19,6 +19,7 @@ tenon_add_mlir_library(TenonTransforms
   Linalg/Signs.cpp
   Linalg/SizeArithmetic.cpp
   Linalg/StableHLO.cpp
+  MaskedProduct.cpp
   MatmulToMatvec.cpp
   OnlineSoftmax.cpp
   Passes.cpp

@@ -9,8 +9,12 @@
 // before the second product or after it, and guard rows that are all masked in
 // several ways.
 //
+// A masked key must count for nothing whichever form a launch takes, so the old
+// ops are made to ignore its NaNs and infinities too.
+//
 //===----------------------------------------------------------------------===//
 
+#include "MaskedProduct.h"
 #include "Rewriting.h"
 #include "tenon/Transforms/Passes.h"
 #include "tenon/Transforms/Remarks.h"
@@ -179,6 +183,7 @@ public:
   /// `last` is that product, or the division that follows it.
   bool match(Operation *last);
 
+  Operation *product = nullptr;
   Value scores, values;
   /// From the shape of the product's operand back to that of `scores`.
   SmallVector<Operation *> reshapes;
@@ -199,11 +204,12 @@ bool Mixture::matchProduct(Value value, Value &weights) {
   Operation *op = value.getDefiningOp();
   if (!isa_and_present<BatchMatmulOp, MatmulOp>(op))
     return false;
+  product = op;
   weights = op->getOperand(0);
   values = op->getOperand(1);
   Type type = getElementTypeOrSelf(values);
   return getElementTypeOrSelf(weights) == type && isa<FloatType>(type) &&
-         getAccumulatorType(op).isF32();
+         type.getIntOrFloatBitWidth() >= 16;
 }
 
 /// exp(scores - max(scores)), maybe with 0 in place of a maximum of -inf.
@@ -300,6 +306,20 @@ static Value applyView(OpBuilder &builder, Operation *view, Value tensor) {
   return result;
 }
 
+/// The last of `views` comes first.
+static Value applyViews(OpBuilder &builder, ArrayRef<Operation *> views,
+                        Value tensor) {
+  for (Operation *view : llvm::reverse(views))
+    tensor = applyView(builder, view, tensor);
+  return tensor;
+}
+
+static Value createMasked(OpBuilder &builder, Location loc, Value like) {
+  return createFullLike(
+      builder, loc, like,
+      builder.getFloatAttr(getElementTypeOrSelf(like), -INFINITY));
+}
+
 /// Whether -inf in `use` makes the result -inf.
 static bool keepsMasked(OpOperand &use) {
   Operation *op = use.getOwner();
@@ -339,9 +359,7 @@ static Value createMask(OpBuilder &builder, Location loc,
     } else if (isa<arith::AddFOp>(op) &&
                !std::isfinite(getNumber(op->getOperand(1 - side)))) {
       Value bias = op->getOperand(1 - side);
-      Value masked = createFullLike(
-          builder, loc, bias,
-          builder.getFloatAttr(getElementTypeOrSelf(bias), -INFINITY));
+      Value masked = createMasked(builder, loc, bias);
       restrict(arith::CmpFOp::create(builder, loc, CmpFPredicate::UNE, bias,
                                      masked));
     }
@@ -349,29 +367,54 @@ static Value createMask(OpBuilder &builder, Location loc,
   return mask;
 }
 
+/// Makes `scores` -inf where they are masked, which a sum with NaN is not.
+static void hide(OpBuilder &builder, Location loc, Value scores, Value mask) {
+  if (auto choice = scores.getDefiningOp<arith::SelectOp>();
+      choice && choice.getCondition() == mask)
+    return;
+  Value hidden = arith::SelectOp::create(builder, loc, mask, scores,
+                                         createMasked(builder, loc, scores));
+  scores.replaceAllUsesExcept(hidden, hidden.getDefiningOp());
+}
+
 static void rewrite(Operation *last) {
   Mixture mixture;
   if (!mixture.match(last))
     return;
-  Value scores = mixture.scores, plain = last->getResult(0);
-  std::optional<ScorePath> path = ScorePath::find(scores, mixture.values);
-  if (!path || getElementTypeOrSelf(scores).isF64() ||
-      getElementTypeOrSelf(plain).isF64() ||
-      !getAccumulatorType(path->product).isF32() ||
-      !onlyFeeds(path->product, last))
+  // The softmax's ops may each have their own conversions of these.
+  SmallVector<Operation *> reshapes = mixture.reshapes;
+  Value root = getRows(mixture.scores, &reshapes);
+  std::optional<ScorePath> path = ScorePath::find(root, mixture.values);
+  if (!path || !onlyFeeds(path->product, last))
     return;
-  noteRewrite(last, "online-softmax", "product, softmax, product -> one pass");
+  Value scores = mixture.scores, plain = last->getResult(0);
+  bool sumsInF32 = !getElementTypeOrSelf(scores).isF64() &&
+                   !getElementTypeOrSelf(plain).isF64() &&
+                   getAccumulatorType(path->product).isF32() &&
+                   getAccumulatorType(mixture.product).isF32();
+  if (sumsInF32)
+    noteRewrite(last, "online-softmax",
+                "product, softmax, product -> one pass");
 
+  Location loc = last->getLoc();
   OpBuilder builder(last->getContext());
-  builder.setInsertionPointAfter(last);
-  Value mask = createMask(builder, last->getLoc(), *path);
-  for (Operation *reshape : llvm::reverse(mixture.reshapes)) {
-    scores = applyView(builder, reshape, scores);
-    mask = mask ? applyView(builder, reshape, mask) : mask;
+  builder.setInsertionPointAfterValue(root);
+  Value mask = createMask(builder, loc, *path);
+  if (mask) {
+    hide(builder, loc, root, mask);
+    builder.setInsertionPoint(mixture.product);
+    mask = applyViews(builder, reshapes, mask);
+    bool isLast = mixture.product == last;
+    Value masked = maskProduct(mixture.product, mask);
+    plain = isLast ? masked : plain;
   }
-  auto op = SoftmaxMatmulOp::create(builder, last->getLoc(), plain.getType(),
-                                    mixture.givesZeros, scores, mixture.values,
-                                    mask, plain);
+  if (!sumsInF32)
+    return;
+  builder.setInsertionPointAfterValue(plain);
+  scores = applyViews(builder, mixture.reshapes, scores);
+  auto op =
+      SoftmaxMatmulOp::create(builder, loc, plain.getType(), mixture.givesZeros,
+                              scores, mixture.values, mask, plain);
   plain.replaceAllUsesExcept(op, op);
 }
 
@@ -379,15 +422,8 @@ namespace {
 struct OnlineSoftmaxPass
     : tenon::impl::OnlineSoftmaxPassBase<OnlineSoftmaxPass> {
   void runOnOperation() override {
-    auto isDone = [](Operation &op) {
-      return llvm::any_of(op.getUsers(), [&](Operation *user) {
-        auto mix = dyn_cast<SoftmaxMatmulOp>(user);
-        return mix && mix.getOtherwise() == op.getResult(0);
-      });
-    };
     for (Operation &op : llvm::make_early_inc_range(getOperation().getOps()))
-      if (!isDone(op))
-        rewrite(&op);
+      rewrite(&op);
   }
 };
 } // namespace

@@ -37,8 +37,8 @@ def attention(
 ) -> Array:
     """`softmax(q @ k.mT * scale + mask) @ v`, as `scaled_dot_product_attention`.
 
-    With up to 64 queries a head, and heads of a multiple of 8 up to 256 elements,
-    it is one kernel. A query whose keys are all masked gives zeros.
+    It is usually one kernel. A masked key contributes nothing, even if it holds NaN,
+    and a query whose keys are all masked gives zeros.
 
     Args:
         q: Floats, `(..., heads, queries, E)`. Axes before the last two broadcast.

@@ -7,8 +7,19 @@
 // CHECK-LABEL: @divided_first
 //  CHECK-SAME:   %[[V:[a-z0-9]*]]: tensor<?x16xf16>, %[[BIAS:[a-z0-9]*]]:
 //       CHECK:   %[[S:.*]] = arith.addf
-//       CHECK:   %[[PLAIN:.*]] = tenon.matmul {{.*}}, %[[V]]
 //       CHECK:   %[[MASK:.*]] = arith.cmpf une, %[[BIAS]]
+// The old ops too leave masked keys out.
+//       CHECK:   %[[HIDDEN:.*]] = arith.select %[[MASK]], %[[S]]
+//       CHECK:   tenon.reduce max %[[HIDDEN]]
+//       CHECK:   %[[LIVE:.*]] = arith.uitofp %[[MASK]]
+//       CHECK:   arith.cmpf ueq, %[[V]]
+//       CHECK:   tenon.matmul %[[LIVE]]
+//       CHECK:   arith.cmpf ueq, %[[V]]
+//       CHECK:   %[[FINITE:.*]] = arith.select
+//       CHECK:   tenon.matmul %[[LIVE]]
+//       CHECK:   tenon.matmul {{.*}}, %[[FINITE]]
+//       CHECK:   arith.select
+//       CHECK:   %[[PLAIN:.*]] = arith.select
 //       CHECK:   %[[O:.*]] = tenon.softmax_matmul %[[S]], %[[V]] if %[[MASK]] else %[[PLAIN]]
 //       CHECK:   return %[[O]]
 func.func @divided_first(%q: tensor<4x8xf16>, %k: tensor<8x?xf16>, %v: tensor<?x16xf16>, %bias: tensor<4x?xf32>) -> tensor<4x16xf16> {
@@ -33,10 +44,9 @@ func.func @divided_first(%q: tensor<4x8xf16>, %k: tensor<8x?xf16>, %v: tensor<?x
 // The mask follows the reshape, and the guard for masked rows is recognised.
 // CHECK-LABEL: @safe_softmax
 //  CHECK-SAME:   %[[HIDDEN:[a-z0-9]*]]: tensor<2x2x5xi1>
-//       CHECK:   tenon.matmul {{.*}} -> tensor<4x8xf32>
 //       CHECK:   %[[SEEN:.*]] = arith.xori %[[HIDDEN]]
-//       CHECK:   %[[S:.*]] = tensor.collapse_shape {{.*}} into tensor<4x5xf32>
 //       CHECK:   %[[MASK:.*]] = tensor.collapse_shape %[[SEEN]]
+//       CHECK:   %[[S:.*]] = tensor.collapse_shape {{.*}} into tensor<4x5xf32>
 //       CHECK:   tenon.softmax_matmul zeros %[[S]], %{{.*}} if %[[MASK]] else
 func.func @safe_softmax(%q: tensor<4x8xf32>, %k: tensor<8x5xf32>, %v: tensor<5x8xf32>, %hidden: tensor<2x2x5xi1>) -> tensor<4x8xf32> {
   %never = arith.constant dense<0xFF800000> : tensor<2x2x5xf32>

@@ -83,6 +83,10 @@ SHAPES = [  # batch, group, queries, keys, width, the values' width
     (1, 2, 64, 31, 16, 24),
     (1, 2, 1, 48, 256, 256),
     (1, 3, 1, 1031, 96, 96),
+    (2, 2, 3, 45, 13, 7),
+    (1, 2, 150, 70, 16, 16),
+    (1, 1, 2, 40, 30, 300),
+    (2, 3, 1, 50, 2, 1),
 ]
 
 
@@ -173,8 +177,7 @@ def test_masked_keys_contribute_nothing(math_device, dtype, kind, by_row):
     for x in (k, v):
         junk = rng.choice([math.nan, math.inf, -math.inf], x.shape)
         x[~is_used] = junk[~is_used]
-    # The reference also allows for the plain ops, which would give NaN.
-    dirty = fused(math_device, attention, q, k, v, mask, allow_undetermined=True)
+    dirty = fused(math_device, attention, q, k, v, mask)
     assert_array_equal(dirty.view(np.uint8), clean.view(np.uint8))
 
 
@@ -191,14 +194,87 @@ def test_a_nearly_empty_cache(math_device, splits):
     assert not result[1].any()
 
 
-@pytest.mark.parametrize("dtype", ["bf16", "f32"])
-def test_a_query_sees_nothing_of_later_keys(math_device, dtype):
-    q, k, v = operands(dtype, 1, 2, 21, 21, 16)
-    clean = fused(math_device, causal, q, k, v)
-    k[0, 19], v[0, 13, 5] = math.nan, math.inf
-    dirty = fused(math_device, causal, q, k, v, allow_undetermined=True)
-    clean[:, :, 13:, 5], clean[:, :, 19:] = math.inf, math.nan
-    assert_array_equal(dirty.astype(float), clean.astype(float))
+def launched(device, build, *arrays, is_fused):
+    outcome = run(
+        device, write(build, *arrays), *arrays, exact=False, allow_undetermined=True
+    )
+    assert ("#tenon.attention" in outcome.explanation) == is_fused, outcome.explanation
+    return outcome.result.astype(float)
+
+
+LAUNCHES = [  # type, width, queries, and whether they are one kernel
+    ("bf16", 16, 21, True),
+    ("f32", 16, 21, True),
+    ("f16", 11, 21, True),
+    ("f16", 8, 90, True),
+    ("f64", 8, 21, False),
+    ("bf16", 264, 21, False),
+]
+
+
+@matrix("dtype,width,queries,is_fused", LAUNCHES, lambda *_: True)
+def test_a_query_sees_nothing_of_later_keys(
+    math_device, dtype, width, queries, is_fused
+):
+    q, k, v = operands(dtype, 1, 2, queries, queries, width, 8)
+    expected = launched(math_device, causal, q, k, v, is_fused=is_fused)
+    k[0, 19] = v[0, 17, 2] = math.nan
+    v[0, 13, 5], v[0, 15, 5], v[0, 3, 7] = math.inf, -math.inf, -math.inf
+    expected[:, :, 13:, 5], expected[:, :, 3:, 7] = math.inf, -math.inf
+    expected[:, :, 15:, 5] = expected[:, :, 17:, 2] = expected[:, :, 19:] = math.nan
+    result = launched(math_device, causal, q, k, v, is_fused=is_fused)
+    assert_array_equal(result, expected)
+
+
+@matrix(
+    "dtype,width,queries,is_plain",
+    [
+        (dtype, width, queries, is_plain)
+        for dtype, width in [("f64", 16), ("f16", 264), ("f32", 257)]
+        for queries in (1, 3)
+        for is_plain in (False, True)
+    ],
+    one_in(5),
+)
+def test_a_bias_masks_where_the_ops_run_apart(
+    math_device, dtype, width, queries, is_plain
+):
+    q, k, v = operands(dtype, 2, 2, queries, 20, width)
+    bias = normal((2, queries, 20), dtype, 3)
+    bias[..., 11:] = bias[0, 0, 4] = -math.inf
+    build = repeated if is_plain else attention
+    if not is_plain:
+        bias = np.broadcast_to(bias[:, None], (2, 2, queries, 20))
+    clean = launched(math_device, build, q, k, v, bias, is_fused=False)
+    k[:, 11::2], v[:, 12:16], v[:, 16:] = math.nan, math.inf, math.nan
+    dirty = launched(math_device, build, q, k, v, bias, is_fused=False)
+    assert np.isfinite(clean).all()
+    assert_array_equal(dirty, clean)
+
+
+def unchecked(device, build, arrays, schedule):
+    """The reference would read every page."""
+    function = tenon.compile(write(build, *arrays))
+    function = _testing.override(function, schedule=schedule)
+    call = _testing.StagedCall(device, function, *arrays)
+    call.launch()
+    return call.results()[0]
+
+
+def test_causally_masked_pages_are_not_read(math_device):
+    """With many queries, of which the last sees only six of the pages."""
+
+    def build(g, q, k, v, table):
+        k, v = (g.collapse(g.gather(x, [0], table), [1, 2, 1]) for x in (k, v))
+        return causal(g, q, k, v)
+
+    q = normal((1, 2, 96, 16), "bf16", 0)
+    k, v = (normal((8, 16, 16), "bf16", seed) for seed in (1, 2))
+    table = place([[5, 2, 7, 1, 0, 3, 0, 0]], "i32")
+    arrays, schedule = (q, k, v, table), forced(math_device, 2, 1, 32, 16)
+    expected = fused(math_device, build, *arrays, schedule=schedule)
+    table[0, 6:] = -1
+    assert_array_equal(unchecked(math_device, build, arrays, schedule), expected)
 
 
 def test_what_counts_still_propagates(math_device):
@@ -236,11 +312,7 @@ def test_pages_that_are_masked_are_not_read(math_device):
     expected = fused(math_device, paged, *arrays, schedule=schedule)
 
     table[0, 2:] = -1
-    function = tenon.compile(write(paged, *arrays))
-    function = _testing.override(function, schedule=schedule)
-    call = _testing.StagedCall(math_device, function, *arrays)
-    call.launch()
-    assert_array_equal(call.results()[0], expected)
+    assert_array_equal(unchecked(math_device, paged, arrays, schedule), expected)
 
 
 def rotated(g, x):
@@ -279,7 +351,8 @@ def repeated(g, q, k, v, bias):
     scores = g.expand(scores, [[batch, group], [queries], [k.shape[1]]])
     scores = g.apply("mulf", scores, width**-0.5)
     scores = g.apply("addf", scores, g.broadcast(bias, [0, 2, 3], scores))
-    weights = g.softmax(g.cast("arith.extf", scores, "f32"), [3])
+    wide = scores if q.dtype == "f64" else g.cast("arith.extf", scores, "f32")
+    weights = g.softmax(wide, [3])
     weights = g.collapse(g.cast("arith.truncf", weights, v.dtype), [2, 1, 1])
     return g.contract("batch_matmul", weights, v)
 
@@ -362,8 +435,7 @@ def test_any_layout(math_device):
 @pytest.mark.parametrize(
     ("shape", "precision", "reason"),
     [
-        ((1, 1, 65, 20, 16), "default", "more than 64 queries"),
-        ((2, 2, 1, 20, 12), "default", "size is not a multiple of 8"),
+        ((1, 1, 2, 20, 264), "default", "more than 256 elements"),
         ((2, 2, 1, 20, 16), "exact", None),
     ],
 )
@@ -397,8 +469,8 @@ def test_illegal_schedules(math_device, fields, message):
 def test_random_programs_and_schedules(math_device, seed):
     draw = random.Random(seed)
     dtype = draw.choice(["bf16", "f16", "f32"])
-    shape = [draw.choice(sizes) for sizes in [(1, 3), (1, 2, 5), (1, 2, 9, 17)]]
-    keys, *widths = draw.randint(2, 200), *draw.choices([8, 24, 32, 64, 72], k=2)
+    shape = [draw.choice(sizes) for sizes in [(1, 3), (1, 2, 5), (1, 2, 9, 17, 70)]]
+    keys, *widths = draw.randint(2, 200), *draw.choices([3, 8, 20, 24, 32, 64, 72], k=2)
     q, k, v = operands(dtype, *shape, keys, *widths)
     own = [draw.choice([1, n]) for n in shape]
     mask = place(np.random.default_rng(seed).random((*own, keys)) < draw.random())

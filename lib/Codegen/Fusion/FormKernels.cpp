@@ -1,5 +1,6 @@
 //===- FormKernels.cpp - Moves a function's ops into kernels --------------===//
 
+#include "Fusion/Kernels.h"
 #include "Fusion/Partition.h"
 #include "Fusion/Puts.h"
 
@@ -205,41 +206,41 @@ struct FormKernelsPass : tenon::impl::FormKernelsPassBase<FormKernelsPass> {
     if (failed(formKernels(getOperation())))
       signalPassFailure();
   }
-
-  static LogicalResult formKernels(func::FuncOp func) {
-    SmallVector<LayoutAttr> layouts;
-    bool isSpecialized = func.getBody().hasOneBlock();
-    for (BlockArgument argument : func.getArguments()) {
-      layouts.push_back(func.getArgAttrOfType<LayoutAttr>(
-          argument.getArgNumber(), LayoutAttr::key));
-      isSpecialized &= layouts.back() || !isa<TensorType>(argument.getType());
-    }
-    for (unsigned index : llvm::seq(func.getNumResults()))
-      isSpecialized &= func.getResultAttrOfType<LayoutAttr>(
-                           index, LayoutAttr::key) != nullptr;
-    if (!isSpecialized)
-      return func.emitOpError("has no layouts; run --tenon-specialize first");
-
-    Block &block = func.front();
-    if (!block.getOps<KernelOp>().empty())
-      return success();
-    FailureOr<Shapes> shapes = Shapes::infer(block, layouts);
-    if (failed(shapes))
-      return failure();
-    detachSizesAndEmptyTensors(block, *shapes);
-    shapes = Shapes::infer(block, layouts);
-    if (succeeded(shapes) && createPuts(func, *shapes))
-      shapes = Shapes::infer(block, layouts);
-    if (failed(shapes))
-      return failure();
-
-    KernelFormer former(func, layouts, *shapes);
-    for (ArrayRef<Value> values : partitionIntoKernels(block, *shapes))
-      former.storeAll(values);
-    former.writeRemainingResults();
-    eraseDeadOps(block);
-    return success();
-  }
 };
 
 } // namespace
+
+LogicalResult tenon::formKernels(func::FuncOp func) {
+  SmallVector<LayoutAttr> layouts;
+  bool isSpecialized = func.getBody().hasOneBlock();
+  for (BlockArgument argument : func.getArguments()) {
+    layouts.push_back(func.getArgAttrOfType<LayoutAttr>(argument.getArgNumber(),
+                                                        LayoutAttr::key));
+    isSpecialized &= layouts.back() || !isa<TensorType>(argument.getType());
+  }
+  for (unsigned index : llvm::seq(func.getNumResults()))
+    isSpecialized &=
+        func.getResultAttrOfType<LayoutAttr>(index, LayoutAttr::key) != nullptr;
+  if (!isSpecialized)
+    return func.emitOpError("has no layouts; run --tenon-specialize first");
+
+  Block &block = func.front();
+  if (!block.getOps<KernelOp>().empty())
+    return success();
+  FailureOr<Shapes> shapes = Shapes::infer(block, layouts);
+  if (failed(shapes))
+    return failure();
+  detachSizesAndEmptyTensors(block, *shapes);
+  shapes = Shapes::infer(block, layouts);
+  if (succeeded(shapes) && createPuts(func, *shapes))
+    shapes = Shapes::infer(block, layouts);
+  if (failed(shapes))
+    return failure();
+
+  KernelFormer former(func, layouts, *shapes);
+  for (ArrayRef<Value> values : partitionIntoKernels(block, *shapes))
+    former.storeAll(values);
+  former.writeRemainingResults();
+  eraseDeadOps(block);
+  return success();
+}

@@ -11,6 +11,7 @@
 
 #include "Fusion/Geometry.h"
 #include "Fusion/InPlace.h"
+#include "Fusion/Kernels.h"
 #include "Fusion/Partition.h"
 #include "Fusion/Trial.h"
 #include "Generators/Search.h"
@@ -146,21 +147,27 @@ enum class Turn : uint8_t { Producer, Sibling, Neighbour, Prelude };
 
 class Merger {
 public:
-  Merger(func::FuncOp function, const Target &target)
-      : function(function), target(target) {}
+  Merger(func::FuncOp function, const Target &target, bool explains)
+      : function(function), target(target), explains(explains) {}
 
+  void run() {
+    joinProducersAndSiblings();
+    joinNeighbours();
+    joinPreludes();
+  }
+  double predict(KernelOp kernel);
+
+private:
   void joinProducersAndSiblings();
   void joinNeighbours();
   void joinPreludes();
-
-private:
-  double predict(KernelOp kernel);
   std::optional<std::string> whyNot(KernelOp first, KernelOp second,
                                     KernelOp merged, Turn turn);
   KernelOp tryMerge(KernelOp first, KernelOp second, Turn turn);
 
   func::FuncOp function;
   const Target &target;
+  bool explains;
   /// A model's layers ask about the same kernels.
   std::map<Fingerprint, double> times;
 };
@@ -214,7 +221,7 @@ KernelOp Merger::tryMerge(KernelOp first, KernelOp second, Turn turn) {
   if (!objection)
     return trial.commit();
   bool getsAnotherTurn = !hasProduct(first) && hasProduct(second);
-  if (turn == (getsAnotherTurn ? Turn::Prelude : Turn::Producer)) {
+  if (explains && turn == (getsAnotherTurn ? Turn::Prelude : Turn::Producer)) {
     Operation *reduction = findReduction(second);
     noteDeclined(reduction ? reduction : second, *objection);
   }
@@ -288,16 +295,22 @@ void Merger::joinPreludes() {
   }
 }
 
+double tenon::mergeAndPredict(func::FuncOp function, const Target &target) {
+  Merger merger(function, target, /*explains=*/false);
+  merger.run();
+  double nanoseconds = 0;
+  for (KernelOp kernel : function.getOps<KernelOp>())
+    nanoseconds += merger.predict(kernel);
+  return nanoseconds;
+}
+
 namespace {
 struct MergeKernelsPass
     : TargetPass<tenon::impl::MergeKernelsPassBase<MergeKernelsPass>> {
   using TargetPass::TargetPass;
 
   void runOnOperation() override {
-    Merger merger(getOperation(), target);
-    merger.joinProducersAndSiblings();
-    merger.joinNeighbours();
-    merger.joinPreludes();
+    Merger(getOperation(), target, /*explains=*/true).run();
   }
 };
 } // namespace

@@ -169,6 +169,8 @@ tenon::listRivals(const Fusion &fusion, const Target &target,
 }
 
 double tenon::predictTime(const Fusion &fusion, const Target &target) {
+  if (attention::isAttention(fusion))
+    return search(fusion, target, isForAttention).nanoseconds;
   return search(fusion, target, isStream, chooseProduct(fusion, target))
       .nanoseconds;
 }

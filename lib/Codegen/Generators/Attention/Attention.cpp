@@ -116,9 +116,13 @@ void AttentionGenerator::listCandidates(Search &search) const {
   int64_t length = problem->length.size.max();
   int teams = roundUp(ceilDiv(problem->rows.size.max(), engine->first.m), 1,
                       maxSubgroups);
+  // In a nearly empty cache a subgroup has a single step, which should be
+  // short.
+  int units =
+      problem->mask && !problem->masksByRow() ? maxKeyUnits / 2 : maxKeyUnits;
   for (int columns : widths)
-    for (int keys = keyUnit; keys <= maxKeyUnits * keyUnit &&
-                             (keys == keyUnit || keys < 2 * length);
+    for (int keys = keyUnit;
+         keys <= units * keyUnit && (keys == keyUnit || keys < 2 * length);
          keys *= 2)
       for (int down = teams; down >= 1; down /= 2)
         for (int slices = 1;

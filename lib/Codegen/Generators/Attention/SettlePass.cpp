@@ -5,13 +5,14 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Fusion/Kernels.h"
+#include "Generators/Attention/Excerpt.h"
 #include "Generators/Attention/Tile.h"
 #include "TargetPass.h"
 
 #include "tenon/Transforms/Remarks.h"
 #include "tenon/Transforms/Scores.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -24,70 +25,43 @@ namespace tenon {
 using namespace mlir;
 using namespace tenon;
 
-/// With more, a product needs tiles that share their operands.
-constexpr int64_t maxQueries = 64;
-/// More than this that share their keys are no heads, but queries too.
-constexpr int64_t maxGroup = 128;
-/// A subgroup holds its queries in registers.
-constexpr int64_t maxHeadSize = 256;
-/// So that a head is whole vectors.
-constexpr int64_t headGranule = 8;
-
 static Size getSize(Axis axis) { return findSize(axis).value_or(0); }
 
-/// Where the heads that share keys have been collapsed into the rows of the
-/// first product, the innermost part of those.
-static Size countQueries(const ScorePath &path) {
-  ContractionOpInterface product = path.product;
-  ContractionAxes axes = product.getAxes();
-  size_t rows = (path.keys ? axes.lhs : axes.rhs).find_first_of("mn");
-  if (rows == StringRef::npos)
-    return 1;
-  Axis axis{product->getOperand(1 - path.keys), static_cast<int64_t>(rows)};
-  Size all = getSize(axis);
-  while (Operation *op = axis.tensor.getDefiningOp()) {
-    std::optional<int64_t> source = findSourceAxis(op, axis.index);
-    if (auto heads = dyn_cast<tensor::CollapseShapeOp>(op))
-      source = heads.getReassociationIndices()[axis.index].back();
-    else if (isa<arith::ExtFOp, arith::TruncFOp>(op))
-      source = axis.index;
-    if (!source)
-      break;
-    axis = {op->getOperand(0), *source};
-  }
-  return all.max() / maxGroup > getSize(axis).max() ? all : getSize(axis);
+static Size getDepth(const ScorePath &path) {
+  return getSize(findAxes(path.product, 'k').front());
 }
 
-/// Whether it is bound by FMAs, of which tiles run twice as many.
-static bool needsTiles(SoftmaxMatmulOp op, const Size &depth,
-                       const Target &target) {
-  constexpr int64_t fewRows = 8, fewProducts = int64_t{1} << 25;
-  RankedTensorType values = op.getValues().getType();
-  Size products = depth;
-  for (int64_t axis : llvm::seq(values.getRank()))
-    products = products * getSize({op.getScores(), axis});
-  return !attention::findInstruction(values.getElementType(), target) &&
-         getSize({op.getScores(), values.getRank() - 2}).max() > fewRows &&
-         products.max() > fewProducts;
-}
-
-static std::optional<std::string>
-findObjection(SoftmaxMatmulOp op, const ScorePath &path, const Target &target) {
+static std::optional<std::string> findObstacle(SoftmaxMatmulOp op,
+                                               const ScorePath &path) {
+  // A subgroup holds its queries in registers.
+  constexpr int64_t maxDepth = 256;
   int64_t last = op.getType().getRank() - 1;
   for (int64_t axis : llvm::seq(last + 1))
     if (getSize({op.getScores(), axis}) == 0)
       return "it has no scores";
-  if (countQueries(path).max() > maxQueries)
-    return llvm::formatv("a head may have more than {0} queries", maxQueries);
-  Size depth = getSize(findAxes(path.product, 'k').front());
-  for (const Size &size : {depth, getSize({op.getValues(), last})})
-    if (size == 0 || size.max() > maxHeadSize ||
-        !size.isMultipleOf(headGranule))
-      return llvm::formatv("a head's size is not a multiple of {0} up to {1}",
-                           headGranule, maxHeadSize);
-  if (needsTiles(op, depth, target))
-    return "so many queries need tiles where no matrix instruction fits";
+  if (getDepth(path) == 0 || getSize({op.getValues(), last}) == 0)
+    return "its heads are empty";
+  if (getDepth(path).max() > maxDepth)
+    return llvm::formatv("a key may have more than {0} elements", maxDepth);
   return std::nullopt;
+}
+
+/// Whether a few queries read whole vectors of keys, and a block has enough to
+/// do. Nothing beats one pass then, so each layer is spared a trial.
+static bool isDecoding(SoftmaxMatmulOp op, const ScorePath &path,
+                       const Target &target) {
+  constexpr int64_t vector = 8, manyKeys = 32, fewRows = 64, fewRowsByFma = 8;
+  int64_t last = op.getType().getRank() - 1;
+  auto ofScores = [&](int64_t axis) {
+    return axis < 0 ? 1 : getSize({op.getScores(), axis}).max();
+  };
+  Type type = op.getValues().getType().getElementType();
+  bool hasInstruction = attention::findInstruction(type, target) != nullptr;
+  return ofScores(last - 1) <= (hasInstruction ? fewRows : fewRowsByFma) &&
+         (ofScores(last) >= manyKeys ||
+          ofScores(last - 2) <= target.computeUnits) &&
+         getDepth(path).isMultipleOf(vector) &&
+         getSize({op.getValues(), last}).isMultipleOf(vector);
 }
 
 /// Gives `op` a product and scores of its own, which no other kernel needs.
@@ -102,17 +76,55 @@ static void isolateScores(SoftmaxMatmulOp op, const ScorePath &path) {
   op.getScoresMutable().assign(scores);
 }
 
-static void settle(SoftmaxMatmulOp op, const Target &target) {
-  std::optional<ScorePath> path = ScorePath::find(op);
-  std::optional<std::string> objection =
-      path ? findObjection(op, *path, target)
-           : "its scores come from no product";
-  if (path && !objection) {
-    op.getOtherwiseMutable().clear();
-    return isolateScores(op, *path);
-  }
-  noteDeclined(op, "attention is not one kernel, since " + *objection);
+static void keepOnePass(SoftmaxMatmulOp op) {
+  op.getOtherwiseMutable().clear();
+  isolateScores(op, ScorePath::find(op).value());
+}
+
+static void keepPlainOps(SoftmaxMatmulOp op) {
   op.replaceAllUsesWith(op.getOtherwise());
+}
+
+static void eraseDeadOps(func::FuncOp function) {
+  for (Operation &op :
+       llvm::make_early_inc_range(llvm::reverse(function.front())))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+}
+
+static bool isFasterApart(SoftmaxMatmulOp op, const ScorePath &path,
+                          const Target &target) {
+  auto predict = [&](void (*keep)(SoftmaxMatmulOp)) {
+    attention::Excerpt excerpt(op, path.product);
+    keep(excerpt.copy);
+    eraseDeadOps(*excerpt.function);
+    return succeeded(formKernels(*excerpt.function))
+               ? mergeAndPredict(*excerpt.function, target)
+               : 0;
+  };
+  // One pass takes no workspace for the scores, and may skip masked keys.
+  constexpr double clearGain = 1.25;
+  return predict(keepPlainOps) * clearGain < predict(keepOnePass);
+}
+
+static std::optional<std::string> findObjection(SoftmaxMatmulOp op,
+                                                const Target &target) {
+  std::optional<ScorePath> path = ScorePath::find(op);
+  if (!path)
+    return "its scores come from no product";
+  if (std::optional<std::string> obstacle = findObstacle(op, *path))
+    return obstacle;
+  if (!isDecoding(op, *path, target) && isFasterApart(op, *path, target))
+    return "its ops should be faster apart";
+  return std::nullopt;
+}
+
+static void settle(SoftmaxMatmulOp op, const Target &target) {
+  std::optional<std::string> objection = findObjection(op, target);
+  if (!objection)
+    return keepOnePass(op);
+  noteDeclined(op, "attention is not one kernel, since " + *objection);
+  keepPlainOps(op);
 }
 
 namespace {
@@ -128,10 +140,7 @@ struct SettleSoftmaxPass
       return markAllAnalysesPreserved();
     for (SoftmaxMatmulOp op : open)
       settle(op, target);
-    for (Operation &op :
-         llvm::make_early_inc_range(llvm::reverse(getOperation().front())))
-      if (isOpTriviallyDead(&op))
-        op.erase();
+    eraseDeadOps(getOperation());
   }
 };
 } // namespace

@@ -5,7 +5,8 @@
 // tiles in turn, which shares out a cache however little of it is used.
 //
 // With a mask, the lanes first look at up to 32 of their subgroup's tiles side
-// by side, and it then visits only those in which some key counts.
+// by side, and it then visits only those in which some key counts. Where rows
+// differ, as under a causal mask, a tile that hides nothing takes less code.
 //
 //===----------------------------------------------------------------------===//
 
@@ -34,6 +35,11 @@ struct Reading {
   Vector vector;
 };
 
+/// A bit for each of some tiles.
+struct Survey {
+  Value haveLive, haveMasked;
+};
+
 class Walk {
 public:
   explicit Walk(const Station &at);
@@ -56,7 +62,8 @@ private:
   Span getKeys(Int index) const {
     return makeSpan(problem.length, index * keyCount, keyCount);
   }
-  Held findLive(const Span &keys, ArrayRef<SmallVector<Point>> points);
+  Held findLive(const Span &keys, ArrayRef<SmallVector<Point>> points,
+                std::optional<NodeId> mask);
   Values findLiveInAnyRow(const Held &areLive);
   Values weigh(Mixture &row, ValueRange scores);
   void addValues(Held &sums, const Held &weights, const Reading &mixed,
@@ -64,8 +71,8 @@ private:
   Value mayLeak(const Reading &mixed, const Held &areLive);
   void addValuesByRow(Held &sums, const Held &weights, const Reading &mixed,
                       const Held &areLive);
-  Values step(Int index, ValueRange carried);
-  Value scan(Int first, Int stride, Int end, int count);
+  Values step(Int index, ValueRange carried, std::optional<NodeId> mask);
+  Survey scan(Int first, Int stride, Int end, int count);
   Values walkMasked(Int first, Int stride, Int end, ValueRange carried);
 
   const Station &at;
@@ -212,14 +219,14 @@ Values Walk::addPartners(Values own) {
 //===----------------------------------------------------------------------===//
 
 /// Whether each of `points` is a real key that is not masked.
-Held Walk::findLive(const Span &keys, ArrayRef<SmallVector<Point>> points) {
+Held Walk::findLive(const Span &keys, ArrayRef<SmallVector<Point>> points,
+                    std::optional<NodeId> mask) {
   Int lane = tile.scored.locate(k);
   Held areLive(points.size());
   for (auto [row, ofRow] : llvm::zip_equal(points, areLive))
     for (auto [point, offset] : llvm::zip_equal(row, tile.scored.offsets)) {
       Value isReal = keys.contains(values, lane + offset);
-      ofRow.push_back(k.both(
-          isReal, problem.mask ? values.at(*problem.mask, point) : Value()));
+      ofRow.push_back(k.both(isReal, mask ? values.at(*mask, point) : Value()));
     }
   return areLive;
 }
@@ -329,7 +336,8 @@ void Walk::addValuesByRow(Held &sums, const Held &weights, const Reading &mixed,
   regroup(k.loop(k.constant(0), turns, one, flat, takeTurn));
 }
 
-Values Walk::step(Int index, ValueRange carried) {
+/// `mask` is the problem's, unless that leaves the whole tile.
+Values Walk::step(Int index, ValueRange carried, std::optional<NodeId> mask) {
   Span span = getKeys(index);
   Int zero = k.constant(0);
   Reading keys = readKeys(span), mixed = readValues(span);
@@ -340,12 +348,11 @@ Values Walk::step(Int index, ValueRange carried) {
   fetch(mixed, schedule.getStream());
   for (ArrayRef<Point> row : points)
     for (const Point &point : row)
-      values.prefetch({problem.scores, problem.mask.value_or(problem.scores)},
-                      point);
+      values.prefetch({problem.scores, mask.value_or(problem.scores)}, point);
 
   Held scores(rows.size(), Values(tile.scored.size(), getReal(k, 0)));
   engine.first.multiply(k, queries, take(keys), scores);
-  Held areLive = findLive(span, points), weights, sums;
+  Held areLive = findLive(span, points, mask), weights, sums;
   Mixtures state = Mixture::unflatten(carried, tile.mixed.size());
   Type type = getElementTypeOrSelf(problem.product.op->getResult(0));
   for (size_t row : llvm::seq(rows.size())) {
@@ -360,7 +367,7 @@ Values Walk::step(Int index, ValueRange carried) {
     sums.push_back(state[row].sums);
   }
 
-  if (problem.masksByRow())
+  if (mask && problem.masksByRow())
     addValuesByRow(sums, weights, mixed, areLive);
   else
     addValues(sums, weights, mixed, areLive.front());
@@ -373,8 +380,8 @@ Values Walk::step(Int index, ValueRange carried) {
 // All of them
 //===----------------------------------------------------------------------===//
 
-/// Has a bit for each of `count` tiles, from `first`, in which some key counts.
-Value Walk::scan(Int first, Int stride, Int end, int count) {
+/// Of `count` tiles from `first`.
+Survey Walk::scan(Int first, Int stride, Int end, int count) {
   int lanes = k.getTarget().subgroupSize, parts = lanes / count;
   int width = problem.length.getVector(
       model::roundDown(keyCount / parts, 1, engine.vector));
@@ -394,20 +401,28 @@ Value Walk::scan(Int first, Int stride, Int end, int count) {
     points.push_back(keys.locate(values, row, item % vectors * width, width));
     values.prefetch(problem.mask.value(), points.back(), vector);
   }
-  Value isLive = k.zero(k.getI1Type());
+  Value isAny = k.zero(k.getI1Type()), yes = k.integer(k.getI1Type(), 1);
+  Value areAll = yes;
   for (const Point &point : points)
-    for (int lane : llvm::seq(width))
-      isLive = arith::OrIOp::create(
-          k, isLive,
-          values.at(problem.mask.value(), vector.getLane(point, lane)));
-  isLive = k.both(isLive, k.less(index, end));
+    for (int lane : llvm::seq(width)) {
+      Value isLive =
+          values.at(problem.mask.value(), vector.getLane(point, lane));
+      isAny = arith::OrIOp::create(k, isAny, isLive);
+      areAll = k.both(areAll, isLive);
+    }
 
-  Type i32 = k.getI32Type();
-  if (count == 1)
-    return k.convert(k.anyInSubgroup(isLive), i32);
-  Value bit = k.convert(isLive, i32);
-  bit = arith::ShLIOp::create(k, bit, k.convert(k.emit(nth), i32));
-  return share<arith::OrIOp>(bit, lanes - 1);
+  auto gather = [&](Value holds) -> Value {
+    Type i32 = k.getI32Type();
+    holds = k.both(holds, k.less(index, end));
+    if (count == 1)
+      return k.convert(k.anyInSubgroup(holds), i32);
+    Value bit = k.convert(holds, i32);
+    bit = arith::ShLIOp::create(k, bit, k.convert(k.emit(nth), i32));
+    return share<arith::OrIOp>(bit, lanes - 1);
+  };
+  bool isAsked = problem.masksByRow() && count > 1;
+  return {gather(isAny),
+          isAsked ? gather(arith::XOrIOp::create(k, areAll, yes)) : Value()};
 }
 
 Values Walk::walkMasked(Int first, Int stride, Int end, ValueRange carried) {
@@ -420,20 +435,31 @@ Values Walk::walkMasked(Int first, Int stride, Int end, ValueRange carried) {
       model::roundDown(maxElements * k.getTarget().subgroupSize / elements, 1,
                        maxTiles));
 
+  auto visit = [&](Int index, ValueRange before, Value haveMasked, Value nth) {
+    if (!haveMasked)
+      return step(index, before, problem.mask);
+    Value shifted = arith::ShRUIOp::create(k, haveMasked, nth);
+    Value bit = arith::AndIOp::create(k, shifted, k.integer(nth.getType(), 1));
+    Values after = k.when(k.compare(arith::CmpIPredicate::eq, bit, 0), before,
+                          [&] { return step(index, before, std::nullopt); });
+    return k.when(k.compare(arith::CmpIPredicate::ne, bit, 0), after,
+                  [&] { return step(index, after, problem.mask); });
+  };
   auto isAnyLeft = [&](ValueRange state) {
     return k.compare(arith::CmpIPredicate::ne, state.back(), 0);
   };
   return k.loop(
       first, end, stride * count, carried, [&](Int from, ValueRange before) {
         Values state(before);
-        state.push_back(scan(from, stride, end, count));
+        Survey survey = scan(from, stride, end, count);
+        state.push_back(survey.haveLive);
         state = k.loopWhile(state, isAnyLeft, [&](ValueRange now) {
           Value left = now.back();
           Value nth =
               LLVM::CountTrailingZerosOp::create(k, left.getType(), left,
                                                  /*is_zero_poison=*/true);
-          Values next = step(count == 1 ? from : from + k.toInt(nth) * stride,
-                             now.drop_back());
+          Values next = visit(count == 1 ? from : from + k.toInt(nth) * stride,
+                              now.drop_back(), survey.haveMasked, nth);
           Value below =
               arith::SubIOp::create(k, left, k.integer(left.getType(), 1));
           next.push_back(arith::AndIOp::create(k, left, below));
@@ -444,21 +470,39 @@ Values Walk::walkMasked(Int first, Int stride, Int end, ValueRange carried) {
       });
 }
 
+/// Those of a head that its subgroups have in their first tiles.
+static int64_t countFirstKeys(const Share &share) {
+  int64_t splits =
+      Splits::of(share.schedule).allow(countBlocks(share, model::getLargest));
+  return std::min(share.problem.length.size.max(),
+                  splits * share.schedule.getSlices() *
+                      share.schedule.getKeys());
+}
+
 /// A small launch is a few trips to memory, one after another. So its first
 /// tiles come to L2 while the mask is looked at. Without one, that only delays.
 static bool startsEarly(const Share &share, const Target &target) {
   constexpr int shareOfCache = 12;
   const Problem &problem = share.problem;
-  int64_t splits =
-      Splits::of(share.schedule).allow(countBlocks(share, model::getLargest));
-  int64_t keys =
-      std::min(problem.length.size.max(),
-               splits * share.schedule.getSlices() * share.schedule.getKeys());
   int64_t each = (problem.depth.size.max() + problem.columns.size.max()) *
                  getByteSize(problem.type);
   return problem.mask && target.hasDependentLaunch &&
          problem.batch.size.max() <=
-             target.cacheBytes / shareOfCache / (keys * each);
+             target.cacheBytes / shareOfCache / (countFirstKeys(share) * each);
+}
+
+/// If that was all of them, to look at the mask first would only add a trip.
+/// But the indices of masked keys must not be checked.
+static bool hasAllAtHand(const Share &share, const Target &target) {
+  const Problem &problem = share.problem;
+  auto isChecked = [&](NodeId id) {
+    return problem.fusion.nodes[id].kind == Node::Kind::Checked;
+  };
+  return startsEarly(share, target) &&
+         countFirstKeys(share) == problem.length.size.max() &&
+         llvm::none_of(problem.fusion.getNeeded(
+                           {problem.keys, problem.values, problem.scores}),
+                       isChecked);
 }
 
 Mixtures Walk::run() {
@@ -483,11 +527,12 @@ Mixtures Walk::run() {
   queries = take(reading);
   Values carried = Mixture::flatten(
       Mixtures(rows.size(), Mixture::getEmpty(k, tile.mixed.size())));
-  carried = problem.mask ? walkMasked(first, stride, end, carried)
-                         : k.loop(first, end, stride, carried,
-                                  [&](Int index, ValueRange before) {
-                                    return step(index, before);
-                                  });
+  bool skips = problem.mask && !hasAllAtHand(at.share, k.getTarget());
+  carried = skips ? walkMasked(first, stride, end, carried)
+                  : k.loop(first, end, stride, carried,
+                           [&](Int index, ValueRange before) {
+                             return step(index, before, problem.mask);
+                           });
 
   Mixtures state = Mixture::unflatten(carried, tile.mixed.size());
   for (Mixture &row : state) {

@@ -27,7 +27,7 @@ from tenon.torch._program import (
 MAX_QUERIES = 8
 """Beyond this, storing the scores begins to cost as much as reading the keys."""
 MAX_FUSED_QUERIES = 64
-"""What the one kernel takes, which stores no scores."""
+"""As one kernel, which stores no scores. More fill the libraries' tiles."""
 
 OVERLOADS = (
     aten._scaled_dot_product_cudnn_attention.default,
@@ -77,9 +77,6 @@ def _attention(
     groups = count([batch, key_heads])
     group = as_size(FloorDiv(heads, key_heads))
     rows = as_size(group * queries)
-    if not isinstance(rows, int) or rows > MAX_FUSED_QUERIES:
-        # This shows the compiler how many of the rows are one head's.
-        query = p.reshape(query, [groups, group, queries, width])
     query = p.reshape(query, [groups, rows, width])
     key = p.permute(p.reshape(key, [groups, keys, width]), [0, 2, 1])
     value = p.reshape(value, [groups, keys, value_width])
