@@ -98,6 +98,8 @@ PROBLEMS = {
     "mixed": Problem(70, 72, 144, types=(0, 1)),
     "mixed_across": Problem(40, 72, 136, types=(1, 0), across=True),
     "odd": Problem(35, 37, 131, types=(1, 1)),
+    "quantised": Problem(70, 144, 48, result=E5M2),
+    "quantised_odd": Problem(70, 131, 48, result=E5M2),
     "gated": Problem(70, 72, 144, gated=True),
     "batch": Problem(24, 20, 40, types=(0, 1), batch=(5,)),
     "blocks": Problem(70, 256, 384, BLOCKS, result="bf16"),
@@ -119,6 +121,10 @@ mixed           warpgroup m=64 n=64 stages=2
 mixed           warpgroup m=64 n=64 stages=2 swap=true
 mixed_across    warpgroup m=64 n=64 stages=2 repack_m=true repack_n=true
 odd             warpgroup m=64 n=40 stages=2 repack_m=true repack_n=true
+quantised       warpgroup m=64 n=128 stages=2
+quantised       warpgroup m=64 n=40 stages=2 swap=true
+quantised_odd   warpgroup m=64 n=128 stages=2
+quantised_odd   mma m=32 n=64 k=32 subgroup_m=32 subgroup_n=32
 gated           warpgroup m=128 n=64 consumers=2 stages=2
 blocks          warpgroup m=256 n=128 consumers=2 stages=3 cluster_n=2
 blocks          warpgroup m=128 n=192 consumers=2 stages=3
