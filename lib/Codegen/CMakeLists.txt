@@ -12,6 +12,7 @@ tenon_add_mlir_library(TenonCodegen
   Emit/Divisor.cpp
   Emit/Elementwise.cpp
   Emit/Evaluator.cpp
+  Emit/Fetch.cpp
   Emit/GridReduce.cpp
   Emit/Indices.cpp
   Emit/KernelBuilder.cpp
@@ -25,6 +26,7 @@ tenon_add_mlir_library(TenonCodegen
   Emit/Splits.cpp
   Fusion/Analyze.cpp
   Fusion/Attention.cpp
+  Fusion/Decoding.cpp
   Fusion/FormKernels.cpp
   Fusion/Fusion.cpp
   Fusion/Geometry.cpp
@@ -82,6 +84,7 @@ tenon_add_mlir_library(TenonCodegen
   Generators/Skinny/Pieces.cpp
   Generators/Skinny/Skinny.cpp
   Generators/Skinny/SkinnyProduct.cpp
+  Generators/Skinny/Staging.cpp
   Generators/Stream/Count.cpp
   Generators/Stream/Rules.cpp
   Generators/Stream/Shares.cpp
@@ -121,19 +124,24 @@ tenon_add_mlir_library(TenonCodegen
   Session.cpp
   Target/Backends.cpp
   Tile/Decoder.cpp
+  Tile/Fields.cpp
   Tile/Hopper/BulkFeed.cpp
   Tile/Hopper/BulkSlabs.cpp
+  Tile/Hopper/DecodedSlabs.cpp
   Tile/Hopper/Instructions.cpp
   Tile/Hopper/Meeting.cpp
   Tile/Hopper/Repack.cpp
   Tile/Hopper/Ring.cpp
+  Tile/Idle.cpp
   Tile/Layouts.cpp
   Tile/MatrixUnit.cpp
+  Tile/Pairs.cpp
   Tile/Product.cpp
   Tile/SharedMatrix.cpp
   Tile/Span.cpp
   Tile/SplitCost.cpp
   Tile/SplitK.cpp
+  Tile/SumScales.cpp
   Tile/TileEpilogue.cpp
   Tile/WorkOrder.cpp
 

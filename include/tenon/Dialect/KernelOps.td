@@ -196,9 +196,12 @@ def Tenon_ReleaseNextOp : Tenon_Op<"release_next"> {
 
 def Tenon_PrefetchOp : Tenon_Op<"prefetch"> {
   let summary = "a hint to bring memory into the device's cache";
-  let description = [{ Any address will do, and others may yet write there. }];
-  let arguments = (ins Tenon_Pointer<1>:$address);
-  let assemblyFormat = "$address attr-dict";
+  let description = [{
+    Any address will do, and others may yet write there. With `near` it goes on
+    to this unit's cache, and they may not.
+  }];
+  let arguments = (ins Tenon_Pointer<1>:$address, UnitAttr:$near);
+  let assemblyFormat = "(`near` $near^)? $address attr-dict";
 }
 
 include "tenon/Dialect/MatrixOps.td"

@@ -3,6 +3,8 @@
 #include "Emit/Evaluator.h"
 
 #include "Emit/Elementwise.h"
+#include "Emit/Fetch.h"
+#include "Fusion/Decoding.h"
 #include "Fusion/Geometry.h"
 
 #include "mlir/IR/Matchers.h"
@@ -55,11 +57,32 @@ Value Evaluator::emitDigit(const Digit &digit, const Point &point) {
                                                      : dividend / divisor);
 }
 
-Int Evaluator::getVariable(const Term &term, const Point &point) {
+std::optional<Int> Evaluator::findPlainVariable(const Term &term,
+                                                const Point &point,
+                                                int depth) const {
+  constexpr int deepest = 5;
   if (term.kind == Term::Kind::Constant)
     return k.constant(1);
   if (term.kind == Term::Kind::Axis)
     return point[term.id];
+  const Digit &digit = fusion.space.getDigits()[term.id];
+  if (digit.kind > Digit::Kind::Remainder || !digit.divisor.isConstant() ||
+      depth == deepest)
+    return std::nullopt;
+  Int dividend = k.constant(0);
+  for (const Term &inner : digit.dividend.terms) {
+    std::optional<Int> variable = findPlainVariable(inner, point, depth + 1);
+    if (!variable || inner.scale.getFactor() < 0)
+      return std::nullopt;
+    dividend = dividend + *variable * k.param(inner.scale);
+  }
+  auto [quotient, remainder] = dividend.divide(digit.divisor.max());
+  return digit.kind == Digit::Kind::Quotient ? quotient : remainder;
+}
+
+Int Evaluator::getVariable(const Term &term, const Point &point) {
+  if (std::optional<Int> plain = findPlainVariable(term, point))
+    return *plain;
 
   // Digits nest as deep as views are stacked, so each is computed once, and in
   // order rather than by recursion.
@@ -79,28 +102,39 @@ Int Evaluator::getVariable(const Term &term, const Point &point) {
 Int Evaluator::evaluate(const LinearIndex &index, const Point &point) {
   Int sum = k.constant(0);
   for (const Term &term : index.terms) {
-    Int variable = getVariable(term, point);
-    sum = sum + variable * k.param(term.scale);
+    auto [computed, added] = getVariable(term, point).splitConstant();
+    Int scale = k.param(term.scale);
+    sum = sum + computed * scale + scale * added;
   }
   return sum;
 }
 
-/// Steps the pointer once for the parallel axes, which loops over the reduced
-/// ones leave alone, once for those, and once by an immediate.
-Value Evaluator::getAddress(const Access &access, const Point &point) {
-  Int parallel = k.constant(0), reduced = parallel, immediate = parallel;
+Evaluator::Offset Evaluator::getOffset(const Access &access,
+                                       const Point &point) {
+  Offset offset = {k.constant(0), k.constant(0)};
   for (const Term &term : access.offset.terms) {
     bool isReduced =
         term.kind == Term::Kind::Axis && fusion.space.isReduced(term.id);
-    Int &sum = isReduced ? reduced : parallel;
+    if (term.kind == Term::Kind::Digit)
+      isReduced = llvm::any_of(fusion.space.getReducedAxes(), [&](AxisId axis) {
+        return fusion.space.getDigits()[term.id].axes[axis];
+      });
+    Int &sum = isReduced ? offset.reduced : offset.parallel;
     auto [computed, added] = getVariable(term, point).splitConstant();
     Int scale = k.param(term.scale);
     sum = sum + computed * scale;
-    Int &rest = term.scale.isConstant() ? immediate : sum;
-    rest = rest + scale * added;
+    if (term.scale.isConstant())
+      offset.immediate += term.scale.getFactor() * added;
+    else
+      sum = sum + scale * added;
   }
+  return offset;
+}
+
+Value Evaluator::getAddress(const Access &access, const Point &point) {
+  auto [parallel, reduced, immediate] = getOffset(access, point);
   Value address = k.lookUp(access.tensor);
-  for (Int step : {parallel, reduced, immediate})
+  for (Int step : {parallel, reduced, k.constant(immediate)})
     address = k.advance(address, access.getElementType(), step);
   return address;
 }
@@ -147,9 +181,11 @@ int64_t Evaluator::getAlignment(const Access &access, const Point &first,
     // vector. Elsewhere it would make equal kernels differ.
     if (!term.scale.isConstant())
       step = std::gcd(step, wanted);
-    auto [computed, added] = term.kind == Term::Kind::Axis
-                                 ? first[term.id].splitConstant()
-                                 : std::pair(k.constant(1), int64_t{0});
+    std::optional<Int> variable;
+    if (term.kind != Term::Kind::Constant)
+      variable = findPlainVariable(term, first);
+    auto [computed, added] = variable ? variable->splitConstant()
+                                      : std::pair(k.constant(1), int64_t{0});
     alignment = std::gcd(alignment, step * computed.getDivisor());
     if (term.scale.isConstant())
       immediate += step * added;
@@ -195,6 +231,16 @@ void Evaluator::prefetch(ArrayRef<NodeId> roots, const Point &first,
     const Access &access = fusion.nodes[id].access;
     if (recall(id, first))
       continue;
+    if (const Node &node = fusion.nodes[id];
+        countTableEntries(fusion, node) != 0 && node.axes[vector.axis] &&
+        isDecoded(fusion, node.operands.front()))
+      continue;
+    if (!fusion.space.getStride(access.offset, vector.axis)) {
+      SmallVector<Point, 0> points = vector.getLanes(first);
+      Fetch fetch(*this, id, points);
+      fetch.supply(fetch.issue());
+      continue;
+    }
     Values lanes;
     if (isContiguous(fusion, access, vector.axis))
       lanes = load(access, first, vector);

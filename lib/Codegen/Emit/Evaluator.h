@@ -30,6 +30,10 @@ struct Vector {
     first[axis] = first[axis] + lane;
     return first;
   }
+  llvm::SmallVector<Point, 0> getLanes(const Point &first) const {
+    return llvm::map_to_vector<0>(
+        llvm::seq(width), [&](int lane) { return getLane(first, lane); });
+  }
 };
 
 /// Values that are ready to be stored.
@@ -85,6 +89,13 @@ public:
   void write(llvm::ArrayRef<Write> writes);
 
   Int evaluate(const LinearIndex &index, const Point &point);
+  /// In elements: what loops over the reduced axes leave alone, what they
+  /// change, and a constant.
+  struct Offset {
+    Int parallel, reduced;
+    int64_t immediate = 0;
+  };
+  Offset getOffset(const Access &access, const Point &point);
   mlir::Value getAddress(const Access &access, const Point &point);
   /// The elements of `vector.peeledFor` between an aligned vector's start and
   /// `point`.
@@ -98,6 +109,9 @@ private:
   Key getKey(NodeId id, const Point &point) const;
   mlir::Value recall(NodeId id, const Point &point);
   mlir::Value emitDigit(const Digit &digit, const Point &point);
+  /// An axis's coordinate, 1, or a digit that only divides those by constants.
+  std::optional<Int> findPlainVariable(const Term &term, const Point &point,
+                                       int depth = 0) const;
   Int getVariable(const Term &term, const Point &point);
   Values load(const Access &access, const Point &first, const Vector &vector);
   mlir::Value emitUniform(mlir::Value value);

@@ -4,6 +4,8 @@
 
 #include "mlir/IR/Matchers.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace tenon;
 using Predicate = arith::CmpIPredicate;
@@ -20,6 +22,54 @@ std::pair<Int, int64_t> Int::splitConstant() const {
   bool isSum = sum && sum.getKind() == AffineExprKind::Add;
   int64_t constant = Int(isSum ? sum.getRHS() : expr).getConstant().value_or(0);
   return {*this - constant, constant};
+}
+
+/// Calls `visit` with each term of `scale * sum`, as an expression and a
+/// factor.
+static void forEachTerm(AffineExpr sum, int64_t scale,
+                        function_ref<void(AffineExpr, int64_t)> visit) {
+  auto binary = dyn_cast<AffineBinaryOpExpr>(sum);
+  if (binary && sum.getKind() == AffineExprKind::Add) {
+    forEachTerm(binary.getLHS(), scale, visit);
+    return forEachTerm(binary.getRHS(), scale, visit);
+  }
+  if (binary && sum.getKind() == AffineExprKind::Mul)
+    if (std::optional<int64_t> factor = Int(binary.getRHS()).getConstant())
+      return forEachTerm(binary.getLHS(), scale * *factor, visit);
+  visit(sum, scale);
+}
+
+std::pair<Int, Int> Int::divide(int64_t divisor) const {
+  Int zero(getAffineConstantExpr(0, expr.getContext()));
+  Int quotient = zero, rest = zero;
+  int64_t constant = 0, bound = 0; ///< Of `rest`, up to `divisor`.
+  bool hasNegative = false;
+  forEachTerm(expr, 1, [&](AffineExpr term, int64_t scale) {
+    std::optional<int64_t> number = Int(term).getConstant();
+    hasNegative |= scale * number.value_or(1) < 0;
+    if (number) {
+      constant += *number * scale;
+    } else if (scale % divisor == 0) {
+      quotient = quotient + Int(term) * (scale / divisor);
+    } else {
+      rest = rest + Int(term) * scale;
+      std::optional<int64_t> modulus;
+      if (term.getKind() == AffineExprKind::Mod)
+        modulus = Int(cast<AffineBinaryOpExpr>(term).getRHS()).getConstant();
+      bound += modulus ? (*modulus - 1) * scale : divisor;
+    }
+  });
+  if (hasNegative)
+    return {*this / divisor, *this % divisor};
+
+  quotient = quotient + constant / divisor;
+  constant %= divisor;
+  if (bound + constant < divisor)
+    return {quotient, rest + constant};
+  // What is below the common divisor of the terms never carries.
+  int64_t below = constant % std::gcd(rest.getDivisor(), divisor);
+  rest = rest + (constant - below);
+  return {rest / divisor + quotient, rest % divisor + below};
 }
 
 Int KernelBuilder::addLeaf(Leaf leaf) {

@@ -42,6 +42,9 @@ public:
   int64_t getDivisor() const { return expr.getLargestKnownDivisor(); }
   /// The part that is computed, and the constant that is added to it.
   std::pair<Int, int64_t> splitConstant() const;
+  /// Quotient and remainder. Neighbours' differ by constants wherever that can
+  /// be seen: 32 x + 11 by 8 gives 4 x + 1 and 3.
+  std::pair<Int, Int> divide(int64_t divisor) const;
 
   Int operator+(Int rhs) const { return Int(expr + rhs.expr); }
   Int operator-(Int rhs) const { return Int(expr - rhs.expr); }

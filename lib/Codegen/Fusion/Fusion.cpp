@@ -104,10 +104,5 @@ SmallVector<const Access *> Fusion::getAccesses() const {
 }
 
 Size Fusion::getFootprint(const Access &access) const {
-  AxisSet axes = space.getAxes(access.offset);
-  Size bytes = access.getElementBytes();
-  for (AxisId axis : llvm::seq(space.getNumAxisIds()))
-    if (axes[axis])
-      bytes = bytes * space.getSize(axis);
-  return bytes;
+  return space.countValues(access.offset) * access.getElementBytes();
 }

@@ -2,6 +2,7 @@
 
 #include "Fusion/IndexSpace.h"
 
+#include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SmallBitVector.h"
@@ -84,7 +85,7 @@ bool IndexSpace::isBelow(const LinearIndex &index, const Size &limit) const {
 
 /// Splits an axis of `index` whose steps add up to a multiple of `divisor`.
 bool IndexSpace::splitAxisAt(const LinearIndex &index, const Size &divisor) {
-  if (hasSplit || axes.size() + 4 > AxisSet().size())
+  if (hasSplit || !maySplit || axes.size() + 5 > AxisSet().size())
     return false;
   for (const Term &term : index.terms) {
     if (term.kind != Kind::Axis)
@@ -264,6 +265,7 @@ void IndexSpace::simplify(SmallVector<LinearIndex *> indices) {
     digit.axes = getAxes(digit.dividend);
   parallel = listAxes(/*wantReduced=*/false);
   reduced = listAxes(/*wantReduced=*/true);
+  unit = addAxis(1, /*reduced=*/false);
 }
 
 //===----------------------------------------------------------------------===//
@@ -307,6 +309,37 @@ std::optional<Size> IndexSpace::getStride(const LinearIndex &index,
     if (term.kind == Kind::Digit && digits[term.id].axes[axis])
       return std::nullopt;
   return getScale(index, axis);
+}
+
+Size IndexSpace::countValues(const LinearIndex &index) const {
+  // No more than its axes have points, nor than its terms have combinations.
+  DenseMap<unsigned, Size> counts;
+  auto count = [&](const LinearIndex &sum) {
+    Size points = 1, combinations = 1;
+    AxisSet used = getAxes(sum);
+    for (AxisId axis : seq(getNumAxisIds()))
+      if (used[axis])
+        points = points * getSize(axis);
+    for (const Term &term : sum.terms)
+      if (term.kind != Kind::Constant)
+        combinations =
+            combinations * (term.kind == Kind::Axis ? getSize(term.id)
+                                                    : counts.lookup(term.id));
+    return combinations.max() < points.max() ? combinations : points;
+  };
+  for (unsigned id : listDigits(index)) {
+    const Digit &digit = digits[id];
+    Size own = count(digit.dividend);
+    if (digit.kind == Digit::Kind::Quotient)
+      own = own.divide(digit.divisor).value_or(digit.largest + 1);
+    else if (digit.kind != Digit::Kind::Clamped)
+      own = digit.divisor;
+    counts[id] = own;
+    // A gather picks no more slices than it has indices.
+    if (digit.kind == Digit::Kind::Loaded)
+      counts[id] = count({{Term{Kind::Digit, id, 1}}});
+  }
+  return count(index);
 }
 
 uint64_t IndexSpace::getBound(const LinearIndex &index) const {

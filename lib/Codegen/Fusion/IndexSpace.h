@@ -85,6 +85,7 @@ public:
   std::pair<LinearIndex, LinearIndex> divide(const LinearIndex &index,
                                              const Size &divisor);
   bool takeSplit() { return std::exchange(hasSplit, false); }
+  void allowSplits(bool allowed) { maySplit = allowed; }
 
   /// Whether 0 <= `index` < `limit`, if that is the same at every point.
   std::optional<bool> isWithin(const LinearIndex &index,
@@ -112,6 +113,8 @@ public:
   unsigned getNumAxisIds() const { return axes.size(); }
   llvm::ArrayRef<AxisId> getParallelAxes() const { return parallel; }
   llvm::ArrayRef<AxisId> getReducedAxes() const { return reduced; }
+  /// One of size 1 on which nothing depends, for a side that has no other.
+  AxisId getUnitAxis() const { return unit; }
   bool isReduced(AxisId axis) const { return axes[axis].reduced; }
   Size getSize(AxisId axis) const { return axes[axis].size; }
   Size getSize(llvm::ArrayRef<AxisId> group) const;
@@ -123,6 +126,8 @@ public:
   AxisSet getAxes(const LinearIndex &index) const;
   /// What a step along `axis` adds to `index`, if that is always the same.
   std::optional<Size> getStride(const LinearIndex &index, AxisId axis) const;
+  /// A bound on how many values `index` takes.
+  Size countValues(const LinearIndex &index) const;
   /// A bound on the magnitude of `index` and of its partial sums.
   uint64_t getBound(const LinearIndex &index) const;
 
@@ -145,7 +150,8 @@ private:
   llvm::SmallVector<Axis> axes;
   llvm::SmallVector<Digit, 0> digits; ///< A digit refers only to earlier ones.
   Axes parallel, reduced;
-  bool hasSplit = false;
+  AxisId unit = 0;
+  bool hasSplit = false, maySplit = true;
 };
 
 } // namespace tenon

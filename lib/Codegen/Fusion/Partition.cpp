@@ -2,7 +2,7 @@
 
 #include "Fusion/Partition.h"
 
-#include "Fusion/Fusion.h"
+#include "Fusion/Decoding.h"
 
 #include "tenon/Dialect/Ops.h"
 #include "tenon/Transforms/Remarks.h"
@@ -161,20 +161,77 @@ static int64_t countRepeats(Operation *user, Value operand,
   return repeats / std::clamp<int64_t>(own / length.max(), 1, tileSide);
 }
 
+/// The ops that decode the weights of products with few rows.
+static DenseSet<Operation *> findWeightDecoding(Block &block,
+                                                const Shapes &shapes) {
+  DenseSet<Operation *> ops;
+  for (Operation *product : block.getOps<ContractionOpInterface>())
+    for (OpOperand &factor : product->getOpOperands()) {
+      Size terms = shapes.countElements(product->getResult(0)) *
+                   tenon::product(shapes.getReducedSizes(product));
+      if (terms.max() / maxRowsWithoutCopy <=
+          shapes.countElements(factor.get()).max())
+        ops.insert_range(findDecodingOps(factor));
+    }
+  return ops;
+}
+
+/// The conversion to a minifloat that `factor` is, if moved, widened or scaled.
+static Operation *findNarrowing(Value factor) {
+  llvm::SetVector<Value> sources(&factor, &factor + 1);
+  for (size_t next = 0; next < std::min(sources.size(), maxKernelOps); ++next) {
+    Operation *op = sources[next].getDefiningOp();
+    if (isa_and_present<arith::TruncFOp>(op) &&
+        isMinifloat(getElementTypeOrSelf(sources[next])))
+      return op;
+    if (op && !isa<BroadcastOp>(op) &&
+        (isView(op) || isa<arith::ExtFOp, arith::MulFOp>(op)))
+      sources.insert_range(op->getOperands());
+  }
+  return nullptr;
+}
+
+/// A factor is smallest once it is quantised, and tiles can then copy it as it
+/// is. So that is stored if it is large and used often, or if there is a kernel
+/// to merge into: that of the norm or the maximum which it needs.
+static DenseSet<Operation *> findQuantisations(Block &block,
+                                               const Shapes &shapes) {
+  constexpr int64_t large = 1 << 18;
+  DenseSet<Operation *> stored, afterReduce;
+  for (Operation &op : block.without_terminator())
+    for (Value operand : op.getOperands()) {
+      if (isa<ReduceOp>(op) ||
+          (!isAnchor(&op) && afterReduce.contains(operand.getDefiningOp())))
+        afterReduce.insert(&op);
+      Operation *narrowing =
+          isa<ContractionOpInterface>(op) ? findNarrowing(operand) : nullptr;
+      if (narrowing && (afterReduce.contains(narrowing) ||
+                        (shapes.countElements(operand).max() > large &&
+                         countRepeats(&op, operand, shapes) > 1)))
+        stored.insert(narrowing);
+    }
+  return stored;
+}
+
 /// The elementwise ops that a broadcast or a contraction would repeat at more
-/// cost than a kernel of their own.
-static DenseSet<Operation *> findCostlyOps(Block &block, const Shapes &shapes) {
+/// cost than a kernel of their own. A `quantised` factor costs its product
+/// nothing.
+static DenseSet<Operation *>
+findCostlyOps(Block &block, const Shapes &shapes,
+              const DenseSet<Operation *> &quantised) {
   // In instructions: what hides behind a load, what a trip through memory costs
   // an element, and what a launch costs.
   constexpr double hidden = 16, perElement = 100, perLaunch = 5e7;
-  DenseSet<Operation *> costly;
+  DenseSet<Operation *> costly, decoding = findWeightDecoding(block, shapes);
   // The dearest path from memory to a value, and the last op on it.
   DenseMap<Value, std::pair<int64_t, Operation *>> paths;
   for (Operation &op : block.without_terminator()) {
     std::pair<int64_t, Operation *> dearest(0, nullptr);
     for (Value operand : op.getOperands()) {
       auto [cost, last] = paths.lookup(operand);
-      if (!last || costly.contains(last))
+      if (!last || costly.contains(last) || decoding.contains(last) ||
+          (isa<ContractionOpInterface>(op) &&
+           quantised.contains(findNarrowing(operand))))
         continue;
       int64_t repeats = countRepeats(&op, operand, shapes);
       auto elements = static_cast<double>(shapes.countElements(operand).max());
@@ -439,9 +496,10 @@ SmallVector<SmallVector<Value>>
 tenon::partitionIntoKernels(Block &block, const Shapes &shapes) {
   DenseSet<Operation *> overused = findJoinedEpilogues(block, shapes);
   overused.insert_range(findOverusedOps(block));
-  overused.insert_range(findCostlyOps(block, shapes));
+  DenseSet<Operation *> closing = findQuantisations(block, shapes);
+  overused.insert_range(findCostlyOps(block, shapes, closing));
   addResiduals(block, shapes, overused);
-  DenseSet<Operation *> closing = findClosingOps(block);
+  closing.insert_range(findClosingOps(block));
   overused.insert_range(closing);
   DenseSet<Value> feeding = findValuesThatFeedReductions(block);
   DenseSet<Operation *> scores = findScoreOps(block);

@@ -2,6 +2,7 @@
 
 #include "Fusion/Analysis.h"
 #include "Fusion/Attention.h"
+#include "Fusion/Decoding.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
@@ -209,6 +210,11 @@ void Analysis::requestResult(unsigned result) {
 }
 
 void Analysis::sweepBackward() {
+  DenseSet<Operation *> decoding;
+  for (Operation *op : reductions)
+    if (isa<ContractionOpInterface>(op) && !scoring)
+      for (OpOperand &factor : op->getOpOperands())
+        decoding.insert_range(findDecodingOps(factor));
   do {
     requests.clear();
     lookups.clear();
@@ -218,10 +224,12 @@ void Analysis::sweepBackward() {
     for (Operation &op : llvm::reverse(body.without_terminator())) {
       // Moved out, since requesting operands grows the map.
       SmallVector<Request, 1> own = std::move(requests[op.getResult(0)]);
+      fusion.space.allowSplits(!decoding.contains(&op));
       for (Request &r : own)
         requestOperands(&op, r);
       requests[op.getResult(0)] = std::move(own);
     }
+    fusion.space.allowSplits(true);
   } while (fusion.space.takeSplit());
   for (unsigned result : asides)
     if (Value value = body.back().getOperand(result); !requests[value].empty())

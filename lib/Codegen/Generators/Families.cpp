@@ -14,12 +14,14 @@ using namespace mlir;
 using namespace tenon;
 
 template <typename Concrete>
-static Family describe(Kind kind, bool runsPreludes = false) {
+static Family describe(Kind kind, bool runsPreludes = false,
+                       bool runsMatvecs = false) {
   auto make = [](const Fusion &fusion,
                  const Target &target) -> std::unique_ptr<Generator> {
     return std::make_unique<Concrete>(fusion, target);
   };
-  return {TypeID::get<typename Concrete::Schedule>(), kind, make, runsPreludes};
+  return {TypeID::get<typename Concrete::Schedule>(), kind, make, runsPreludes,
+          runsMatvecs};
 }
 
 ArrayRef<Family> tenon::getFamilies() {
@@ -27,7 +29,8 @@ ArrayRef<Family> tenon::getFamilies() {
   static const Family families[] = {
       describe<BatchGenerator>(Kind::Product),
       describe<WarpgroupGenerator>(Kind::Tiles),
-      describe<SkinnyGenerator>(Kind::Product, /*runsPreludes=*/true),
+      describe<SkinnyGenerator>(Kind::Product, /*runsPreludes=*/true,
+                                /*runsMatvecs=*/true),
       describe<MmaGenerator>(Kind::Tiles),
       describe<TileGenerator>(Kind::Tiles),
       describe<MapGenerator>(Kind::Stream),

@@ -121,6 +121,8 @@ struct Family {
   Kind kind;
   std::unique_ptr<Generator> (*make)(const Fusion &, const Target &);
   bool runsPreludes = false;
+  /// Whether it also takes a product of one row, if that decodes its matrix.
+  bool runsMatvecs = false;
 };
 
 /// In the order in which they are searched.

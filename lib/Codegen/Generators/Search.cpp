@@ -9,6 +9,7 @@
 #include "Generators/Search.h"
 
 #include "Fusion/Attention.h"
+#include "Fusion/Decoding.h"
 #include "Generators/Portfolio.h"
 #include "Generators/Stream/StreamGenerator.h"
 
@@ -81,6 +82,10 @@ static bool isForAttention(const Family &family) {
   return family.kind == Kind::Attention;
 }
 
+static bool takesMatvec(const Family &family, const Fusion &fusion) {
+  return family.runsMatvecs && hasDecodedProducts(fusion);
+}
+
 static bool lacksPrelude(const Family &family, const Fusion &fusion) {
   return fusion.prelude && !family.runsPreludes;
 }
@@ -121,7 +126,10 @@ static Choice chooseProduct(const Fusion &fusion, const Target &target,
                             ArrayRef<Attribute> portfolio = {},
                             size_t *offers = nullptr) {
   if (!hasMatrixProducts(fusion))
-    return {};
+    return search(
+        fusion, target,
+        [&](const Family &family) { return takesMatvec(family, fusion); }, {},
+        offers);
   Choice tiles = chooseAmong(portfolio, fusion, target);
   auto admits = [&](const Family &family) {
     return family.kind == Kind::Product ||
@@ -156,7 +164,8 @@ tenon::listRivals(const Fusion &fusion, const Target &target,
   for (const Family &family : getFamilies()) {
     if (attention::isAttention(fusion)
             ? !isForAttention(family)
-            : !isStream(family) && !hasMatrixProducts(fusion))
+            : !isStream(family) && !hasMatrixProducts(fusion) &&
+                  !takesMatvec(family, fusion))
       continue;
     if (lacksPrelude(family, fusion))
       continue;

@@ -7,9 +7,6 @@
 using namespace mlir;
 using namespace tenon;
 
-/// This bound on what a thread unrolls keeps compile times sane.
-constexpr int maxVector = 16;
-
 bool Verifier::areSplits(Splits splits) {
   return isInRange("splits", splits.most, model::maxSplits) &&
          require(splits.blocks >= 0,
@@ -17,7 +14,7 @@ bool Verifier::areSplits(Splits splits) {
 }
 
 bool Verifier::isVector(int vector, const Stream &stream, AxisId axis,
-                        bool peel) {
+                        bool peel, int maxVector) {
   if (!isPowerOfTwo("vector", vector, maxVector))
     return false;
   Size size = fusion.space.getSize(axis);

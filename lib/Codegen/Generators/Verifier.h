@@ -54,7 +54,9 @@ public:
   bool areSplits(Splits splits);
 
   /// Whether vectors divide `axis` or, with `peel`, fit into the lead's rows.
-  bool isVector(int vector, const Stream &stream, AxisId axis, bool peel);
+  /// The bound on what a thread unrolls keeps compile times sane.
+  bool isVector(int vector, const Stream &stream, AxisId axis, bool peel,
+                int maxVector = 16);
 
   /// Whether a subgroup may loop over so many sums of the instruction.
   bool hasEnoughSums(const MatrixInstruction &instruction, int count);

@@ -2,67 +2,118 @@
 
 #include "Tile/Decoder.h"
 
+#include "Emit/Fetch.h"
+#include "Fusion/Decoding.h"
+#include "Fusion/Geometry.h"
+
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace tenon;
 
-/// Converts signed bytes to 16-bit floats, two with each instruction. Under the
-/// exponent at which a float counts in ones, a byte's low seven bits and its
-/// sign bit make two floats, and the byte is their difference. In bf16 the sign
-/// bit lands in the exponent, where it happens to be worth 128 too.
-static Values convertBytes(KernelBuilder &k, ArrayRef<Value> bytes,
-                           FloatType type) {
-  APFloat base(type.getFloatSemantics(), 1U << (type.getFPMantissaWidth() - 1));
-  auto highByte = base.bitcastToAPInt().extractBits(8, 8);
-  Value exponents = arith::ConstantOp::create(
-      k, DenseElementsAttr::get(VectorType::get(4, k.getI8Type()), highByte));
-
-  Values floats;
-  for (; !bytes.empty(); bytes = bytes.drop_front(4)) {
-    Value word = k.toVector(bytes.take_front(4));
-    for (int first : {0, 2}) {
-      Value spread = LLVM::ShuffleVectorOp::create(
-          k, word, exponents, ArrayRef{first, 4, first + 1, 4});
-      Value bits = LLVM::BitcastOp::create(k, k.getI32Type(), spread);
-      auto keep = [&](int64_t half) -> Value {
-        Value mask = k.integer(bits.getType(), half * 0x10001);
-        return LLVM::BitcastOp::create(k, VectorType::get(2, type),
-                                       arith::AndIOp::create(k, bits, mask));
-      };
-      Value low = keep(0xff7f);
-      floats.append(k.toElements(arith::SubFOp::create(k, low, keep(0xff80))));
-    }
+Decoder::Decoder(Evaluator &values, NodeId factor, Type type, bool isTogether)
+    : values(values), factor(factor), type(type) {
+  const Fusion &fusion = values.getFusion();
+  if (!isDecoded(fusion, factor)) {
+    early = fusion.getLoads(factor);
+    return;
   }
-  return floats;
+  for (NodeId id : fusion.getLoads(factor)) {
+    const Node &load = fusion.nodes[id];
+    (isLoadedLate(fusion, load) ? late : early).push_back(id);
+    if (isTogether && isLoadedLate(fusion, load) &&
+        countTableEntries(fusion, load) != 0)
+      entries[id] = loadEntry(load);
+  }
+  if (Pairs::suit(fusion, factor, type))
+    pairs.emplace(values, factor, cast<FloatType>(type));
 }
 
-Decoder::Decoder(Evaluator &values, NodeId factor, Type type, int width)
-    : values(values), source(factor), type(type) {
-  const Node &node = values.getFusion().nodes[factor];
-  auto conversion = node.value.getDefiningOp<arith::SIToFPOp>();
-  isPacked = node.kind == Node::Kind::Compute && conversion &&
-             getElementTypeOrSelf(conversion.getIn()).isInteger(8) &&
-             getByteSize(type) == 2 && width % 4 == 0;
-  if (isPacked)
-    source = node.operands.front();
+Value Decoder::loadEntry(const Node &table) {
+  KernelBuilder &k = values.getBuilder();
+  const Term &term = table.access.offset.terms.front();
+  Int count = k.param(values.getFusion().space.getDigits()[term.id].divisor);
+  Int lane = k.thread() % k.getTarget().subgroupSize;
+  return k.load(table.access.getElementType(), k.lookUp(table.access.tensor),
+                lane % count * k.param(term.scale));
 }
 
-Values Decoder::read(ArrayRef<Point> points) const {
-  return llvm::map_to_vector(points, [&](const Point &point) {
-    Value value = values.at(source, point);
-    return isPacked ? value : values.getBuilder().convert(value, type);
-  });
+/// The field that indexes `table`, if that has an entry for each of its values.
+static std::optional<NodeId> findWholeField(const Fusion &fusion,
+                                            NodeId table) {
+  NodeId id =
+      fusion.nodes[fusion.nodes[table].operands.front()].operands.front();
+  while (fusion.nodes[id].kind == Node::Kind::Compute &&
+         fusion.nodes[id].value.getDefiningOp<arith::ExtUIOp>())
+    id = fusion.nodes[id].operands.front();
+  const Node &field = fusion.nodes[id];
+  Size entries = fusion.nodes[fusion.nodes[table].operands.front()].limit;
+  if (field.kind != Node::Kind::Field || field.operands.size() > 1 ||
+      entries != 1 << getElementTypeOrSelf(field.value).getIntOrFloatBitWidth())
+    return std::nullopt;
+  return id;
 }
 
-Values Decoder::read(const Point &first, const Vector &vector) const {
-  return read(llvm::map_to_vector(llvm::seq(vector.width), [&](int lane) {
-    return vector.getLane(first, lane);
-  }));
+void Decoder::lookUp(NodeId table, ArrayRef<Point> points) {
+  KernelBuilder &k = values.getBuilder();
+  Value entry = entries.lookup(table), word = k.toWords(entry).front();
+  Value lanes = k.integer(word.getType(), k.getTarget().subgroupSize);
+  Value last = k.integer(word.getType(), k.getTarget().subgroupSize - 1);
+  NodeId index = values.getFusion().nodes[table].operands.front();
+  // The table repeats, so a field need not be cut off from its neighbours.
+  std::optional<NodeId> field = findWholeField(values.getFusion(), table);
+  for (const Point &point : points) {
+    Value lane = field && pairs
+                     ? arith::AndIOp::create(
+                           k, pairs->getFields().align(*field, point), last)
+                     : k.convert(values.at(index, point), word.getType());
+    Value found =
+        gpu::ShuffleOp::create(k, word, lane, lanes, gpu::ShuffleMode::IDX)
+            .getShuffleResult();
+    values.supply(table, point, k.fromWords(found, entry.getType()));
+  }
 }
 
-Values Decoder::decode(Values elements) const {
-  if (!isPacked)
-    return elements;
-  return convertBytes(values.getBuilder(), elements, cast<FloatType>(type));
+Values Decoder::fetch(ArrayRef<Point> points, bool isStreamed) {
+  const Fusion &fusion = values.getFusion();
+  const Access *lead = findLargestLoad(fusion, factor);
+  Values fetched;
+  for (NodeId id : early) {
+    Fetch fetch(values, id, points);
+    Values own = fetch.issue(isStreamed && &fusion.nodes[id].access == lead);
+    fetch.supply(own);
+    fetched.append(own);
+  }
+  return fetched;
+}
+
+ValueRange Decoder::resume(ArrayRef<Point> points, ValueRange fetched) {
+  for (NodeId id : early) {
+    Fetch fetch(values, id, points);
+    fetch.supply(fetched.take_front(fetch.countLoads()));
+    fetched = fetched.drop_front(fetch.countLoads());
+  }
+  return fetched;
+}
+
+Values Decoder::decode(ArrayRef<Point> points) {
+  for (NodeId id : late)
+    if (entries.contains(id)) {
+      lookUp(id, points);
+    } else {
+      Fetch fetch(values, id, points);
+      fetch.supply(fetch.issue());
+    }
+
+  KernelBuilder &k = values.getBuilder();
+  Values elements;
+  for (; pairs && points.size() >= 2; points = points.drop_front(2))
+    elements.append(k.toElements(pairs->at(points[0], points[1])));
+  for (const Point &point : points)
+    elements.push_back(k.convert(values.at(factor, point), type));
+  return elements;
+}
+
+Values Decoder::decode(const Point &first, const Vector &vector) {
+  return decode(vector.getLanes(first));
 }

@@ -1,33 +1,50 @@
 //===- Decoder.h - From memory to an operand --------------------*- C++ -*-===//
 //
 // A factor that is no plain load passes through registers, where its prologue
-// runs. Narrow elements stay narrow until an instruction needs them, and are
-// then decoded several at a time. Every generator's factors come this way.
+// runs. Narrow elements stay as they were loaded until an instruction needs
+// them, and are then decoded two at a time. Every generator's factors come this
+// way.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef TENON_CODEGEN_TILE_DECODER_H
 #define TENON_CODEGEN_TILE_DECODER_H
 
-#include "Emit/Evaluator.h"
+#include "Tile/Pairs.h"
 
 namespace tenon {
 
 class Decoder {
 public:
-  /// Gives `factor` as a `type`, for points that come `width` at a time.
-  Decoder(Evaluator &values, NodeId factor, mlir::Type type, int width);
+  /// Gives `factor` as a `type`. If the subgroup `isTogether` wherever it
+  /// decodes, its lanes hold any small table between them.
+  Decoder(Evaluator &values, NodeId factor, mlir::Type type,
+          bool isTogether = false);
 
-  /// The elements at `points` as they travel. All-zero bits decode to zero.
-  Values read(llvm::ArrayRef<Point> points) const;
-  Values read(const Point &first, const Vector &vector) const;
-  Values decode(Values elements) const;
+  /// Issues the loads that `points` need, and returns what they bring. The
+  /// largest tensor may be `streamed` past the caches.
+  Values fetch(llvm::ArrayRef<Point> points, bool isStreamed = false);
+  /// The same for what a loop has carried here from a `fetch` of equal points.
+  /// Returns the rest of `fetched`.
+  mlir::ValueRange resume(llvm::ArrayRef<Point> points,
+                          mlir::ValueRange fetched);
+
+  /// It is fastest if each two points are neighbours in an instruction's word.
+  Values decode(llvm::ArrayRef<Point> points);
+  Values decode(const Point &first, const Vector &vector);
 
 private:
+  /// This lane's entry of a table, which repeats over the subgroup.
+  mlir::Value loadEntry(const Node &table);
+  void lookUp(NodeId table, llvm::ArrayRef<Point> points);
+
   Evaluator &values;
-  NodeId source;
+  NodeId factor;
   mlir::Type type;
-  bool isPacked = false; ///< Whether `source` is not yet the factor.
+  /// The loads that can be issued ahead, and the rest.
+  llvm::SmallVector<NodeId> early, late;
+  llvm::DenseMap<NodeId, mlir::Value> entries; ///< Of the tables in lanes.
+  std::optional<Pairs> pairs;
 };
 
 } // namespace tenon

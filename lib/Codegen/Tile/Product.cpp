@@ -2,6 +2,8 @@
 
 #include "Tile/Product.h"
 
+#include "Fusion/Decoding.h"
+
 #include "tenon/Dialect/ElementTypes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -45,11 +47,17 @@ static bool isConvertedByte(const Fusion &fusion, NodeId factor) {
          isByte(getElementTypeOrSelf(op->getOperand(0)));
 }
 
-const MatrixInstruction *
-tenon::findMatrixInstruction(const Fusion &fusion, const Reduction &reduction,
-                             const Target &target) {
-  if (!reduction.isContraction())
-    return nullptr;
+/// Whether `type` has every value of `narrow`, as far as the instructions care.
+static bool holds(Type type, Type narrow) {
+  return narrow == type || (isMinifloat(narrow) &&
+                            (type.isBF16() || !isa<Float8E8M0FNUType>(narrow)));
+}
+
+/// The instruction of `target` that can run `reduction` on `factors`, or null.
+static const MatrixInstruction *findInstruction(const Fusion &fusion,
+                                                const Reduction &reduction,
+                                                PerSide<NodeId> factors,
+                                                const Target &target) {
   Type accumulator = reduction.types.front();
   auto find = [&](ElementType type) {
     const MatrixInstruction *found = findMatrixInstruction(
@@ -58,7 +66,7 @@ tenon::findMatrixInstruction(const Fusion &fusion, const Reduction &reduction,
                                                                : nullptr;
   };
   auto bothAre = [&](auto isNarrow) {
-    return llvm::all_of(reduction.inputs, [&](NodeId factor) {
+    return llvm::all_of(factors, [&](NodeId factor) {
       return isNarrow(getNarrowType(fusion, factor)) ||
              isConvertedByte(fusion, factor);
     });
@@ -70,16 +78,26 @@ tenon::findMatrixInstruction(const Fusion &fusion, const Reduction &reduction,
     return find(ElementType::I8);
   if (!accumulator.isF32())
     return nullptr;
-  if (bothAre(llvm::IsaPred<BFloat16Type>))
-    return find(ElementType::BF16);
-  if (bothAre(llvm::IsaPred<Float16Type>))
-    return find(ElementType::F16);
+  Type lhs = getNarrowType(fusion, factors[0]);
+  Type rhs = getNarrowType(fusion, factors[1]);
+  // 8-bit floats widen to f16 in fewer instructions.
+  std::array halves = {ElementType::BF16, ElementType::F16};
+  if (isMinifloat(lhs) && isMinifloat(rhs)) {
+    if (const MatrixInstruction *own = findMatrixInstruction(
+            target, getElementType(lhs).value(), getElementType(rhs).value(),
+            ElementType::F32))
+      return own;
+    std::swap(halves[0], halves[1]);
+  }
+  for (ElementType half : halves)
+    if (bothAre(std::bind_front(holds, toType(half, lhs.getContext()))))
+      return find(half);
   return find(ElementType::F32);
 }
 
 const Access *tenon::findPlainLoad(const Fusion &fusion, NodeId id, Type type) {
   const Node &node = fusion.nodes[id];
-  bool isPlain = node.kind == Node::Kind::Load && node.operands.empty() &&
+  bool isPlain = node.kind == Node::Kind::Load && !isLoadedLate(fusion, node) &&
                  node.access.getElementType() == type;
   return isPlain ? &node.access : nullptr;
 }
@@ -100,41 +118,70 @@ static std::optional<PerSide<NodeId>> findSides(const Fusion &fusion,
   return std::nullopt;
 }
 
+/// If `factor` is a minifloat times a scale, leaves the first there and returns
+/// the second. No instruction has more steps than the shortest run.
+static std::optional<NodeId> takeScale(const Fusion &fusion, NodeId &factor,
+                                       ArrayRef<AxisId> steps) {
+  constexpr int shortest = 32;
+  const Node &node = fusion.nodes[factor];
+  if (!isa_and_present<arith::MulFOp>(getComputation(node)) ||
+      !getElementTypeOrSelf(node.value).isF32())
+    return std::nullopt;
+  for (int first : {0, 1})
+    if (NodeId bare = node.operands[first], scale = node.operands[1 - first];
+        isMinifloat(getNarrowType(fusion, bare)) &&
+        getEqualRun(fusion, scale, steps, shortest) == shortest) {
+      factor = skipExtensions(fusion, bare);
+      return scale;
+    }
+  return std::nullopt;
+}
+
 std::optional<Product> Product::match(const Fusion &fusion,
                                       const Target &target,
                                       const ProductAxes &axes, bool byFma) {
   static const MatrixInstruction fma = {.name = "fma", .m = 1, .n = 1, .k = 1};
   SmallVector<const Reduction *> reductions = fusion.getReductions();
-  auto findInstruction = [&](const Reduction *reduction) {
-    return byFma && reduction->isContraction()
-               ? &fma
-               : findMatrixInstruction(fusion, *reduction, target);
-  };
-  const MatrixInstruction *instruction = findInstruction(reductions.front());
-  if (!instruction || fusion.isChained())
+  if (fusion.isChained() ||
+      !llvm::all_of(reductions, std::mem_fn(&Reduction::isContraction)))
     return std::nullopt;
 
+  Type sum = reductions.front()->types.front();
+  bool takesScales = !byFma && sum.isF32() && fusion.getReducedSize() != 0;
+  const MatrixInstruction *instruction = nullptr;
   PerSide<Factor> factors = {Factor{.axes = axes.m}, Factor{.axes = axes.n}};
   for (const Reduction *reduction : reductions) {
-    if (findInstruction(reduction) != instruction)
-      return std::nullopt;
     std::optional<PerSide<NodeId>> sides = findSides(fusion, *reduction, axes);
     if (!sides)
       return std::nullopt;
-    for (auto [factor, node] : llvm::zip_equal(factors, *sides))
-      factor.nodes.push_back(skipExtensions(fusion, node));
+    for (auto [factor, node] : llvm::zip_equal(factors, *sides)) {
+      node = skipExtensions(fusion, node);
+      factor.scales.push_back(takesScales ? takeScale(fusion, node, axes.k)
+                                          : std::nullopt);
+      factor.nodes.push_back(node);
+    }
+    const MatrixInstruction *own =
+        byFma ? &fma : findInstruction(fusion, *reduction, *sides, target);
+    if (!own || (instruction && own != instruction))
+      return std::nullopt;
+    instruction = own;
   }
+  factors[0].type =
+      byFma ? sum : toType(instruction->lhs.type, sum.getContext());
+  factors[1].type =
+      byFma ? sum : toType(instruction->rhs.type, sum.getContext());
   for (Factor &factor : factors) {
     factor.size = fusion.space.getSize(factor.axes);
     factor.lead = findLargestLoad(fusion, factor.nodes);
+    factor.isDecoded = (byFma || getBits(instruction->lhs.type) > 8) &&
+                       isDecoded(fusion, factor.getNode());
     factor.isAlongSteps =
         !factor.lead || factor.axes.empty() ||
         getDistance(fusion, *factor.lead, axes.k.back()) <=
             getDistance(fusion, *factor.lead, factor.axes.back());
   }
 
-  Type sum = reductions.front()->types.front();
-  Type operand = byFma ? sum : toType(instruction->lhs.type, sum.getContext());
+  Type operand = factors[0].type;
   return Product{.fusion = fusion,
                  .target = target,
                  .instruction = *instruction,
@@ -155,6 +202,36 @@ std::optional<Product> Product::matchLone(const Fusion &fusion,
     return std::nullopt;
   return match(fusion, target, {fusion, *fusion.getReductions().front()},
                byFma);
+}
+
+static auto listScales(const Factor &factor) {
+  return llvm::make_pointee_range(llvm::make_filter_range(
+      factor.scales, std::mem_fn(&std::optional<NodeId>::has_value)));
+}
+
+bool Product::isScaled() const {
+  return !listScales(factors[0]).empty() || !listScales(factors[1]).empty();
+}
+
+int Product::getScaleRun(int length) const {
+  int run = length & -length;
+  for (const Factor &factor : factors)
+    for (NodeId scale : listScales(factor))
+      run = getEqualRun(fusion, scale, steps, run);
+  return run;
+}
+
+int Product::getScaleRun(int side, int extent) const {
+  const Factor &factor = factors[side];
+  int run = listScales(factor).empty() ? 1 : extent & -extent;
+  for (NodeId scale : listScales(factor))
+    run = getEqualRun(fusion, scale, factor.axes, run);
+  return run;
+}
+
+int Product::countScales(int side, int extent, int lines) const {
+  return static_cast<int>(llvm::range_size(listScales(factors[side]))) *
+         std::min(lines, extent / getScaleRun(side, extent));
 }
 
 Product Product::swap() const {

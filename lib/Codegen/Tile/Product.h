@@ -12,9 +12,12 @@
 //   bf16 x bf16          bf16      extsi(i8) x i8 -> i32   i8
 //   extf(f16) x f16      f16       f16 x bf16              TF32, if allowed
 //   bf16 x sitofp(i8)    bf16      f32 x f32               TF32, if allowed
-//   any sum in f64       f64
+//   any sum in f64       f64       fp8 x fp8               fp8, or else f16
 //
 // One that flushes subnormals needs the same permission as TF32.
+//
+// An f32 that is an fp8 times a *scale*, which runs of steps share, counts as
+// the fp8. The scale then multiplies partial sums; see SumScales.h.
 //
 //===----------------------------------------------------------------------===//
 
@@ -39,11 +42,16 @@ struct Factor {
 
   /// What each contraction multiplies, before any extension.
   llvm::SmallVector<NodeId, 2> nodes;
-  Axes axes; ///< Those of its side.
+  /// For each contraction, any scale that has been taken out of its node.
+  llvm::SmallVector<std::optional<NodeId>, 2> scales;
+  mlir::Type type; ///< In which the instruction takes it.
+  Axes axes;       ///< Those of its side.
   Size size;
   const Access *lead = nullptr; ///< The largest load, if there is one.
   /// Whether that is densest along the steps, or else along the side.
   bool isAlongSteps = true;
+  /// Whether it is stored narrower than the floats that an instruction takes.
+  bool isDecoded = false;
 };
 
 /// The sizes of one launch.
@@ -70,6 +78,14 @@ struct Product {
   int countContractions() const {
     return static_cast<int>(factors[0].nodes.size());
   }
+  bool isScaled() const;
+  /// A power of two that divides `length`, such that each aligned run of so
+  /// many steps shares its scales. It is no less than an instruction's steps.
+  int getScaleRun(int length) const;
+  /// The same along a side, and 1 if that has no scale.
+  int getScaleRun(int side, int extent) const;
+  /// The scales of a thread that has so many `lines` of a tile's `extent`.
+  int countScales(int side, int extent, int lines) const;
   int getUnit(int side) const {
     return side == 0 ? instruction.m : instruction.n;
   }
@@ -86,6 +102,7 @@ struct Product {
   const Target &target;
   /// An FMA counts as one of 1 x 1 x 1, with one lane.
   const MatrixInstruction &instruction;
+  /// The first is the left factor's. Only 8-bit floats may differ from that.
   mlir::Type operandType, sumType;
   int operandBytes, sumBytes;
   Axes batch, steps;
@@ -94,13 +111,9 @@ struct Product {
 };
 
 /// The load whose bytes are those of `node` as a `type`, so that a copy engine
-/// can move them; null if a Decoder has to.
+/// can move them; null if a Decoder has to. Whole rows or matrices of it may be
+/// gathered.
 const Access *findPlainLoad(const Fusion &fusion, NodeId node, mlir::Type type);
-
-/// The instruction of `target` that can run `reduction`, or null.
-const MatrixInstruction *findMatrixInstruction(const Fusion &fusion,
-                                               const Reduction &reduction,
-                                               const Target &target);
 
 } // namespace tenon
 

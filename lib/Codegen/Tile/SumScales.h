@@ -54,8 +54,7 @@ private:
   Place first;
   llvm::MapVector<Load, size_t> loads;
   llvm::SmallVector<Indices, 0> scalesOfSums;
-  /// Whether the pairs of scales are so few that their products fit in the
-  /// registers of the scales.
+  /// Whether the pairs of scales are few enough to keep their products.
   bool multipliesPairs;
 };
 

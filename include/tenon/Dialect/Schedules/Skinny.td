@@ -20,10 +20,12 @@ def Tenon_SkinnyScheduleAttr : Tenon_Schedule<"Skinny", "skinny"> {
       combines them.
     - `occupancy`: blocks that should fit on a unit, which caps the registers.
     - `blocks`: as in `#tenon.row`.
+    - `stage`: each block first computes all of the columns' factor, into shared
+      memory.
   }];
   let parameters = (ins "int":$threads, "int":$slices, "int":$rows,
                         "int":$columns, "int":$vector, Count<>:$unroll,
                         Count<>:$fold, Flag<>:$peel, Flag<>:$stream,
                         Count<>:$splits, Count<>:$occupancy,
-                        Count<"0">:$blocks);
+                        Count<"0">:$blocks, Flag<>:$stage);
 }

@@ -20,10 +20,11 @@ def Tenon_WarpgroupScheduleAttr : Tenon_Schedule<"Warpgroup", "warpgroup"> {
       in 64s and its `n` in 8s, so this suits few or ragged rows.
     - `sharers`: at most this many blocks share the reduced axis of a tile in
       the last wave, and the last to finish adds up their sums.
+    - `decode`: the producer's warps decode the larger factor into the stages.
   }];
   let parameters = (ins "int":$m, "int":$n, Count<>:$consumers, Count<>:$teams,
                         "int":$stages, Count<>:$cluster_m, Count<>:$cluster_n,
                         Count<>:$band, Count<>:$splits,
                         Flag<>:$repack_m, Flag<>:$repack_n, Flag<>:$swap,
-                        Count<>:$sharers);
+                        Count<>:$sharers, Flag<>:$decode);
 }

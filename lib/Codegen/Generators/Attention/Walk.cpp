@@ -165,17 +165,17 @@ void Walk::fetch(const Reading &reading, bool isStreamed) {
 /// Zeros stand past a line's end, and in the lines that are not live. A factor
 /// of 0 would not do, as the other may be an infinity.
 Held Walk::take(const Reading &reading, ArrayRef<Value> areLive) {
-  Decoder decoder(values, reading.node, problem.type, reading.vector.width);
+  Decoder decoder(values, reading.node, problem.type);
   bool isSummed = &reading.along == &tile.depth;
   Held held(reading.lines.size());
   forEachVector(
       values, reading, [&](size_t line, const Point &first, Int offset) {
         Value isReal =
             isSummed ? reading.span.contains(values, offset) : areLive[line];
-        Value whole = k.toVector(decoder.read(first, reading.vector));
+        Value whole = k.toVector(decoder.decode(first, reading.vector));
         if (isReal)
           whole = k.select(isReal, whole, k.zero(whole.getType()));
-        held[line].append(decoder.decode(k.toElements(whole)));
+        held[line].append(k.toElements(whole));
       });
   return held;
 }

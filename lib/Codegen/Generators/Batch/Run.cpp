@@ -161,8 +161,8 @@ void Run::fill() {
     if (isCopied(piece))
       return copyAsync(k, getAddress(*matrices.lead, piece), destination,
                        k.getTarget().vectorBytes);
-    Decoder decoder(values, matrices.node, matrices.type, piece.count);
-    k.storeLanes(decoder.decode(decoder.read(piece.points)), destination,
+    Decoder decoder(values, matrices.node, matrices.type);
+    k.storeLanes(decoder.decode(piece.points), destination,
                  getSharedAlignment(piece));
   });
 }

@@ -1,9 +1,11 @@
 //===- Candidates.cpp - Schedules for Skinny ------------------------------===//
 
 #include "Generators/Skinny/Skinny.h"
+#include "Generators/Skinny/Staging.h"
 #include "Tile/SplitCost.h"
 
 #include <cmath>
+#include <numeric>
 
 using namespace mlir;
 using namespace tenon;
@@ -24,7 +26,10 @@ void SkinnyGenerator::listSplits(
   // Small blocks end together, so subgroups take different rows only where the
   // reduced axes are too short for more slices, or the blocks are many.
   SkinnyBlock block(fusion, product, whole);
+  // Packed rows are so short that it also pays to share several columns.
   if (whole.getSlices() * target.subgroupSize < whole.getThreads() &&
+      !(product.rows.isDecoded &&
+        (top.columns > 2 || !product.rows.isAlongSteps)) &&
       2 * block.steps < top.length &&
       (whole.getThreads() > 128 ||
        countTiles(block, top) < 4 * target.computeUnits))
@@ -76,12 +81,70 @@ void SkinnyGenerator::listBlocks(function_ref<void(Schedule)> offer, int vector,
             listSplits(offer, [&](Splits splits) {
               return Schedule::get(context, threads, slices, rows, columns,
                                    vector, unroll * fold, fold, peel, stream,
-                                   splits.most, /*occupancy=*/1, splits.blocks);
+                                   splits.most, /*occupancy=*/1, splits.blocks,
+                                   /*stage=*/false);
             });
 }
 
+/// Left to itself, ptxas spends registers on decoding far ahead.
+int SkinnyGenerator::countOccupancy(Schedule s) const {
+  if (s.getSlices() == 0)
+    return 1;
+  SkinnyBlock block(fusion, getProduct(), s);
+  int wanted = static_cast<int>(std::min<double>(
+      std::ceil(countTiles(block, top) * s.getSplits() / target.computeUnits),
+      countResident(s, block)));
+  return std::max(wanted, 1);
+}
+
+/// A lane's vector is as long as one load of the weights, or shorter if they
+/// are packed along the rows.
+void SkinnyGenerator::listDecodingBlocks(
+    function_ref<void(Schedule)> offer) const {
+  const SkinnyProduct &product = getProduct();
+  const SkinnySide &side = product.rows;
+  constexpr int mostTiles = 8;
+  double tiles = std::ceil(top.columns / product.instruction.n);
+  int columns =
+      static_cast<int>(std::ceil(tiles / std::ceil(tiles / mostTiles)));
+  Packing steps(fusion, *side.lead, product.steps.back());
+  auto longest = static_cast<int>(
+      std::gcd(side.isAlongSteps ? steps.countWithin(target.vectorBytes)
+                                 : Packing::widest,
+               fusion.space.getSize(product.steps.back()).getFactor()));
+  bool isShorter = !side.isAlongSteps || top.columns > 1;
+  int mostRows =
+      Packing(fusion, *side.lead, side.axis).countSharers() > 1 ? 8 : 4;
+  int each = Deal(product.instruction.lhs, &Cell::column).countEach();
+
+  for (bool stage : {false, true}) {
+    if (stage && !llvm::all_of(products, Staging::suits))
+      break;
+    for (int vector = longest;
+         vector == longest || (isShorter && vector >= Staging::width);
+         vector /= 2)
+      for (int threads : {128, 256, 512, 1024})
+        for (int groups : {1, 2, 4, 8})
+          for (int rows = 1; rows <= mostRows; rows *= 2)
+            for (int unroll : {1, 2})
+              listSplits(offer, [&](Splits splits) {
+                auto with = [&](int occupancy) {
+                  return Schedule::get(context, threads,
+                                       threads / target.subgroupSize / groups,
+                                       rows, columns, vector,
+                                       unroll * std::max(each / vector, 1),
+                                       /*fold=*/1, /*peel=*/false,
+                                       /*stream=*/true, splits.most, occupancy,
+                                       splits.blocks, stage);
+                };
+                return with(countOccupancy(with(1)));
+              });
+  }
+}
+
 void SkinnyGenerator::listCandidates(Search &search) const {
-  constexpr int widest = 64;
+  bool decodes = !products.empty() && getProduct().rows.isDecoded;
+  double widest = decodes ? maxRowsWithoutCopy : 64;
   if (products.empty() || top.columns > widest ||
       top.batch * top.columns * top.length == 0)
     return;
@@ -91,7 +154,7 @@ void SkinnyGenerator::listCandidates(Search &search) const {
   const Prices &prices = getPrices(target);
   double apart = 1.1 * prices.skinnyMemory * timeMemory(getShape(getLesser)) +
                  3 * contractions * (prices.launch + prices.tileStart);
-  bool isWide = contractions > 1 && top.columns > 2 * maxColumns;
+  bool isWide = contractions > 1 && top.columns > 2 * maxColumns && !decodes;
   auto offer = [&](Schedule s) {
     if (!isWide || time(count(s, getLesser), prices) <= apart)
       search.offer(s);
@@ -101,11 +164,16 @@ void SkinnyGenerator::listCandidates(Search &search) const {
   const SkinnyProduct &product = getProduct();
   const SkinnySide &side =
       runsAlongK(product.rows) ? product.rows : product.columns;
+  if (decodes)
+    listDecodingBlocks(offer);
+  if (decodes && !runsAlongK(product.rows))
+    return;
   if (!runsAlongK(side))
     return listBlocks(offer, /*vector=*/1, /*peel=*/false);
   int full = target.vectorBytes / side.lead->getElementBytes();
   int aligned = getAlignedWidth(fusion, *side.lead, product.steps.back(), full);
-  listBlocks(offer, aligned, /*peel=*/false);
+  if (!decodes)
+    listBlocks(offer, aligned, /*peel=*/false);
   if (aligned < full)
     listBlocks(offer, full, /*peel=*/true);
 }

@@ -10,6 +10,7 @@
 
 #include "Emit/Prelude.h"
 #include "Generators/Skinny/Skinny.h"
+#include "Generators/Skinny/Staging.h"
 #include "Tile/SplitCost.h"
 
 #include <cmath>
@@ -37,14 +38,63 @@ SkinnyGenerator::Shape SkinnyGenerator::getShape(Pick pick) const {
           static_cast<double>(pick(fusion.space.getSize(own)))};
 }
 
-int SkinnyGenerator::countBytes(const SkinnySide &side) const {
+double SkinnyGenerator::countBytes(const SkinnySide &side) const {
   const SkinnyProduct &product = getProduct();
+  if (side.isDecoded)
+    return countPackedBytes(fusion, side.getNode()) *
+           static_cast<double>(
+               llvm::SmallDenseSet<NodeId>(side.nodes.begin(), side.nodes.end())
+                   .size());
   int bytes = 0;
   for (NodeId id : fusion.getLoads(side.nodes))
     if (const Node &load = fusion.nodes[id];
-        load.axes[side.axis] && load.axes[product.steps.back()])
+        (load.axes[side.axis] || side.size == 1) &&
+        load.axes[product.steps.back()])
       bytes += load.access.getElementBytes();
   return bytes;
+}
+
+void SkinnyGenerator::describePackedLoads() {
+  const SkinnySide &side = getProduct().rows;
+  for (NodeId id : fusion.getLoads(side.nodes))
+    if (const Node &load = fusion.nodes[id]; !isLoadedLate(fusion, load))
+      packed.push_back({&load.access,
+                        {fusion, load.access, side.axis},
+                        {fusion, load.access, getProduct().steps.back()}});
+  decodingWeight = weighDecoding(fusion, side.getNode());
+  lookups = countLookups(fusion, side.getNode()) * contractions;
+}
+
+SkinnyGenerator::Loads SkinnyGenerator::getPackedLoads(Schedule s) const {
+  const SkinnyProduct &product = getProduct();
+  SkinnySide side = product.rows.folded(s.getFold(), product.instruction.k);
+  Deal across = side.deal(fusion, target, s.getRows());
+  Deal depth(side.layout, &Cell::column, s.getVector());
+  int run = across.getRun();
+  int boxes =
+      s.getRows() * across.countEach() / run * s.getUnroll() / s.getFold();
+  // A lookup in a table goes the way of a load.
+  Loads loads = {.count = lookups * s.getRows() * across.countEach() *
+                          s.getVector() * s.getUnroll() / s.getFold()};
+  for (const auto &[access, rows, steps] : packed) {
+    int bytes = access->getElementBytes(), most = target.vectorBytes / bytes;
+    int alongRows = rows.countPerLoad(run, most);
+    int width = std::max(alongRows, steps.countPerLoad(s.getVector(), most));
+    int count = boxes * rows.countElements(run) *
+                steps.countElements(s.getVector()) / width;
+    bool isAlongRows = getDistance(fusion, *access, side.axis) <
+                       getDistance(fusion, *access, product.steps.back());
+    loads.count += count;
+    loads.lines += count * (isAlongRows ? depth : across).countLanes();
+    loads.registers += count * std::max(width * bytes / 4, 1);
+    if (access == side.lead)
+      loads.pieceBytes =
+          isAlongRows
+              ? std::max(
+                    bytes * run * across.countLanes() / rows.countSharers(), 1)
+              : bytes * width * depth.countLanes();
+  }
+  return loads;
 }
 
 SkinnyGenerator::Loads SkinnyGenerator::getLoads(Schedule s,
@@ -53,6 +103,12 @@ SkinnyGenerator::Loads SkinnyGenerator::getLoads(Schedule s,
   if (!side.lead)
     return {};
   bool isLarge = &side == &product.rows;
+  if (isLarge && side.isDecoded && !s.getPeel())
+    return getPackedLoads(s);
+  if (!isLarge && s.getStage())
+    return {.count =
+                std::max(s.getVector() * s.getUnroll() / Staging::width, 1),
+            .registers = s.getVector() / 2};
   int fold = isLarge ? s.getFold() : 1;
   int tiles = isLarge ? s.getRows() : s.getColumns();
   SkinnySide folded = side.folded(fold, product.instruction.k);
@@ -78,8 +134,9 @@ SkinnyGenerator::Loads SkinnyGenerator::getLoads(Schedule s,
     pieceBytes = loadBytes * depth.countLanes();
     lines = atMost(fusion.space.getSize(side.axis).max(), across.countLanes());
   }
-  int bytes = (isLarge ? rowBytes : columnBytes) * tiles * across.countEach() *
-              s.getVector() * s.getUnroll() / fold;
+  auto bytes = static_cast<int>((isLarge ? rowBytes : columnBytes) * tiles *
+                                across.countEach() * s.getVector() *
+                                s.getUnroll() / fold);
   int count = bytes / loadBytes;
   return {count, count * lines, std::max(bytes / 4, count), pieceBytes};
 }
@@ -91,10 +148,16 @@ int SkinnyGenerator::countRegisters(Schedule s) const {
   int sums = contractions * s.getFold() * s.getRows() * s.getColumns() *
              product.instruction.sum.size() *
              getBytes(product.instruction.sum.type) / 4;
-  return static_cast<int>(
-      llvm::alignTo(addresses + sums + getLoads(s, product.rows).registers +
-                        getLoads(s, product.columns).registers,
-                    8));
+  if (product.rows.isDecoded)
+    addresses += 4 * (s.getRows() * contractions - s.getColumns() + 1);
+  bool isAhead =
+      product.rows.isDecoded && !s.getPeel() &&
+      top.length > SkinnyBlock(fusion, product, s).steps * s.getSplits();
+  return static_cast<int>(llvm::alignTo(
+      addresses + sums +
+          getLoads(s, product.rows).registers * (isAhead ? 2 : 1) +
+          getLoads(s, product.columns).registers,
+      8));
 }
 
 int SkinnyGenerator::countResident(Schedule s, const SkinnyBlock &block) const {
@@ -126,6 +189,13 @@ void SkinnyGenerator::countMemory(Resources &resources, Schedule s,
   const SkinnyProduct &product = getProduct();
   double rated = timeMemory(shape);
   resources.addFirstTrip(rated);
+  if (product.rows.isDecoded) {
+    double halvings = std::log2(1.0 * target.cacheLineBytes / large.pieceBytes);
+    resources.add(Limit::Memory, &Prices::decodedMemory, rated);
+    resources.add(Limit::Memory, &Prices::decodedHalving,
+                  rated * std::max(halvings, 0.0));
+    return;
+  }
   if (s.getStream()) {
     int halvings = std::max(target.cacheLineBytes / large.pieceBytes, 1);
     resources.add(Limit::Memory, &Prices::skinnyStreaming, rated);
@@ -142,6 +212,44 @@ void SkinnyGenerator::countMemory(Resources &resources, Schedule s,
                   rated / (block.rows * rowBytes));
 }
 
+/// Nothing can be decoded before the first loads have come, so some of the
+/// first wave's instructions are not hidden.
+void SkinnyGenerator::countDecoding(Resources &resources, Schedule s,
+                                    const Loads &large, const Loads &small,
+                                    double blocks, double waves,
+                                    double rounds) const {
+  const SkinnyProduct &product = getProduct();
+  // Besides: a block's start and end, the loop, and a load's address.
+  constexpr double perBlock = 150, perRound = 25, perLoad = 3;
+  Deal depth(product.instruction.lhs, &Cell::column);
+  double instructions = 1.0 * contractions * s.getRows() * s.getVector() *
+                        s.getUnroll() / s.getFold() / depth.countEach();
+  double each =
+      perRound +
+      instructions * (decodingWeight * product.instruction.lhs.size() +
+                      s.getColumns() * s.getFold()) +
+      perLoad * (large.lines + small.lines) / 8;
+  double subgroups = blocks * s.getThreads() / target.subgroupSize;
+  resources.add(Limit::Serial, &Prices::decodedStart);
+  resources.add(Limit::Issue, &Prices::decodedIssue,
+                subgroups * (rounds * each + perBlock));
+  resources.add(Limit::Serial, &Prices::decodedFirstIssue,
+                subgroups / waves * each);
+  resources.add(Limit::Serial, &Prices::decodedDelay, each);
+  resources.add(Limit::Local, &Prices::decodedLine,
+                subgroups * rounds * (large.lines + small.lines));
+  resources.add(Limit::Trips, &Prices::decodedRound, waves * rounds);
+  resources.add(Limit::Trips, &Prices::decodedDelay, waves * rounds * each);
+  resources.add(Limit::Serial, &Prices::decodedRoundDelay,
+                (waves * rounds - 1) * each / 100);
+  resources.add(Limit::Serial, &Prices::decodedSlice, s.getSlices());
+  if (s.getStage())
+    resources.add(Limit::Trips, &Prices::decodedStaging, waves);
+  else
+    resources.add(Limit::Serial, &Prices::decodedColumnsTrip,
+                  waves * rounds - 1);
+}
+
 /// After it, each subgroup applies the totals to all that it has of the
 /// columns.
 void SkinnyGenerator::countPrelude(Resources &resources, Schedule s, Pick pick,
@@ -149,7 +257,8 @@ void SkinnyGenerator::countPrelude(Resources &resources, Schedule s, Pick pick,
                                    double rounds) const {
   double steps = rounds * s.getUnroll();
   auto countPoints = [&](const Node &) {
-    return steps * s.getVector() * s.getColumns();
+    return s.getStage() ? top.length * top.columns / s.getThreads()
+                        : steps * s.getVector() * s.getColumns();
   };
   double instructions =
       PreludeWalk(fusion, target, s.getThreads())
@@ -160,7 +269,7 @@ void SkinnyGenerator::countPrelude(Resources &resources, Schedule s, Pick pick,
   // A scale for each step is one more load.
   const SkinnySide &side = getProduct().columns;
   for (NodeId id : fusion.getLoads(side.nodes))
-    if (!fusion.nodes[id].axes[side.axis])
+    if (!fusion.nodes[id].axes[side.axis] && !s.getStage())
       resources.add(Limit::Local, &Prices::skinnyLoad, subgroups * steps);
 }
 
@@ -181,7 +290,8 @@ Resources SkinnyGenerator::count(Schedule s, Pick pick) const {
 
   double smallBytes = steps * block.realColumns * columnBytes;
   bool isCached = s.getStream() && shape.columnBatch == 1 &&
-                  s.getSplits() == 1 && smallBytes <= cachedBytes;
+                  s.getSplits() == 1 && smallBytes <= cachedBytes &&
+                  !s.getStage();
   double flops = 2 * blocks * rounds * block.steps * block.rows * s.getFold() *
                  block.columns * contractions;
   double subgroups = blocks * s.getThreads() / target.subgroupSize;
@@ -191,10 +301,11 @@ Resources SkinnyGenerator::count(Schedule s, Pick pick) const {
   Resources r(sharpness);
   r.addLaunch(&Prices::skinnyStart);
   countMemory(r, s, block, large, shape);
-  r.add(Limit::Path, &Prices::skinnyByte,
+  bool decodes = product.rows.isDecoded;
+  r.add(Limit::Path, decodes ? &Prices::decodedByte : &Prices::skinnyByte,
         blocks * steps * block.realRows * rowBytes +
             smallBytes * (isCached ? 1 : blocks));
-  r.add(Limit::Local, &Prices::skinnyLoad,
+  r.add(Limit::Local, decodes ? &Prices::decodedLoad : &Prices::skinnyLoad,
         subgroups * rounds * (large.count + small.count));
   r.add(Limit::Local, &Prices::skinnyEndLoads, subgroups * ends);
   r.add(Limit::Local, &Prices::skinnyOutput, blocks * outputs);
@@ -202,19 +313,28 @@ Resources SkinnyGenerator::count(Schedule s, Pick pick) const {
     r.add(Limit::Multiply, &Prices::doubleMatrix,
           flops * target.computeUnits / target.speed.doubleMatrixGigaflops);
   else
-    r.add(Limit::Multiply, &Prices::skinnyMatrix,
+    r.add(Limit::Multiply,
+          decodes ? &Prices::decodedMatrix : &Prices::skinnyMatrix,
           flops * target.computeUnits / target.speed.matrixGigaflops);
-  r.add(Limit::Trips, &Prices::skinnyRound, waves * rounds);
   r.add(Limit::Dispatch, &Prices::skinnyDispatch, blocks * target.computeUnits);
 
-  r.add(Limit::Serial, &Prices::skinnyLine,
-        rounds * (large.lines + small.lines));
-  r.add(Limit::Serial, &Prices::skinnyWord, large.registers);
+  if (decodes) {
+    countDecoding(r, s, large, small, blocks, waves, rounds);
+    r.add(Limit::Serial, &Prices::decodedSharedByte, blocks * block.sumBytes);
+    r.add(Limit::Serial, &Prices::decodedStagedByte,
+          s.getStage() ? blocks * shape.length * shape.columns * columnBytes
+                       : 0);
+  } else {
+    r.add(Limit::Trips, &Prices::skinnyRound, waves * rounds);
+    r.add(Limit::Serial, &Prices::skinnyLine,
+          rounds * (large.lines + small.lines));
+    r.add(Limit::Serial, &Prices::skinnyWord, large.registers);
+    r.add(Limit::Serial, &Prices::skinnyLateRound, waves > 1 ? rounds : 0);
+    r.add(Limit::Serial, &Prices::skinnySharedByte, waves * block.sumBytes);
+  }
   r.add(Limit::Serial, &Prices::skinnyEndDelay, ends);
   r.add(Limit::Serial, &Prices::skinnyOutputDelay,
         1.0 * outputs / s.getThreads());
-  r.add(Limit::Serial, &Prices::skinnyLateRound, waves > 1 ? rounds : 0);
-  r.add(Limit::Serial, &Prices::skinnySharedByte, waves * block.sharedBytes);
   if (fusion.prelude)
     countPrelude(r, s, pick, blocks, waves, rounds);
   countSplits(r, fusion, target, splits, pick, &Prices::skinnySplitStart);

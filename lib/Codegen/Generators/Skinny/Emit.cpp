@@ -5,6 +5,9 @@
 // loop has no barrier. The small operand comes from the caches the same way.
 // Only the sums go through shared memory, where the slices meet.
 //
+// Decoding takes about as long as loading, so packed rows are loaded a round
+// ahead.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Emit/BlockReduce.h"
@@ -13,6 +16,7 @@
 #include "Emit/Prelude.h"
 #include "Generators/Skinny/Fragments.h"
 #include "Generators/Skinny/Skinny.h"
+#include "Tile/Idle.h"
 #include "Tile/TileEpilogue.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -31,29 +35,33 @@ public:
   void emit(ProductSink &sink);
 
 private:
-  /// Some steps of one side, and what was loaded for them.
-  struct Fetched {
-    SmallVector<Step> steps;
-    Values vectors;
-  };
   /// What a lane has of both sides, for steps of one width.
   struct Factors {
     Fragments rows, columns;
   };
   /// The columns have their steps of each fold.
   struct Round {
-    Fetched rows;
-    SmallVector<Fetched, 2> columns;
+    SmallVector<Step> rows;
+    SmallVector<SmallVector<Step>, 2> columns;
   };
 
   Factors getFactors(const Vector &vector);
   SmallVector<Step> dealSteps(const Factors &factors, const Fragments &side,
                               int part, int count, Sweep::Chunk chunk);
-  void prefetchOnlyRound(Factors &factors, Accumulator::Locator locate);
+  std::optional<Round> fetchOnlyRound(Factors &factors,
+                                      Accumulator::Locator locate);
   Round fetchRound(Factors &factors, int count, Sweep::Chunk chunk,
                    Accumulator::Locator locate);
-  Values multiplyRound(Factors &factors, const Round &round, Values sums);
+  void fetchColumns(Factors &factors, Round &round, int count,
+                    Sweep::Chunk chunk, Accumulator::Locator locate);
+  Values multiplyRound(Factors &factors, const Round &round,
+                       Accumulator::Locator locate, Values sums);
   Values multiplyVectors(Factors &factors, Accumulator::Locator locate);
+  /// The rows' steps in the round from `start` on, if it has any.
+  SmallVector<Step> dealAhead(const Factors &factors, Int start);
+  Values multiplyAhead(Factors &factors, Accumulator::Locator locate,
+                       ValueRange fetched);
+  Values multiplyAligned(Factors &factors, const Vector &vector);
   Values multiplyPeeled(Factors &factors, const Vector &vector);
   void multiply();
   void shareSums(const Factors &factors, ValueRange sums);
@@ -61,6 +69,13 @@ private:
 
   PartialArray viewShared() {
     return {k, reducer.getTypes(), shared, k.constant(block.countSharedSums())};
+  }
+  int getRoundSteps() const { return block.steps / schedule.getVector(); }
+  Int countSteps() const {
+    return k.param(k.host(product.length).floorDiv(schedule.getVector()));
+  }
+  Values getZeros() const {
+    return Values(getSumIndex(contractions, 0, 0, 0), multiplier.getZero());
   }
   /// The sums are ordered by contraction, fold, row and column.
   int getSumIndex(int contraction, int part, int row, int column) const {
@@ -80,6 +95,7 @@ private:
   OutputTiling tiling;
   Sweep sweep;
   Value shared;
+  std::optional<Staging> staging;
   Int tile;
   Point origin;
   Span rows, columns;
@@ -116,6 +132,10 @@ SkinnyKernel::SkinnyKernel(Evaluator &values, const SkinnyProduct &product,
       Teams::ofNeighbours(schedule.getThreads() / lanes, schedule.getSlices());
   slice = groups.getMember(k.thread() / lanes);
   firstRow = groups.getTeam(k.thread() / lanes) * (block.rows / groups.count);
+  if (schedule.getStage())
+    staging.emplace(
+        values, product, origin, schedule.getThreads(),
+        k.advance(shared, k.getI8Type(), k.constant(block.sumBytes)));
 }
 
 SkinnyKernel::Factors SkinnyKernel::getFactors(const Vector &vector) {
@@ -123,7 +143,8 @@ SkinnyKernel::Factors SkinnyKernel::getFactors(const Vector &vector) {
                   product.rows.folded(fold, product.instruction.k), origin,
                   rows, firstRow, schedule.getRows(), vector);
   return {large, Fragments(values, product, product.columns, origin, columns,
-                           k.constant(0), schedule.getColumns(), vector)};
+                           k.constant(0), schedule.getColumns(), vector,
+                           staging ? &*staging : nullptr)};
 }
 
 /// Each slice takes `count` steps for each lane of the columns. They are
@@ -139,49 +160,46 @@ SmallVector<Step> SkinnyKernel::dealSteps(const Factors &factors,
   return steps;
 }
 
-void SkinnyKernel::prefetchOnlyRound(Factors &factors,
-                                     Accumulator::Locator locate) {
-  if (!sweep.hasOneRound())
-    return;
-  sweep.runChunks({}, [&](ValueRange, Sweep::Chunk chunk) {
-    auto prefetch = [&](Fragments &side, int part) {
-      side.prefetch(dealSteps(factors, side, part, schedule.getUnroll(), chunk),
-                    locate);
-    };
-    prefetch(factors.rows, 0);
-    for (int part : llvm::seq(fold))
-      prefetch(factors.columns, part);
-    return Values();
-  });
+std::optional<SkinnyKernel::Round>
+SkinnyKernel::fetchOnlyRound(Factors &factors, Accumulator::Locator locate) {
+  std::optional<Round> round;
+  if (sweep.hasOneRound())
+    sweep.runChunks({}, [&](ValueRange, Sweep::Chunk chunk) {
+      round = fetchRound(factors, schedule.getUnroll(), chunk, locate);
+      return Values();
+    });
+  return round;
 }
 
 SkinnyKernel::Round SkinnyKernel::fetchRound(Factors &factors, int count,
                                              Sweep::Chunk chunk,
                                              Accumulator::Locator locate) {
-  auto fetch = [&](Fragments &side, int part, bool isStreamed) {
-    Fetched fetched{dealSteps(factors, side, part, count, chunk)};
-    fetched.vectors = side.fetch(fetched.steps, locate, isStreamed);
-    return fetched;
-  };
-  Round round{fetch(factors.rows, 0, schedule.getStream())};
-  for (int part : llvm::seq(fold))
-    round.columns.push_back(fetch(
-        factors.columns, part, schedule.getStream() && !block.sharesColumns));
+  Round round{dealSteps(factors, factors.rows, 0, count, chunk)};
+  factors.rows.fetch(round.rows, locate, schedule.getStream());
+  fetchColumns(factors, round, count, chunk, locate);
   return round;
+}
+
+void SkinnyKernel::fetchColumns(Factors &factors, Round &round, int count,
+                                Sweep::Chunk chunk,
+                                Accumulator::Locator locate) {
+  for (int part : llvm::seq(fold)) {
+    round.columns.push_back(
+        dealSteps(factors, factors.columns, part, count, chunk));
+    factors.columns.fetch(round.columns.back(), locate,
+                          schedule.getStream() && !block.sharesColumns);
+  }
 }
 
 /// Each fold has sums of its own, of which only its rows mean anything.
 Values SkinnyKernel::multiplyRound(Factors &factors, const Round &round,
-                                   Values sums) {
+                                   Accumulator::Locator locate, Values sums) {
   // Factors are converted only as they are needed, to keep registers for loads.
   size_t count = factors.rows.countStepsToFill();
-  for (size_t first = 0; first < round.rows.steps.size(); first += count)
+  for (size_t first = 0; first < round.rows.size(); first += count)
     for (int contraction : llvm::seq(contractions)) {
-      auto arrange = [&](Fragments &side, const Fetched &fetched) {
-        return side.arrange(contraction,
-                            ArrayRef(fetched.steps).slice(first, count),
-                            ValueRange(fetched.vectors)
-                                .drop_front(first * side.countVectors()));
+      auto arrange = [&](Fragments &side, ArrayRef<Step> steps) {
+        return side.arrange(contraction, steps.slice(first, count), locate);
       };
       Fragments::Words lhs = arrange(factors.rows, round.rows);
       for (int part : llvm::seq(fold)) {
@@ -199,10 +217,9 @@ Values SkinnyKernel::multiplyRound(Factors &factors, const Round &round,
 
 Values SkinnyKernel::multiplyVectors(Factors &factors,
                                      Accumulator::Locator locate) {
-  Values zeros(getSumIndex(contractions, 0, 0, 0), multiplier.getZero());
-  return sweep.runChunks(zeros, [&](ValueRange sums, Sweep::Chunk chunk) {
+  return sweep.runChunks(getZeros(), [&](ValueRange sums, Sweep::Chunk chunk) {
     Round round = fetchRound(factors, schedule.getUnroll(), chunk, locate);
-    return multiplyRound(factors, round, sums);
+    return multiplyRound(factors, round, locate, sums);
   });
 }
 
@@ -231,22 +248,86 @@ Values SkinnyKernel::multiplyPeeled(Factors &factors, const Vector &vector) {
   Values sums = multiplyVectors(factors, [&](const Point &output, Int step) {
     return atScalar(output, row.locateVector(step));
   });
-  return multiplyRound(scalars, ends, sums);
+  return multiplyRound(scalars, ends, atScalar, sums);
+}
+
+SmallVector<Step> SkinnyKernel::dealAhead(const Factors &factors, Int start) {
+  return dealSteps(factors, factors.rows, 0, schedule.getUnroll(),
+                   [&](Int offset) {
+                     return Step{k.min(start + offset, countSteps() - 1)};
+                   });
+}
+
+Values SkinnyKernel::multiplyAhead(Factors &factors,
+                                   Accumulator::Locator locate,
+                                   ValueRange fetched) {
+  Values all = getZeros();
+  size_t count = all.size();
+  llvm::append_range(all, fetched);
+  all = sweep.runChunks(all, [&](ValueRange carried, Sweep::Chunk chunk) {
+    Step first = chunk(k.constant(0));
+    Round round{dealAhead(factors, first.index)};
+    for (auto [step, own] :
+         llvm::zip_equal(round.rows, dealSteps(factors, factors.rows, 0,
+                                               schedule.getUnroll(), chunk)))
+      step.isReal = own.isReal;
+    fetchColumns(factors, round, schedule.getUnroll(), chunk, locate);
+
+    // Only the last round is not whole.
+    Values ahead = carried.drop_front(count);
+    Int next = first.index + k.param(sweep.getNumSplits()) * getRoundSteps();
+    if (!first.isReal)
+      ahead = k.when(k.less(next, countSteps()), ahead, [&] {
+        return factors.rows.fetch(dealAhead(factors, next), locate,
+                                  schedule.getStream());
+      });
+    factors.rows.resume(round.rows, locate, carried.drop_front(count));
+    Values sums =
+        multiplyRound(factors, round, locate, carried.take_front(count));
+    sums.append(ahead);
+    return sums;
+  });
+  all.truncate(count);
+  return all;
+}
+
+/// The first loads travel while the columns are prepared, unless a loop has
+/// them.
+Values SkinnyKernel::multiplyAligned(Factors &factors, const Vector &vector) {
+  auto atVector = [&](const Point &output, Int step) {
+    return values.locate(output, product.steps, step, vector.width);
+  };
+  std::optional<Round> only;
+  Values ahead;
+  auto start = [&] {
+    only = fetchOnlyRound(factors, atVector);
+    if (!only && product.rows.isDecoded)
+      ahead =
+          factors.rows.fetch(dealAhead(factors, k.split() * getRoundSteps()),
+                             atVector, schedule.getStream());
+    if (staging)
+      staging->prefetch();
+  };
+  if (values.getFusion().prelude)
+    emitPrelude(values, schedule.getThreads(), factors.columns.getRuns(),
+                start);
+  else
+    start();
+  if (staging)
+    staging->fill();
+  if (only)
+    return multiplyRound(factors, *only, atVector, getZeros());
+  return ahead.empty() ? multiplyVectors(factors, atVector)
+                       : multiplyAhead(factors, atVector, ahead);
 }
 
 /// Leaves each slice's sums in shared memory.
 void SkinnyKernel::multiply() {
   Vector vector{product.steps.back(), schedule.getVector(),
                 schedule.getPeel() ? product.rows.lead : nullptr};
-  auto atVector = [&](const Point &output, Int step) {
-    return values.locate(output, product.steps, step, vector.width);
-  };
   Factors factors = getFactors(vector);
-  if (!vector.peeledFor)
-    emitPrelude(values, schedule.getThreads(), factors.columns.getRuns(),
-                [&] { prefetchOnlyRound(factors, atVector); });
   shareSums(factors, vector.peeledFor ? multiplyPeeled(factors, vector)
-                                      : multiplyVectors(factors, atVector));
+                                      : multiplyAligned(factors, vector));
   k.barrier();
 }
 
@@ -311,7 +392,7 @@ void SkinnyKernel::emit(ProductSink &sink) {
                         /*widest=*/4);
   // A bias that is loaded only at the end would add a trip to memory.
   epilogue.prefetch();
-  multiply();
+  k.when(isBusy(values, product, origin), [&] { multiply(); });
   // Of rows that are spaced, the last few blocks may have none.
   Value hasRows =
       block.spacing > 1 ? tiling.contains(tile, k.constant(0)) : Value();

@@ -2,6 +2,8 @@
 
 #include "Generators/Skinny/Fragments.h"
 
+#include "tenon/Dialect/PipelineOps.h"
+
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -10,27 +12,27 @@ using namespace tenon;
 Fragments::Fragments(Evaluator &values, const Product &product,
                      const SkinnySide &side, const Point &origin,
                      const Span &span, Int offset, int tiles,
-                     const Vector &vector)
+                     const Vector &vector, Staging *staging)
     : k(values.getBuilder()), values(values), side(side),
       multiplier(k, product.instruction), tiles(tiles),
       across(side.deal(values.getFusion(), k.getTarget(), tiles)),
       depth(side.layout, &Cell::column, vector.width), along(vector),
-      loaded(across.getRun() > 1 ? Vector{side.axis, across.getRun()} : along) {
+      loaded(across.getRun() > 1 ? Vector{side.axis, across.getRun()} : along),
+      staging(staging) {
   for (NodeId node : side.nodes)
-    decoders.emplace_back(values, node, product.operandType, loaded.width);
+    decoders.emplace_back(values, node, side.type,
+                          /*isTogether=*/true);
   FragmentLayout lanes = side.layout;
   for (Cell &step : lanes.laneBits)
     step = {across.getLane(step.row), depth.getLane(step.column)};
   Place lane = locateElement(k, lanes);
   laneInDepth = lane.column;
 
-  int run = across.getRun(), spanned = run > 1 ? 1 : along.width;
-  for (int row = 0; row < tiles * across.countEach(); row += run) {
+  int run = across.getRun();
+  for (int row = 0; row < countRows(); row += run) {
     Int nth =
         offset / run + lane.row + int64_t{row / run} * across.countLanes();
     runs.push_back(span.locate(values, origin, nth * run, run));
-    for (int column = 0; column < along.width; column += spanned)
-      starts.push_back({row, column});
   }
 }
 
@@ -45,64 +47,87 @@ void Fragments::markStreamed(const Point &first) {
   }
 }
 
-Point Fragments::getFirst(Cell start, const Step &step,
+Point Fragments::getFirst(int row, const Step &step,
                           Accumulator::Locator locate) const {
-  return along.getLane(locate(runs[start.row / across.getRun()], step.index),
-                       start.column);
+  Point first = locate(runs[row / across.getRun()], step.index);
+  return Vector{side.axis}.getLane(std::move(first), row % across.getRun());
 }
 
-void Fragments::prefetch(ArrayRef<Step> steps, Accumulator::Locator locate) {
-  for (Cell start : starts)
+SmallVector<Point, 0> Fragments::listPoints(ArrayRef<Step> steps,
+                                            Accumulator::Locator locate) const {
+  SmallVector<Point, 0> points;
+  for (int row : llvm::seq(countRows()))
     for (const Step &step : steps)
-      values.prefetch(side.nodes, getFirst(start, step, locate), loaded);
+      points.append(along.getLanes(getFirst(row, step, locate)));
+  return points;
 }
 
 Values Fragments::fetch(ArrayRef<Step> steps, Accumulator::Locator locate,
                         bool isStreamed) {
-  prefetch(steps, locate);
-  if (isStreamed)
-    for (Cell start : starts)
-      for (const Step &step : steps)
-        markStreamed(getFirst(start, step, locate));
+  Values fetched;
+  if (staging)
+    return fetched;
+  if (side.isDecoded && !along.peeledFor) {
+    SmallVector<Point, 0> points = listPoints(steps, locate);
+    for (Decoder &decoder : decoders)
+      fetched.append(decoder.fetch(points, isStreamed));
+    // Or ptxas would issue most of the loads only as it gets to their decoding.
+    if (k.getTarget().hasWarpgroups)
+      SubgroupBarrierOp::create(k);
+    return fetched;
+  }
+  int spanned = across.getRun() > 1 ? 1 : along.width;
+  for (int row = 0; row < countRows(); row += across.getRun())
+    for (int column = 0; column < along.width; column += spanned)
+      for (const Step &step : steps) {
+        Point first = along.getLane(getFirst(row, step, locate), column);
+        values.prefetch(side.nodes, first, loaded);
+        if (isStreamed)
+          markStreamed(first);
+      }
+  return fetched;
+}
 
-  Values vectors;
-  for (const Step &step : steps)
-    for (const Decoder &decoder : decoders)
-      for (Cell start : starts)
-        vectors.push_back(
-            k.toVector(decoder.read(getFirst(start, step, locate), loaded)));
-  return vectors;
+void Fragments::resume(ArrayRef<Step> steps, Accumulator::Locator locate,
+                       ValueRange fetched) {
+  SmallVector<Point, 0> points = listPoints(steps, locate);
+  for (Decoder &decoder : decoders)
+    fetched = decoder.resume(points, fetched);
 }
 
 Fragments::Words Fragments::arrange(int contraction, ArrayRef<Step> steps,
-                                    ValueRange fetched) {
-  int deep = static_cast<int>(steps.size()) * depth.getRun();
-  SmallVector<Values> held(runs.size() * across.getRun(), Values(deep));
-  for (auto [nth, step] : llvm::enumerate(steps))
-    for (auto [start, vector] : llvm::zip_first(
-             starts, fetched.drop_front(nth * countVectors() +
-                                        contraction * starts.size()))) {
-      // Both factors are zero past the end, as either may repeat an infinity.
-      Values lanes = k.toElements(
-          step.isReal ? k.select(step.isReal, vector, k.zero(vector.getType()))
-                      : vector);
-      Cell at = start;
-      for (Value lane : decoders[contraction].decode(lanes)) {
-        held[at.row][nth * depth.getRun() + at.column] = lane;
-        ++(loaded.axis == side.axis ? at.row : at.column);
-      }
+                                    Accumulator::Locator locate) {
+  Values elements;
+  if (staging)
+    for (int row : llvm::seq(countRows()))
+      for (const Step &step : steps)
+        elements.append(staging->read(getFirst(row, step, locate),
+                                      step.index * along.width, along.width));
+  else
+    elements = decoders[contraction].decode(listPoints(steps, locate));
+
+  // Both factors are zero past the end, as either may repeat an infinity.
+  for (size_t nth = 0; nth * along.width < elements.size(); ++nth)
+    if (Value isReal = steps[nth % steps.size()].isReal) {
+      auto own =
+          MutableArrayRef(elements).slice(nth * along.width, along.width);
+      Value vector = k.toVector(own);
+      llvm::copy(
+          k.toElements(k.select(isReal, vector, k.zero(vector.getType()))),
+          own.begin());
     }
 
+  int deep = static_cast<int>(steps.size()) * depth.getRun();
   Words words(tiles);
   for (int tile : llvm::seq(tiles))
     for (int nth : llvm::seq(deep / depth.countEach())) {
-      Values elements;
+      Values held;
       for (int element : llvm::seq(side.layout.size())) {
         auto [row, column] = side.layout.locate(0, element);
-        elements.push_back(
-            held[across.getElement(tile, row)][depth.getElement(nth, column)]);
+        held.push_back(elements[across.getElement(tile, row) * deep +
+                                depth.getElement(nth, column)]);
       }
-      words[tile].push_back(multiplier.pack(elements));
+      words[tile].push_back(multiplier.pack(held));
     }
   return words;
 }

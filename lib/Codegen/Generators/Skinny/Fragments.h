@@ -3,8 +3,7 @@
 #ifndef TENON_CODEGEN_GENERATORS_SKINNY_FRAGMENTS_H
 #define TENON_CODEGEN_GENERATORS_SKINNY_FRAGMENTS_H
 
-#include "Emit/Accumulate.h"
-#include "Generators/Skinny/SkinnyProduct.h"
+#include "Generators/Skinny/Staging.h"
 #include "Tile/Decoder.h"
 #include "Tile/MatrixUnit.h"
 #include "Tile/Span.h"
@@ -19,7 +18,7 @@ public:
   /// `origin`. A step is one `vector` of the reduced axes.
   Fragments(Evaluator &values, const Product &product, const SkinnySide &side,
             const Point &origin, const Span &span, Int offset, int tiles,
-            const Vector &vector);
+            const Vector &vector, Staging *staging = nullptr);
 
   const Deal &getDeal() const { return across; }
   /// Which of a subgroup's neighbouring steps is this lane's, and of how many.
@@ -32,23 +31,25 @@ public:
 
   llvm::ArrayRef<Point> getRuns() const { return runs; }
 
-  /// Issues the loads of `steps`.
-  void prefetch(llvm::ArrayRef<Step> steps, Accumulator::Locator locate);
-  /// Loads `steps`. For each in turn, returns the vectors of each contraction.
-  /// What `isStreamed` is not worth keeping in a cache.
+  /// Issues the loads of `steps`. What `isStreamed` is not worth keeping in a
+  /// cache. Of a decoded factor it returns what was loaded, which a loop can
+  /// carry to `resume`.
   Values fetch(llvm::ArrayRef<Step> steps, Accumulator::Locator locate,
                bool isStreamed);
+  void resume(llvm::ArrayRef<Step> steps, Accumulator::Locator locate,
+              mlir::ValueRange fetched);
   /// The words of the factor of `contraction`, for each tile and each of the
-  /// instructions that `steps` fill. The vectors of those begin `fetched`.
+  /// instructions that `steps` fill.
   using Words = llvm::SmallVector<llvm::SmallVector<Values, 0>, 0>;
   Words arrange(int contraction, llvm::ArrayRef<Step> steps,
-                mlir::ValueRange fetched);
-  /// The vectors of one step.
-  size_t countVectors() const { return side.nodes.size() * starts.size(); }
+                Accumulator::Locator locate);
 
 private:
-  Point getFirst(Cell start, const Step &step,
-                 Accumulator::Locator locate) const;
+  int countRows() const { return tiles * across.countEach(); }
+  Point getFirst(int row, const Step &step, Accumulator::Locator locate) const;
+  /// Those of each of the lane's rows in turn.
+  llvm::SmallVector<Point, 0> listPoints(llvm::ArrayRef<Step> steps,
+                                         Accumulator::Locator locate) const;
   void markStreamed(const Point &first);
 
   KernelBuilder &k;
@@ -58,11 +59,10 @@ private:
   int tiles;
   Deal across, depth;
   Vector along, loaded; ///< The latter is along whichever axis is contiguous.
+  Staging *staging;
   std::vector<Decoder> decoders; ///< For each contraction.
   Int laneInDepth;
   llvm::SmallVector<Point> runs; ///< Where the lane's runs of rows start.
-  /// The lane's row, and its depth within a step, at which each vector starts.
-  llvm::SmallVector<Cell> starts;
 };
 
 } // namespace tenon

@@ -5,6 +5,7 @@
 #include "Emit/Prelude.h"
 #include "Generators/Neighbours.h"
 #include "Generators/Skinny/Pieces.h"
+#include "Generators/Skinny/Staging.h"
 
 using namespace mlir;
 using namespace tenon;
@@ -27,6 +28,8 @@ SkinnyGenerator::SkinnyGenerator(const Fusion &fusion, const Target &target)
   contractions = getProduct().countContractions();
   rowBytes = countBytes(getProduct().rows);
   columnBytes = countBytes(getProduct().columns);
+  if (getProduct().rows.isDecoded)
+    describePackedLoads();
 }
 
 bool SkinnyGenerator::verify(Verifier &check, Schedule s) const {
@@ -51,8 +54,12 @@ bool SkinnyGenerator::verify(Verifier &check, Schedule s) const {
                             s.getRows() * s.getColumns()) &&
         check.require(!s.getPeel() || stream.lead == product.rows.lead,
                       "peel needs evenly spaced, contiguous rows") &&
-        check.isVector(s.getVector(), stream, product.steps.back(),
-                       s.getPeel()) &&
+        check.isVector(s.getVector(), stream, product.steps.back(), s.getPeel(),
+                       Packing::widest) &&
+        check.require(!s.getStage() || (!s.getPeel() &&
+                                        llvm::all_of(products, Staging::suits)),
+                      "stage needs one factor of 16 bits and a few columns, "
+                      "with whole vectors") &&
         check.isInRange("unroll", s.getUnroll(), maxUnroll) &&
         check.isPowerOfTwo("fold", s.getFold(), maxFold) &&
         check.require(s.getUnroll() % s.getFold() == 0,
@@ -83,6 +90,6 @@ uint64_t SkinnyGenerator::getLargestIndex(Schedule s) const {
 Neighbours SkinnyGenerator::listNeighbours(Schedule s) const {
   return varyEach(s, s.getThreads(), s.getSlices(), s.getRows(), s.getColumns(),
                   s.getVector(), s.getUnroll(), s.getFold(), s.getPeel(),
-                  s.getStream(), s.getSplits(), s.getOccupancy(),
-                  s.getBlocks());
+                  s.getStream(), s.getSplits(), s.getOccupancy(), s.getBlocks(),
+                  s.getStage());
 }

@@ -3,6 +3,7 @@
 #ifndef TENON_CODEGEN_GENERATORS_SKINNY_SKINNY_H
 #define TENON_CODEGEN_GENERATORS_SKINNY_SKINNY_H
 
+#include "Fusion/Decoding.h"
 #include "Generators/Generator.h"
 #include "Generators/Skinny/SkinnyProduct.h"
 
@@ -35,6 +36,12 @@ private:
     int pieceBytes = 1; ///< That one of them takes from one place.
   };
 
+  /// How a load of the decoded factor lies along the rows and the steps.
+  struct PackedLoad {
+    const Access *access;
+    Packing rows, steps;
+  };
+
   const SkinnyProduct &getProduct() const { return products.front(); }
   bool runsAlongK(const SkinnySide &side) const {
     return side.lead &&
@@ -49,12 +56,16 @@ private:
   /// What `listCandidates` offers, but for one last doubt.
   void listBlocks(llvm::function_ref<void(Schedule)> offer, int vector,
                   bool peel) const;
+  int countOccupancy(Schedule s) const;
+  void listDecodingBlocks(llvm::function_ref<void(Schedule)> offer) const;
   void listSplits(llvm::function_ref<void(Schedule)> offer,
                   llvm::function_ref<Schedule(Splits)> withSplits) const;
 
   Shape getShape(Pick pick) const;
   /// The bytes that the factors of `side` load for one row and one step.
-  int countBytes(const SkinnySide &side) const;
+  double countBytes(const SkinnySide &side) const;
+  void describePackedLoads();
+  Loads getPackedLoads(Schedule s) const;
   Loads getLoads(Schedule s, const SkinnySide &side) const;
   int countRegisters(Schedule s) const;
   int countResident(Schedule s, const SkinnyBlock &block) const;
@@ -63,6 +74,9 @@ private:
   double timeMemory(const Shape &shape) const;
   void countMemory(Resources &resources, Schedule s, const SkinnyBlock &block,
                    const Loads &large, const Shape &shape) const;
+  void countDecoding(Resources &resources, Schedule s, const Loads &large,
+                     const Loads &small, double blocks, double waves,
+                     double rounds) const;
   void countPrelude(Resources &resources, Schedule s, Pick pick, double blocks,
                     double waves, double rounds) const;
 
@@ -70,7 +84,11 @@ private:
   /// That of each piece, or of the whole kernel. None if it is not skinny.
   std::vector<SkinnyProduct> products;
   Shape top = {}, bottom = {};
-  int contractions = 0, rowBytes = 0, columnBytes = 0;
+  int contractions = 0;
+  double rowBytes = 0, columnBytes = 0;
+  std::vector<PackedLoad> packed;
+  int lookups = 0;           ///< The loads of the rows that wait for others.
+  double decodingWeight = 0; ///< Instructions for an element of the rows.
 };
 
 } // namespace tenon

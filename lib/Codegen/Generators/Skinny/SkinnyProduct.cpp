@@ -3,6 +3,8 @@
 #include "Generators/Skinny/SkinnyProduct.h"
 
 #include "Cost/Model.h"
+#include "Fusion/Decoding.h"
+#include "Generators/Skinny/Staging.h"
 
 #include <numeric>
 
@@ -14,8 +16,11 @@ Deal SkinnySide::deal(const Fusion &fusion, const Target &target,
   Deal single(layout, &Cell::row);
   if (!lead)
     return single;
-  int limit = std::gcd(tiles * single.countEach(),
-                       target.vectorBytes / lead->getElementBytes());
+  int limit = tiles * single.countEach();
+  // A word that holds several rows belongs to one lane.
+  if (isDecoded && !isAlongSteps && !isContiguous(fusion, *lead, axis))
+    return {layout, &Cell::row, getPackedWidth(fusion, *lead, axis, limit)};
+  limit = std::gcd(limit, target.vectorBytes / lead->getElementBytes());
   return {layout, &Cell::row, getAlignedWidth(fusion, *lead, axis, limit)};
 }
 
@@ -30,9 +35,17 @@ SkinnySide SkinnySide::folded(int fold, int depth) const {
 std::optional<SkinnyProduct> SkinnyProduct::match(const Fusion &fusion,
                                                   const Fusion &piece,
                                                   const Target &target) {
-  if (!hasMatrixProducts(fusion))
+  if (!hasMatrixProducts(fusion) && !hasDecodedProducts(fusion))
     return std::nullopt;
   ProductAxes axes(fusion, *fusion.getReductions().front());
+  Axes parallel = Stream::ofStores(fusion).parallel;
+  if (axes.m.empty() && axes.n.empty())
+    return std::nullopt;
+  for (Axes *side : {&axes.m, &axes.n})
+    if (side->empty()) {
+      side->push_back(fusion.space.getUnitAxis());
+      parallel.insert(parallel.begin(), side->front());
+    }
   auto getSize = [&](AxisId axis) { return fusion.space.getSize(axis).max(); };
   for (Axes *side : {&axes.m, &axes.n}) {
     AxisId longest = std::ranges::max(*side, {}, getSize);
@@ -43,13 +56,13 @@ std::optional<SkinnyProduct> SkinnyProduct::match(const Fusion &fusion,
     std::swap(axes.m, axes.n);
 
   std::optional<Product> product = Product::match(piece, target, axes);
-  if (!product)
+  if (!product || product->isScaled())
     return std::nullopt;
   return SkinnyProduct{
       *product,
       {product->factors[0], axes.m.front(), product->getLayout(0)},
       {product->factors[1], axes.n.front(), product->getLayout(1)},
-      Stream::ofStores(fusion).parallel};
+      parallel};
 }
 
 SkinnyBlock::SkinnyBlock(const Fusion &fusion, const SkinnyProduct &product,
@@ -78,6 +91,8 @@ SkinnyBlock::SkinnyBlock(const Fusion &fusion, const SkinnyProduct &product,
   outer = storesAlongRows ? columns : rows;
   // One vector of padding spreads the lines over the banks.
   pitch = (storesAlongRows ? rows : columns) + 4;
-  sharedBytes =
+  sharedBytes = sumBytes =
       countSharedSums() * product.fusion.stages.back().countPartialBytes();
+  if (schedule.getStage())
+    sharedBytes += Staging::countBytes(product);
 }

@@ -22,7 +22,8 @@ struct SkinnySide : Factor {
 };
 
 /// The rows are the longest axis of one side, and the columns that of the
-/// other, which is no longer. Any other parallel axis is a batch.
+/// other, which is no longer, and in a matvec has one element. Any other
+/// parallel axis is a batch.
 struct SkinnyProduct : Product {
   /// That of a `piece` of `fusion`, which may be all of it.
   static std::optional<SkinnyProduct>
@@ -46,7 +47,7 @@ struct SkinnyBlock {
   int spacing = 1;           ///< Between the rows.
   int steps;                 ///< Along the reduced axes, in one round.
   int copies, outer, pitch;
-  int sharedBytes;
+  int sumBytes, sharedBytes; ///< A staged factor follows the sums.
   bool storesAlongRows;
   bool sharesColumns; ///< Whether several subgroups load the same of them.
 };

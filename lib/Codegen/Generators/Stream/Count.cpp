@@ -4,6 +4,7 @@
 
 #include "Cost/Traffic.h"
 #include "Emit/Prelude.h"
+#include "Fusion/Decoding.h"
 #include "Generators/Stream/StreamGenerator.h"
 
 #include <cmath>
@@ -234,6 +235,11 @@ void Counter::addNodes() {
   for (const Reduction *reduction : fusion.getReductions()) {
     auto [price, count] = weigh(*reduction);
     round.instructions.add(price, shares.countPoints(~AxisSet()) * count);
+    for (NodeId factor : reduction->inputs)
+      if (reduction->isContraction() && isa<FloatType>(reduction->types[0]) &&
+          isDecoded(fusion, factor))
+        round.instructions.add(&Prices::decodedAlone,
+                               shares.countPoints(fusion.nodes[factor].axes));
   }
 
   for (const Store &store : fusion.stores)

@@ -11,7 +11,7 @@ constexpr int transposedSteps = 8;
 
 static Cell getStrides(const TiledProduct &product, const Tiling &tiling,
                        int side) {
-  int bytes = getByteSize(product.operandType);
+  int bytes = product.operandBytes;
   int pitch = product.getPitch(tiling, side);
   return product.feeds[side].hasRowsAsLines() ? Cell{pitch, bytes}
                                               : Cell{bytes, pitch};
@@ -21,11 +21,9 @@ Slabs::Slabs(Evaluator &values, const TiledProduct &product,
              const Tiling &tiling, int side, Point batch, Span span,
              Value shared, const FragmentLayout &reads)
     : k(values.getBuilder()), values(values), factor(product.feeds[side]),
-      operandType(product.operandType), batch(std::move(batch)), span(span),
-      matrix(k, shared, product.operandType, getStrides(product, tiling, side),
-             reads,
-             factor.isAsync ? factor.width * getByteSize(product.operandType)
-                            : 1),
+      operandType(factor.type), batch(std::move(batch)), span(span),
+      matrix(k, shared, operandType, getStrides(product, tiling, side), reads,
+             factor.isAsync ? factor.width * product.operandBytes : 1),
       skipsOutside(!product.isFma() ||
                    factor.maxRows <= int64_t{4} * tiling.extent[side]) {
   int rows = tiling.extent[side], steps = tiling.depth;
@@ -56,6 +54,15 @@ Slabs::Slabs(Evaluator &values, const TiledProduct &product,
   first = locateElement(k, vectors);
   if (int busy = 1 << vectors.laneBits.size(); busy < threads)
     hasVectors = k.less(k.thread(), k.constant(busy));
+
+  // Each slab's copies would otherwise load the indices of a gather again.
+  ArrayRef<NodeId> indices = product.fusion.nodes[factor.getNode()].operands;
+  if (factor.isAsync && !indices.empty())
+    forEachVector({product.steps, k.constant(0), /*isWhole=*/true},
+                  [&](Cell, const Point &point, Value) {
+                    for (NodeId index : indices)
+                      values.at(index, point);
+                  });
 }
 
 void Slabs::forEachVector(const Span &steps,
@@ -95,11 +102,11 @@ void Slabs::fetch(const Span &steps) {
 }
 
 void Slabs::stash(const Span &steps, Int stage) {
-  Decoder decoder(values, factor.getNode(), operandType, vector.width);
+  Decoder decoder(values, factor.getNode(), operandType);
   k.when(hasVectors, [&] {
     forEachVector(steps, [&](Cell shift, const Point &point, Value isReal) {
-      matrix.store(decoder.decode(decoder.read(point, vector)), lanes, first,
-                   shift, stage, isReal);
+      matrix.store(decoder.decode(point, vector), lanes, first, shift, stage,
+                   isReal);
     });
   });
 }

@@ -25,6 +25,7 @@
 
 #include "Generators/Tiled/BlockLayouts.h"
 #include "Generators/Tiled/SkewedSlabs.h"
+#include "Tile/Idle.h"
 #include "Tile/SumScales.h"
 #include "Tile/TileEpilogue.h"
 #include "Tile/WorkOrder.h"
@@ -318,11 +319,13 @@ Values Tile::multiplyInTurn(ValueRange zeros) {
 Values Tile::accumulate() {
   Values zeros(layouts.instructions[0] * layouts.instructions[1],
                instruction.getZero());
-  if (product.hasOneSlab(tiling))
-    return multiplyOnlySlab(zeros);
-  fillPipeline();
-  return product.hasSkewedFactor() ? multiplyInTurn(zeros)
-                                   : multiplyOverlapping(zeros);
+  return k.when(isBusy(values, product, batch), zeros, [&] {
+    if (product.hasOneSlab(tiling))
+      return multiplyOnlySlab(zeros);
+    fillPipeline();
+    return product.hasSkewedFactor() ? multiplyInTurn(zeros)
+                                     : multiplyOverlapping(zeros);
+  });
 }
 
 void Tile::store(ValueRange sums) {

@@ -2,6 +2,8 @@
 
 #include "Generators/Tiled/Tiling.h"
 
+#include "Fusion/Decoding.h"
+
 #include <numeric>
 
 using namespace mlir;
@@ -73,9 +75,9 @@ static SlabFeed describe(const TiledProduct &product, int side, bool realigns) {
   int vector = target.vectorBytes / bytes;
 
   if (const Access *lead = factor.lead) {
-    factor.loadedBytes = lead->getElementBytes();
+    factor.loadedBytes = factor.isDecoded ? 1 : lead->getElementBytes();
     factor.isReused = fusion.getFootprint(*lead).max() <= maxReusedBytes;
-    factor.width = getAlignedWidth(
+    factor.width = (factor.isDecoded ? getPackedWidth : getAlignedWidth)(
         fusion, *lead,
         (factor.isAlongSteps ? product.steps : factor.axes).back(), vector);
   }
@@ -84,7 +86,7 @@ static SlabFeed describe(const TiledProduct &product, int side, bool realigns) {
   factor.isTransposed = product.isFma() && factor.isAlongSteps;
 
   bool isPlain = target.hasAsyncCopy &&
-                 findPlainLoad(fusion, factor.getNode(), product.operandType);
+                 findPlainLoad(fusion, factor.getNode(), factor.type);
   factor.isSkewed = realigns && isPlain && factor.width * bytes < 4 &&
                     product.getLineStride(factor) != 0;
   if (factor.isSkewed)

@@ -4,6 +4,7 @@
 
 #include "Cost/Model.h"
 #include "Cost/Traffic.h"
+#include "Fusion/Decoding.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -34,7 +35,17 @@ BulkProduct::BulkProduct(const Product &product, bool isSwapped)
     : Product(product),
       inPlace{BulkFeed::inPlace(product, 0), BulkFeed::inPlace(product, 1)},
       repacked{BulkFeed::repacked(product, 0), BulkFeed::repacked(product, 1)},
-      isSwapped(isSwapped) {
+      packed(factors[1].isDecoded &&
+             (!factors[0].isDecoded ||
+              factors[1].size.max() >= factors[0].size.max())),
+      filled(BulkFeed::filled(product, packed)), isSwapped(isSwapped),
+      partialSteps(getScaleRun(getDepth(product))) {
+  static_assert(lineBytes <= maxNarrowSteps);
+  if (factors[packed].isDecoded) {
+    lookups = countLookups(fusion, factors[packed].getNode());
+    packedBytes = countPackedBytes(fusion, factors[packed].getNode());
+    decodingWeight = weighDecoding(fusion, factors[packed].getNode());
+  }
   for (const Node &node : fusion.nodes) {
     auto spans = [&](const Factor &factor) {
       return llvm::any_of(factor.axes,
@@ -53,13 +64,13 @@ BulkProduct::BulkProduct(const Product &product, bool isSwapped)
   resultBytes = store.getElementBytes();
   int whole = pieceBytes / resultBytes;
   storedWidth = getAlignedWidth(fusion, store, columns.axes.back(), whole);
-  bool hasPlainRows = fusion.stores.size() == 1 && columns.axes.size() == 1 &&
+  bool hasPlainRows = fusion.stores.size() == 1 &&
                       isContiguous(fusion, store, columns.axes.back()) &&
                       llvm::none_of(store.offset.terms, [](const Term &term) {
                         return term.kind == Term::Kind::Digit;
                       });
-  hasOddRows = hasPlainRows && !isSwapped && resultBytes <= 2 &&
-               storedWidth * 4 <= whole;
+  hasOddRows = hasPlainRows && columns.axes.size() == 1 && !isSwapped &&
+               resultBytes <= 2 && storedWidth * 4 <= whole;
   // A bulk store does not stop inside a piece, even at the end of a row.
   if (hasPlainRows && storedWidth == whole)
     result = BulkView::find(fusion, store, columns.axes,
@@ -99,6 +110,10 @@ std::optional<BulkProduct> BulkProduct::match(const Fusion &fusion,
   if (!hasMatrixProducts(fusion))
     return std::nullopt;
   ProductAxes axes(fusion, *fusion.getReductions().front());
+  std::optional<BulkProduct> whole = matchAxes(fusion, target, axes);
+  // Blocks of scales cut a side into runs too, which is no reason to part them.
+  if (whole && whole->isScaled() && whole->inPlace[0] && whole->inPlace[1])
+    return whole;
   // Rows that are evenly spaced only in runs can stay where they are, if each
   // run is long enough to count as a matrix of the batch. A run that would
   // limit the tile is the second choice.
@@ -108,7 +123,7 @@ std::optional<BulkProduct> BulkProduct::match(const Fusion &fusion,
               matchAxes(fusion, target, splitIntoRuns(fusion, axes, shortest));
           inRuns && inRuns->inPlace[0] && inRuns->inPlace[1])
         return inRuns;
-  return matchAxes(fusion, target, axes);
+  return whole;
 }
 
 //===----------------------------------------------------------------------===//
@@ -125,14 +140,29 @@ BulkTiling BulkTiling::of(const BulkProduct &product, WarpgroupScheduleAttr s) {
           .band = s.getBand(),
           .splits = s.getSplits(),
           .sharers = s.getSharers(),
-          .repacks = {s.getRepackM(), s.getRepackN()}};
+          .repacks = {s.getRepackM(), s.getRepackN()},
+          .decodes = s.getDecode()};
 }
 
 WarpgroupScheduleAttr BulkTiling::getSchedule() const {
   return WarpgroupScheduleAttr::get(
       product->sumType.getContext(), extent[0], extent[1], consumers, teams,
       stages, cluster[0], cluster[1], band, splits, repacks[0], repacks[1],
-      product->isSwapped, sharers);
+      product->isSwapped, sharers, decodes);
+}
+
+int BulkTiling::countFillers() const {
+  // A lane holds two slabs' worth of so many bytes, besides their scales.
+  constexpr double perLane = 160;
+  if (!decodes)
+    return 0;
+  double bytes =
+      product->packedBytes * countLines(product->packed) * getDepth(*product);
+  // Each crew needs a stage.
+  int64_t warps =
+      std::max<int64_t>(std::llround(std::ceil(bytes / perLane / warpSize)),
+                        model::ceilDiv(warpsPerGroup, std::max(stages, 1)));
+  return model::roundUp(warps, 1, warpsPerGroup);
 }
 
 Exit BulkTiling::getExit() const {
@@ -151,14 +181,21 @@ Exit BulkTiling::getExit() const {
   return p.hasOddRows && fillsALine ? Exit::Shifted : Exit::ByRows;
 }
 
+int BulkTiling::countScales() const {
+  int rows = extent[0] / consumers;
+  return product->countScales(0, rows, rows / (groupRows / 2)) +
+         product->countScales(1, extent[1], extent[1] / 4);
+}
+
 int BulkTiling::getAlignment(int side) const {
+  int run = product->getScaleRun(side, extent[side]);
   if (!overlaps())
-    return side == 0 ? warpRows : extent[1];
+    return side == 0 ? std::max(warpRows, run) : extent[1];
   // A box can start in any row, but only at a whole piece of one.
   bool isDown = side == (product->isSwapped ? 1 : 0);
   return isDown && getFeed(side).isAlongSteps
-             ? 1
-             : std::gcd(extent[side], pieceBytes);
+             ? run
+             : std::max(std::gcd(extent[side], pieceBytes), run);
 }
 
 int64_t BulkTiling::countPatches(const ProductSizes &sizes) const {

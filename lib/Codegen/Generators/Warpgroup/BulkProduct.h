@@ -41,13 +41,25 @@ struct BulkProduct : Product {
   /// A heavier epilogue goes in a loop, or it would take too long to compile.
   bool hasLightEpilogue() const { return epilogueWeight <= 6; }
 
+  /// Whether threads keep the totals, and add partial sums to them.
+  bool promotes() const { return instruction.hasNarrowSum || isScaled(); }
+
   PerSide<std::optional<BulkFeed>> inPlace;
   PerSide<BulkFeed> repacked;
+  /// The side of the larger factor that is decoded, if there is one, and its
+  /// feed if threads can fill lines with it.
+  int packed;
+  std::optional<BulkFeed> filled;
+  /// For an element of that: what is loaded, and the instructions.
+  double packedBytes = 0, decodingWeight = 0;
+  int lookups = 0;
   bool isSwapped;
   std::optional<BulkView> result;
   /// The bytes of a result, and how many of them a thread can store at once.
   int resultBytes, storedWidth;
   bool hasOddRows;
+  /// The steps of a partial sum, if it `promotes`.
+  int partialSteps;
   /// About how many instructions the epilogue takes for one output.
   int epilogueWeight = 0;
   /// Whether it loads an element for each output, which the result may replace.
@@ -59,7 +71,14 @@ struct BulkTiling {
   static BulkTiling of(const BulkProduct &product, WarpgroupScheduleAttr s);
   WarpgroupScheduleAttr getSchedule() const;
 
+  bool fills(int side) const { return decodes && side == product->packed; }
+  /// The producer's warps that share a slab which they decode. The others have
+  /// the next slabs.
+  int countFillers() const;
+  int countCrews() const { return warpsPerGroup / countFillers(); }
   const BulkFeed &getFeed(int side) const {
+    if (fills(side))
+      return product->filled.value();
     return repacks[side] ? product->repacked[side]
                          : product->inPlace[side].value();
   }
@@ -74,6 +93,8 @@ struct BulkTiling {
   int countSums() const {
     return countLines(0) * countLines(1) / consumers / groupThreads;
   }
+  /// The scales that a thread needs for one partial sum of each.
+  int countScales() const;
   Exit getExit() const;
   bool storesInBulk() const { return getExit() <= Exit::Transposed; }
   /// Whether the last tiles may simply overlap others, and store some results
@@ -93,7 +114,9 @@ struct BulkTiling {
   int getHandover() const;
 
   /// How the threads of a block divide a unit's registers.
-  int getProducerRegisters() const { return consumers > 2 ? 32 : 40; }
+  int getProducerRegisters() const {
+    return decodes ? 136 : consumers > 2 ? 32 : 40;
+  }
   int getConsumerRegisters() const;
   /// The bytes of one stage, and of all that a block keeps in shared memory.
   int getStageBytes() const {
@@ -105,6 +128,7 @@ struct BulkTiling {
   PerSide<int> extent, cluster;
   int consumers, teams, stages = 0, band = 0, splits = 1, sharers = 1;
   PerSide<bool> repacks = {};
+  bool decodes = false;
 };
 
 } // namespace tenon::hopper

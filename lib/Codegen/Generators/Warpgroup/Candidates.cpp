@@ -2,6 +2,8 @@
 
 #include "Generators/Warpgroup/Warpgroup.h"
 
+#include "Fusion/Decoding.h"
+
 #include <cmath>
 
 using namespace mlir;
@@ -27,6 +29,7 @@ public:
 private:
   bool isUseful(int n, int granule) const;
   bool isHopeless(const BulkTiling &tiling) const;
+  void listDecoding(BulkTiling tiling);
   void listFeeds(BulkTiling tiling);
   void listOrders(BulkTiling tiling);
 
@@ -95,8 +98,27 @@ void Lister::listOrders(BulkTiling tiling) {
         offer(1, sharers);
 }
 
+void Lister::listDecoding(BulkTiling tiling) {
+  int side = product.packed, other = 1 - side;
+  tiling.decodes = true;
+  tiling.repacks[other] = !product.inPlace[other];
+  if (!product.filled || tiling.teams > 1 || tiling.consumers > 2 ||
+      tiling.countLoaders(side) > 1 || tiling.extent[side] < groupRows ||
+      !llvm::isPowerOf2_32(tiling.extent[side]))
+    return;
+  if (side == 1 || isUseful(tiling.extent[1], tiling.getFeed(1).getGranule(
+                                                  tiling.countLoaders(1))))
+    listOrders(tiling);
+}
+
 /// A factor is repacked if it must be, or if it may be slow where it lies.
 void Lister::listFeeds(BulkTiling tiling) {
+  if (int side = product.packed; product.factors[side].isDecoded) {
+    listDecoding(tiling);
+    if (largest.sides[1 - side] <= maxRowsWithoutCopy &&
+        largest.sides[side] > maxRowsWithoutCopy)
+      return;
+  }
   for (bool isChoosy : {false, true}) {
     PerSide<bool> last = tiling.repacks;
     for (int side : {0, 1}) {

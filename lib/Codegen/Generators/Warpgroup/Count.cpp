@@ -27,6 +27,8 @@ private:
   void countRepacking();
   /// These are the busiest unit's.
   void countSlabs();
+  void countDecoding();
+  void countPromotions();
   void countEdge();
   void countEpilogues();
   /// The bytes of a side's factors.
@@ -90,7 +92,7 @@ void Counter::shareLastWave(int64_t patches) {
 double Counter::countBytes(int side) const {
   return static_cast<double>(sizes.sides[side] * sizes.steps) *
          static_cast<double>(sizes.batch) * product.countNodes(side) *
-         product.operandBytes;
+         (t.fills(side) ? product.packedBytes : product.operandBytes);
 }
 
 void Counter::countMemory() {
@@ -141,6 +143,8 @@ void Counter::countSlabs() {
   PerSide<double> own;
   for (int side : {0, 1}) {
     own[side] = lines[side] / t.countLoaders(side);
+    if (t.fills(side))
+      own[side] *= product.packedBytes / product.operandBytes;
     if (t.getFeed(side).isUnaligned)
       r.add(Limit::Path, &Prices::bulkUnalignedLine, all * own[side]);
   }
@@ -155,7 +159,8 @@ void Counter::countSlabs() {
                   static_cast<double>(target.cacheBytes * sizes.batch);
   r.add(Limit::Cache, &Prices::bulkMissedFetch,
         fetches * (own[0] + own[1]) * std::min(excess, 1.0) * (1 - 1 / waves));
-  r.add(Limit::Path, &Prices::bulkLine, all * (lines[0] + lines[1]));
+  double arriving = own[0] * t.countLoaders(0) + own[1] * t.countLoaders(1);
+  r.add(Limit::Path, &Prices::bulkLine, all * arriving);
 
   // Consumers that share a slab drift apart, and hold on to a second stage.
   double loading = t.stages - (t.consumers > 1 ? 1.3 : 1);
@@ -163,6 +168,38 @@ void Counter::countSlabs() {
   r.add(Limit::Serial, &Prices::bulkPower, all * (lines[0] + lines[1]) * busy);
   r.add(Limit::Serial, &Prices::bulkClusterSlab,
         t.getClusterSize() > 1 ? all : 0);
+}
+
+void Counter::countDecoding() {
+  if (!t.decodes)
+    return;
+  double filled = lines[product.packed];
+  double each = product.decodingWeight * filled * getDepth(product) /
+                (warpSize * t.countFillers());
+  double turns = all / t.countCrews();
+  r.add(Limit::Issue, &Prices::bulkDecoding, turns * each);
+  r.add(Limit::Trips, &Prices::bulkDecodingTrip, turns);
+  // The multipliers wait for shared memory meanwhile.
+  for (Limit limit : {Limit::Local, Limit::Multiply})
+    r.add(limit, &Prices::bulkDecodedLine, all * filled);
+  r.add(Limit::Local, &Prices::bulkDecodedLookups,
+        all * filled * product.lookups);
+  r.add(Limit::Serial, &Prices::bulkFirstDecoding, waves * each);
+}
+
+/// A warpgroup's multipliers pause while it promotes, unless another that
+/// shares its tile has products to start.
+void Counter::countPromotions() {
+  if (!product.promotes())
+    return;
+  double parts = all * countUsedSteps(product) / product.partialSteps;
+  int sums = t.countSums();
+  Tally part;
+  part.add(&Prices::bulkPromotion, 2.0 * sums / t.countLines(1));
+  part.add(&Prices::bulkPromotedSum, sums);
+  r.add(Limit::Multiply, part, parts,
+        t.consumers > 1 ? &Prices::bulkHiddenPromotion : nullptr);
+  r.add(Limit::Serial, &Prices::bulkScale, parts * t.countScales());
 }
 
 /// The last tile must fill its lines past the edges.
@@ -246,6 +283,8 @@ Resources Counter::count() && {
   countMemory();
   countRepacking();
   countSlabs();
+  countDecoding();
+  countPromotions();
   countEdge();
   countEpilogues();
   return std::move(r);

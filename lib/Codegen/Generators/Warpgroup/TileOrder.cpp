@@ -2,6 +2,8 @@
 
 #include "Generators/Warpgroup/TileOrder.h"
 
+#include "Tile/Idle.h"
+
 using namespace mlir;
 using namespace tenon;
 using namespace tenon::hopper;
@@ -49,9 +51,12 @@ Tile TileOrder::locate(Turn turn) const {
     std::tie(turn.firstSlab, turn.endSlab) = sink.getGranules(split);
   Int top = (patch[0] * tiling.cluster[0] + getRow()) * tiling.extent[0];
   Int left = (patch[1] * tiling.cluster[1] + getColumn()) * tiling.extent[1];
+  Point batch = values.locate(values.getOrigin(), product.batch, matrix);
+  // The ring and the turns count on a slab in every tile.
+  if (Value busy = isBusy(values, product, batch))
+    turn.endSlab = k.select(busy, turn.endSlab, turn.firstSlab + 1);
   return {.turn = turn,
-          .matrix = {matrix,
-                     values.locate(values.getOrigin(), product.batch, matrix)},
+          .matrix = {matrix, batch},
           .top = tiling.overlaps() ? pullBack(0, top) : top,
           .left = tiling.overlaps() ? pullBack(1, left) : left,
           .loadedTop = pullBack(0, top),

@@ -21,6 +21,15 @@ WarpgroupGenerator::WarpgroupGenerator(const Fusion &fusion,
 
 static bool verifyFeed(Verifier &check, const BulkTiling &tiling, int side) {
   StringRef name = side == 0 ? "m" : "n";
+  if (tiling.fills(side))
+    return check.require(tiling.product->filled && !tiling.repacks[side],
+                         "decode needs a factor that is stored narrower than "
+                         "its 16 bits, in whole pieces, and is not repacked") &&
+           check.isPowerOfTwo(name, tiling.extent[side], maxSide, groupRows) &&
+           check.require(tiling.countLoaders(side) == 1 && tiling.teams == 1 &&
+                             tiling.consumers <= 2,
+                         "decode needs one team of up to 2 consumers, and a "
+                         "cluster that shares only the other factor");
   if (!check.require(tiling.repacks[side] || tiling.product->inPlace[side],
                      "bulk copies cannot address the operand along " + name +
                          ", so it needs repack_" + name))
@@ -38,8 +47,16 @@ static int countRoom(const BulkTiling &tiling) {
   int room = tiling.getConsumerRegisters() - otherRegisters;
   // ptxas fits one instruction's sums and 26 more into the registers that a
   // thread starts with, which are 128 in a block of four warpgroups.
-  if (tiling.consumers == 3)
+  if (tiling.consumers == 3 && !tiling.product->promotes())
     room = std::min(room, 128 - 26);
+  // It has one instruction's partial sums, and for each scale an address and
+  // the values of two slabs.
+  if (const BulkProduct &product = *tiling.product; product.promotes()) {
+    constexpr int spare = 20;
+    int perScale = 2 + 2 * getDepth(product) / product.partialSteps;
+    room -= tiling.countLines(1) / 2 +
+            std::max(tiling.countScales() * perScale - spare, 0);
+  }
   // It holds four words for each instruction of a slab.
   int instructions = 4 * tiling.countLines(0) / tiling.consumers / groupRows;
   return room - (tiling.getFeed(0).isHeld ? 4 * instructions : 0);
@@ -50,7 +67,8 @@ bool WarpgroupGenerator::verify(Verifier &check, Schedule s) const {
       !check.hasReduction("warpgroup") ||
       !check.require(upright.has_value(),
                      "warpgroup needs a product of two matrices of f16, bf16, "
-                     "i8 or TF32, or two that share one and give one result"))
+                     "fp8, i8 or TF32, or two that share one and give one "
+                     "result"))
     return false;
   BulkTiling tiling = getTiling(s);
   const BulkProduct &product = *tiling.product;
@@ -96,5 +114,5 @@ Neighbours WarpgroupGenerator::listNeighbours(Schedule s) const {
   return varyEach(s, s.getM(), s.getN(), s.getConsumers(), s.getTeams(),
                   s.getStages(), s.getClusterM(), s.getClusterN(),
                   getTiling(s).getBand(), s.getSplits(), s.getRepackM(),
-                  s.getRepackN(), s.getSwap(), s.getSharers());
+                  s.getRepackN(), s.getSwap(), s.getSharers(), s.getDecode());
 }

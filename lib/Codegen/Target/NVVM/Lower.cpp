@@ -63,7 +63,8 @@ static LogicalResult lowerPrefetch(PrefetchOp op, PatternRewriter &rewriter) {
   rewriter.replaceOpWithNewOp<NVVM::PrefetchOp>(
       op,
       rewriter.getAttr<NVVM::PrefetchCacheLevelAttr>(
-          NVVM::PrefetchCacheLevel::L2),
+          op.getNear() ? NVVM::PrefetchCacheLevel::L1
+                       : NVVM::PrefetchCacheLevel::L2),
       /*evictPriority=*/nullptr, op.getAddress(), /*predicate=*/Value(),
       /*tensormap=*/false);
   return success();
@@ -135,6 +136,16 @@ static void lowerNontemporal(LLVM::LoadOp load) {
   load.erase();
 }
 
+/// The instruction takes only the low bits of a lane's number, but ptxas keeps
+/// the mask.
+static void dropLaneMask(gpu::ShuffleOp shuffle) {
+  constexpr int lastLane = 31;
+  auto mask = shuffle.getOffset().getDefiningOp<arith::AndIOp>();
+  if (mask && shuffle.getMode() == gpu::ShuffleMode::IDX &&
+      getConstantIntValue(mask.getRhs()) == lastLane)
+    shuffle.getOffsetMutable().assign(mask.getLhs());
+}
+
 /// LLVM has no intrinsic for some of Hopper's instructions.
 static void expandToInlinePtx(gpu::GPUModuleOp module) {
   RewritePatternSet patterns(module.getContext());
@@ -173,6 +184,7 @@ LogicalResult tenon::lowerToNVVM(gpu::GPUModuleOp module,
   }
 
   module.walk(lowerNontemporal);
+  module.walk(dropLaneMask);
   expandMinifloatConversions(
       module, {target.float8, widenFloat8, narrowToFloat8, /*saturates=*/true});
 

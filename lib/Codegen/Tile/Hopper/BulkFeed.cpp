@@ -3,6 +3,7 @@
 #include "Tile/Hopper/BulkFeed.h"
 
 #include "Cost/Model.h"
+#include "Fusion/Decoding.h"
 
 using namespace mlir;
 using namespace tenon;
@@ -36,24 +37,42 @@ std::optional<BulkView> BulkView::find(const Fusion &fusion,
       access.tensor.getDefiningOp<arith::ConstantOp>())
     return std::nullopt;
 
+  BulkView view{&access, Axes(along), Axes(down)};
+  AxisSet inner = fusion.space.getAxes(access.offset);
+  for (AxisId axis : llvm::reverse(batch)) {
+    inner.reset(axis);
+    llvm::copy_if(
+        access.offset.terms, std::back_inserter(view.batch),
+        [&](const Term &term) { return term.is(Term::Kind::Axis, axis); });
+  }
+  for (const Term &term : access.offset.terms)
+    if (term.kind == Term::Kind::Digit)
+      if (const Digit &digit = fusion.space.getDigits()[term.id];
+          digit.kind == Digit::Kind::Loaded && (digit.axes & inner).none() &&
+          llvm::isInt<32>(digit.divisor.max()))
+        view.batch.push_back(term);
+
   int perPiece = pieceBytes / access.getElementBytes();
   auto isAddressable = [&](const Term &term) {
     if (term.is(Term::Kind::Axis, along.back()))
       return true;
-    bool isStride = term.kind == Term::Kind::Axis &&
+    bool isStride = (term.kind == Term::Kind::Axis ||
+                     llvm::is_contained(view.batch, term)) &&
                     term.scale.getFactor() > 0 &&
                     term.scale.max() < maxStrideBytes / pieceBytes * perPiece;
     return term.scale.isMultipleOf(perPiece) &&
            (isStride || term.kind == Term::Kind::Constant);
   };
-  AxisSet moving = fusion.space.getAxes(access.offset);
-  BulkView view{&access, Axes(along), Axes(down)};
-  llvm::copy_if(llvm::reverse(batch), std::back_inserter(view.batch),
-                [&](AxisId axis) { return moving[axis]; });
   if (!llvm::all_of(access.offset.terms, isAddressable) ||
-      !moving[down.back()] || 2 + view.batch.size() > maxRank)
+      !inner[down.back()] || 2 + view.batch.size() > maxRank)
     return std::nullopt;
   return view;
+}
+
+SmallVector<Int> BulkView::locate(Evaluator &values, const Point &point) const {
+  return llvm::map_to_vector(batch, [&](const Term &term) {
+    return values.evaluate({{Term{term.kind, term.id, 1}}}, point);
+  });
 }
 
 BulkFeed BulkFeed::repacked(const Product &product, int side) {
@@ -61,6 +80,21 @@ BulkFeed BulkFeed::repacked(const Product &product, int side) {
   feed.nodes.erase(llvm::unique(feed.nodes), feed.nodes.end());
   // Only 16-bit operands can be transposed on their way to the multipliers.
   feed.isAlongSteps |= product.operandBytes != 2;
+  return feed;
+}
+
+std::optional<BulkFeed> BulkFeed::filled(const Product &product, int side) {
+  BulkFeed feed = repacked(product, side);
+  if (!feed.isDecoded || product.operandBytes != 2 || product.isScaled())
+    return std::nullopt;
+  // A piece has whole words.
+  const Fusion &fusion = product.fusion;
+  feed.isAlongSteps |=
+      Packing(fusion, *feed.lead, product.steps.back()).countSharers() > 1;
+  feed.isFilled = true;
+  AxisId along = (feed.isAlongSteps ? product.steps : feed.axes).back();
+  if (!fusion.space.getSize(along).isMultipleOf(pieceBytes / 2))
+    return std::nullopt;
   return feed;
 }
 
@@ -79,7 +113,7 @@ std::optional<BulkFeed> BulkFeed::inPlace(const Product &product, int side) {
   // Of a `?`, no divisor above 16 is known.
   int elements = std::min(model::sectorBytes / product.operandBytes, 16);
   for (NodeId node : feed.nodes) {
-    const Access *load = findPlainLoad(fusion, node, product.operandType);
+    const Access *load = findPlainLoad(fusion, node, feed.type);
     std::optional<BulkView> view =
         load ? BulkView::find(fusion, *load, along, down, product.batch)
              : std::nullopt;
@@ -94,7 +128,7 @@ std::optional<BulkFeed> BulkFeed::inPlace(const Product &product, int side) {
 }
 
 Size BulkFeed::countLoadedLines(int extent, int loaders) const {
-  if (!isAlongSteps || size.max() > extent)
+  if (!isAlongSteps || isFilled || size.max() > extent)
     return extent;
   if (loaders == 1)
     return size;

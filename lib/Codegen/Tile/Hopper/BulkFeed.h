@@ -3,6 +3,7 @@
 #ifndef TENON_CODEGEN_TILE_HOPPER_BULKFEED_H
 #define TENON_CODEGEN_TILE_HOPPER_BULKFEED_H
 
+#include "Emit/Evaluator.h"
 #include "Tile/Product.h"
 
 namespace tenon::hopper {
@@ -22,10 +23,15 @@ struct BulkView {
   find(const Fusion &fusion, const Access &access, llvm::ArrayRef<AxisId> along,
        llvm::ArrayRef<AxisId> down, llvm::ArrayRef<AxisId> batch);
 
+  /// The coordinates in `batch` of the matrix at `point`.
+  llvm::SmallVector<Int> locate(Evaluator &values, const Point &point) const;
+
   const Access *access;
   /// The contiguous side of the matrix and its other, each evenly spaced.
   Axes along, down;
-  Axes batch; ///< Innermost first.
+  /// The terms that choose a matrix: axes, innermost first, and then the
+  /// indices of a gather.
+  llvm::SmallVector<Term, 2> batch;
 };
 
 /// How a factor gets into lines, and from there to the multipliers. Its `nodes`
@@ -35,8 +41,10 @@ struct BulkFeed : Factor {
   static std::optional<BulkFeed> inPlace(const Product &product, int side);
   /// Through a copy in the workspace.
   static BulkFeed repacked(const Product &product, int side);
+  /// By threads that decode it, if they can.
+  static std::optional<BulkFeed> filled(const Product &product, int side);
 
-  bool isRepacked() const { return views.empty(); }
+  bool isRepacked() const { return views.empty() && !isFilled; }
   int countNodes() const { return static_cast<int>(nodes.size()); }
   /// What a tile's extent must be a multiple of, if so many blocks load it.
   int getGranule(int loaders) const {
@@ -52,6 +60,7 @@ struct BulkFeed : Factor {
   bool isUnaligned = false;
   /// Whether threads take it from the lines, and hold it for the instruction.
   bool isHeld = false;
+  bool isFilled = false;
 };
 
 /// The elements of a line, and so the steps of a slab.

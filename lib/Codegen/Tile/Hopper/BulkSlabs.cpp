@@ -24,10 +24,12 @@ BulkSlabs::BulkSlabs(Evaluator &values, const Product &product,
   for (const BulkView &view : feed.views)
     tensors.push_back(BulkTensor::of(values, view, getShare(), roundsToTF32));
   for (const Repacked &place : repacked)
-    tensors.push_back(place.view(k, product.operandType, getShare()));
+    tensors.push_back(place.view(k, feed.type, getShare()));
 }
 
 AffineExpr BulkSlabs::countBytes() const {
+  if (feed.isFilled)
+    return k.host(0);
   return k.host(panelLines) * (getStageBytes() / getPanelWidth());
 }
 
@@ -48,6 +50,8 @@ Value BulkSlabs::getLoaderMask() const {
 
 void BulkSlabs::load(const BatchIndex &matrix, Int start, Int slab, Int stage,
                      Value barrier) const {
+  if (feed.isFilled)
+    return;
   Int own = loaders.nth * k.param(getShare());
   Value blocks = getLoaderMask();
   for (int line = 0; line < feed.countNodes() * extent;
@@ -100,6 +104,6 @@ GroupOperand BulkSlabs::read(Int stage, Int start, int quarter) const {
   Int bytes = stage * getStageBytes() + start * lineBytes +
               int64_t{quarter} * quarterBytes;
   if (feed.isHeld)
-    return {.held = hold(bytes)};
-  return describeMatrix(k, lines, bytes, feed.isAlongSteps);
+    return {.type = feed.type, .held = hold(bytes)};
+  return describeMatrix(k, feed.type, lines, bytes, feed.isAlongSteps);
 }

@@ -31,7 +31,8 @@ public:
 
   int getStageBytes() const { return feed.countNodes() * extent * lineBytes; }
   void place(mlir::Value memory) { lines = memory; }
-  /// Those that arrive in a stage.
+  mlir::Value getLines() const { return lines; }
+  /// Those that the copy engine brings to a stage.
   mlir::AffineExpr countBytes() const;
   void prefetchMaps() const;
 

@@ -123,11 +123,16 @@ BulkTensor BulkTensor::of(Evaluator &values, const BulkView &view,
   };
   add(view.along);
   add(view.down);
-  for (AxisId axis : view.batch)
-    add(axis);
+  for (const Term &term : view.batch) {
+    sizes.push_back(k.host(term.kind == Term::Kind::Axis
+                               ? space.getSize(term.id)
+                               : space.getDigits()[term.id].divisor));
+    strides.push_back(k.host(term.scale));
+  }
   BulkTensor tensor(k, access.tensor, access.getElementType(), lines, offset,
                     sizes, ArrayRef(strides).drop_front(), roundsToTF32);
   tensor.view = &view;
+  tensor.values = &values;
   return tensor;
 }
 
@@ -137,8 +142,8 @@ Values BulkTensor::getCorner(Int along, Int down,
   if (!view)
     corner.push_back(word(k, matrix.flat));
   else
-    for (AxisId axis : view->batch)
-      corner.push_back(word(k, matrix.point[axis]));
+    for (Int coordinate : view->locate(*values, matrix.point))
+      corner.push_back(word(k, coordinate));
   return corner;
 }
 

@@ -85,6 +85,7 @@ private:
   KernelBuilder &k;
   mlir::Value map;
   const BulkView *view = nullptr; ///< If the batch has the kernel's own axes.
+  Evaluator *values = nullptr;    ///< Likewise.
 };
 
 /// Lets the engines see what the warp has stored to shared memory.

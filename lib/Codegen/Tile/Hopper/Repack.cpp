@@ -7,6 +7,7 @@
 
 #include "Tile/Hopper/Repack.h"
 
+#include "Fusion/Decoding.h"
 #include "Tile/Decoder.h"
 
 using namespace mlir;
@@ -40,6 +41,7 @@ private:
   Evaluator &values;
   const Product &product;
   NodeId factor;
+  Type type;
   ArrayRef<AxisId> along, down;
   Repacked place;
   /// How the source is loaded: along the rows, unless they are transposed.
@@ -53,7 +55,7 @@ Repacker::Repacker(Evaluator &values, const Product &product,
                    const BulkFeed &feed, NodeId factor, Value buffer,
                    AffineExpr offset)
     : k(values.getBuilder()), values(values), product(product), factor(factor),
-      along(product.steps), down(feed.axes) {
+      type(feed.type), along(product.steps), down(feed.axes) {
   const Fusion &fusion = values.getFusion();
   if (!feed.isAlongSteps)
     std::swap(along, down);
@@ -70,8 +72,8 @@ Repacker::Repacker(Evaluator &values, const Product &product,
            .batches = k.host(product.count)};
 
   if (const Access *lead = findLargestLoad(fusion, factor)) {
-    loadColumns =
-        getAlignedWidth(fusion, *lead, along.back(), pieceBytes / bytes);
+    loadColumns = (feed.isDecoded ? getPackedWidth : getAlignedWidth)(
+        fusion, *lead, along.back(), pieceBytes / bytes);
     loadRows = getAlignedWidth(fusion, *lead, down.back(), patchRows);
   }
   if (loadColumns > 1)
@@ -84,14 +86,14 @@ SmallVector<Values, patchRows> Repacker::fetch(const Point &batch, Int top,
                                                Int left) {
   bool isDown = loadRows > 1;
   Vector vector{(isDown ? down : along).back(), loadRows * loadColumns};
-  Decoder decoder(values, factor, product.operandType, vector.width);
+  Decoder decoder(values, factor, type);
   SmallVector<Values, patchRows> rows(patchRows);
   for (int row = 0; row < patchRows; row += loadRows)
     for (int column = 0; column < patchColumns; column += loadColumns) {
       Point first = values.locateClamped(batch, down, top + row, loadRows);
       first = values.locateClamped(first, along, left + column, loadColumns);
       values.prefetch(factor, first, vector);
-      Values lanes = decoder.decode(decoder.read(first, vector));
+      Values lanes = decoder.decode(first, vector);
       for (auto [lane, value] : llvm::enumerate(lanes))
         rows[row + (isDown ? lane : 0)].push_back(value);
     }
@@ -110,12 +112,12 @@ void Repacker::emit(Int block) {
     SmallVector<Values, patchRows> rows = fetch(batch, top, left);
 
     Int height = k.param(place.rows), pitch = k.param(place.pitch);
-    Value start = k.advance(k.lookUp(place.buffer), product.operandType,
-                            k.param(place.offset));
+    Value start =
+        k.advance(k.lookUp(place.buffer), type, k.param(place.offset));
     for (int row : llvm::seq(patchRows))
       k.when(k.less(top + row, height), [&] {
         Int index = (matrix * height + top + row) * pitch + left;
-        k.storeLanes(rows[row], k.advance(start, product.operandType, index),
+        k.storeLanes(rows[row], k.advance(start, type, index),
                      int64_t{patchColumns} * product.operandBytes);
       });
   });

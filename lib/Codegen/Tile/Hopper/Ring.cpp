@@ -6,8 +6,8 @@ using namespace mlir;
 using namespace tenon;
 using namespace tenon::hopper;
 
-Ring::Ring(KernelBuilder &k, int stages, int warps, int blocks)
-    : k(k), stages(stages), blocks(blocks), full(k, stages, 1),
+Ring::Ring(KernelBuilder &k, int stages, int warps, int blocks, int fillers)
+    : k(k), stages(stages), blocks(blocks), full(k, stages, 1 + fillers),
       empty(k, stages, warps * blocks) {}
 
 void Ring::initialize() const {
@@ -30,6 +30,11 @@ void Ring::close(Int slabs) const {
   if (blocks > 1)
     k.loop(slabs, slabs + stages, k.constant(1),
            [&](Int nth) { waitUntilEmpty(nth); });
+}
+
+void Ring::publish(Int nth) const {
+  publishLines(k);
+  inOneLane(k, [&] { full.arrive(getStage(nth)); });
 }
 
 void Ring::await(Int nth) const { full.wait(getStage(nth), nth / stages); }

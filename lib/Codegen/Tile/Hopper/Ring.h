@@ -2,7 +2,8 @@
 //
 // Two barriers guard each stage:
 //
-//   full    the producer has announced the slabs' bytes, and all have come
+//   full    the producer has announced the slabs' bytes, all have come, and any
+//           warps that fill lines themselves are done
 //   empty   every consumer warp of the cluster has read them
 //
 //===----------------------------------------------------------------------===//
@@ -17,8 +18,9 @@ namespace tenon::hopper {
 /// Slabs are numbered in the order in which the block takes them.
 class Ring {
 public:
-  /// Each slab is read by so many `warps`, in each of the cluster's `blocks`.
-  Ring(KernelBuilder &k, int stages, int warps, int blocks);
+  /// Each slab is read by so many `warps`, in each of the cluster's `blocks`,
+  /// and filled by so many `fillers`.
+  Ring(KernelBuilder &k, int stages, int warps, int blocks, int fillers = 0);
 
   Int getStage(Int nth) const { return nth % stages; }
 
@@ -32,14 +34,17 @@ public:
   /// Precedes its exit, after so many `slabs`.
   void close(Int slabs) const;
 
+  // For a whole warp that fills lines.
+
+  void waitUntilEmpty(Int nth) const;
+  void publish(Int nth) const;
+
   // For a whole consuming warp.
 
   void await(Int nth) const;
   void release(Int nth) const;
 
 private:
-  void waitUntilEmpty(Int nth) const;
-
   KernelBuilder &k;
   int stages, blocks;
   Barriers full, empty;
