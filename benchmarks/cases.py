@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from benchmarks.quantized.formats import FORMATS
+
 DEFAULT_FAMILIES = (
     *("matvec", "any", "dot", "tiny-k", "tiny-n"),
     *("reduce", "small-batched", "fused"),
@@ -13,8 +15,19 @@ DEFAULT_FAMILIES = (
     *("dense-16", "dense-fused", "dense-16-odd", "dense-f32"),
 )
 
-_LISTS = ("matmul.csv", "reduce.csv", "fused.csv", "middle.csv", "attention.csv")
+_LISTS = (
+    "matmul.csv",
+    "reduce.csv",
+    "fused.csv",
+    "middle.csv",
+    "attention.csv",
+    "quantized.csv",
+)
 _BYTES = {"i1": 1, "i8": 1, "i32": 4, "i64": 8, "f16": 2, "bf16": 2, "f32": 4, "f64": 8}
+_BYTES |= {"f8E4M3FN": 1, "f8E8M0FNU": 1}
+
+SCALED_BLOCK = 128
+"""The side of a block of 8-bit floats that shares a scale."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +40,8 @@ class Operand:
     """The elements between an aligned address and its start."""
     fixed_axes: tuple[int, ...] = ()
     """Those whose sizes a program always spells out."""
+    is_scale: bool = False
+    """Whether its elements are positive, and of one magnitude."""
 
     @property
     def bytes(self) -> int:
@@ -49,6 +64,11 @@ class Case:
 
     def __str__(self) -> str:
         return f"{self.family} {self.name}"
+
+    @property
+    def format(self) -> str:
+        """Of a `quantized_linear`'s weights."""
+        return self.name.split()[0].partition("/")[0]
 
     @property
     def flops(self) -> int:
@@ -92,14 +112,33 @@ def _reduction(family: str, fields: list[str]) -> Case:
     return Case(family, " ".join(fields), op, inputs, result, axes, terms)
 
 
+def _quantized(family: str, fields: list[str]) -> Case:
+    (name, _, group), dtype = fields[0].partition("/"), fields[1]
+    m, n, k = map(int, fields[2:])
+    weights = [
+        Operand(x.shape, x.dtype, fixed_axes=(0, 1), is_scale=x.is_scale)
+        for x in FORMATS[name].list_tensors(n, k, k // int(group or k), dtype)
+    ]
+    inputs = Operand((m, k), dtype, fixed_axes=(1,)), *weights
+    result = Operand((m, n), dtype)
+    return Case(family, " ".join(fields), "quantized_linear", inputs, result)
+
+
 def _fused(family: str, fields: list[str]) -> Case:
+    if fields[0].partition("/")[0] in FORMATS:
+        return _quantized(family, fields)
     graph, dtype = fields[:2]
     m, n, k = int(fields[2]), int(fields[3]), int(fields[4] or 0)
 
     def operand(*shape: int) -> Operand:
         return Operand(shape, dtype)
 
+    def scales(*shape: int, transposed: bool = False) -> Operand:
+        return Operand(shape, "f32", transposed, is_scale=True)
+
     mn, x, w = operand(m, n), operand(m, k), operand(n, k)
+    fp8 = [replace(factor, dtype="f8E4M3FN") for factor in (x, w)]
+    across, deep = (math.ceil(size / SCALED_BLOCK) for size in (n, k))
     *inputs, result = {
         "isinf_any": (mn, Operand((), "i1")),
         "squared_error": (mn, mn, operand()),
@@ -111,6 +150,13 @@ def _fused(family: str, fields: list[str]) -> Case:
         "rms_norm_linear": (x, operand(k), w, mn),
         "swiglu": (x, w, w, mn),
         "int8_linear": (x, Operand((n, k), "i8"), operand(n), mn),
+        "fp8_linear": (*fp8, scales(m), scales(n), mn),
+        "fp8_block_linear": (
+            *fp8,
+            scales(m, deep, transposed=True),
+            scales(across, deep),
+            mn,
+        ),
         "linear_argmax": (x, w, Operand((m,), "i64")),
     }[graph]
     return Case(family, " ".join(fields).strip(), graph, tuple(inputs), result)

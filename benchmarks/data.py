@@ -26,12 +26,16 @@ def allocate(operand: Operand, count: int) -> list[Tensor]:
     step = 512 // dtype.itemsize
     padded = math.ceil((operand.offset + size) / step) * step
     memory = torch.empty(count, padded, dtype=dtype, device="cuda")
-    if dtype.is_floating_point:
+    if operand.is_scale:
+        memory.copy_(torch.rand_like(memory, dtype=torch.float32) + 0.5)
+    elif dtype == torch.float8_e4m3fn:
+        memory.copy_(torch.randn_like(memory, dtype=torch.float16))
+    elif dtype.is_floating_point:
         memory.normal_()
     elif dtype == torch.bool:
         memory.zero_()  # All false, so that no early exit flatters a time.
     else:
-        memory.random_(-128, 128)
+        memory.view(torch.int8).random_(-128, 128)
 
     rows = memory[:, operand.offset : operand.offset + size].unbind()
     if not operand.transposed:
@@ -67,6 +71,9 @@ def _pair_with_reference(
     case: Case, inputs: Sequence[Tensor], result: Tensor
 ) -> Iterator[tuple[Tensor, Tensor]]:
     reference = peers.eager(case)
+    if case.graph == "quantized_linear":
+        yield result, reference(inputs[0].double(), *inputs[1:])
+        return
     if case.graph != "product":
         wide = [x.double() if x.is_floating_point() else x for x in inputs]
         yield result, reference(*wide)

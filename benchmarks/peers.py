@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from benchmarks.cases import Case
+from benchmarks.cases import SCALED_BLOCK, Case
 from benchmarks.programs import EPSILON
+from benchmarks.quantized.decoders import decode
 
 Peer: TypeAlias = Callable[..., Tensor]
 
@@ -18,6 +19,8 @@ DTYPES = {
     "i8": torch.int8,
     "i32": torch.int32,
     "i64": torch.int64,
+    "f8E8M0FNU": torch.float8_e8m0fnu,
+    "f8E4M3FN": torch.float8_e4m3fn,
     "f16": torch.float16,
     "bf16": torch.bfloat16,
     "f32": torch.float32,
@@ -50,6 +53,15 @@ def eager(case: Case) -> Peer:
     def gelu(x: Tensor) -> Tensor:
         return functional.gelu(x, approximate="tanh")
 
+    def scaled_linear(x: Tensor, w: Tensor, of_x: Tensor, of_w: Tensor) -> Tensor:
+        if x.dtype.itemsize == 1:
+            return torch._scaled_mm(x, w.T, of_x, of_w.T, out_dtype=result_dtype)
+        if case.graph == "fp8_block_linear":
+            of_x = of_x.repeat_interleave(SCALED_BLOCK, 1)
+            of_w = of_w.kron(of_w.new_ones(SCALED_BLOCK, SCALED_BLOCK))
+        k = x.shape[1]
+        return linear(x * of_x[:, :k], w * of_w[: len(w), :k])
+
     graphs: dict[str, Peer] = {
         "product": product,
         "any": lambda x: x.any() if len(axes) == x.ndim else x.any(axes),
@@ -68,6 +80,9 @@ def eager(case: Case) -> Peer:
         "rms_norm_linear": lambda x, weight, w: linear(rms_norm(x, weight), w),
         "swiglu": lambda x, u, v: silu(linear(x, u)) * linear(x, v),
         "int8_linear": lambda x, w, scale: linear(x, w.to(x.dtype)) * scale,
+        "fp8_linear": lambda x, w, a, b: scaled_linear(x, w, a[:, None], b[:, None]),
+        "fp8_block_linear": scaled_linear,
+        "quantized_linear": lambda x, *w: linear(x, decode(case, *w).to(x.dtype)),
         "linear_argmax": lambda x, w: linear(x, w).argmax(-1),
         "attention": partial(functional.scaled_dot_product_attention, enable_gqa=True),
     }

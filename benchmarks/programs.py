@@ -2,7 +2,8 @@
 
 import math
 
-from benchmarks.cases import Case
+from benchmarks.cases import SCALED_BLOCK, Case
+from benchmarks.quantized.formats import FORMATS
 from tenon._builder import Value
 from tenon._graph import Graph
 
@@ -96,6 +97,25 @@ class _Graphs:
     def int8_linear(self, x: Value, w: Value, scale: Value) -> Value:
         y = self._linear(x, self._g.cast("arith.sitofp", w, x.dtype))
         return self._by_columns("mulf", y, scale)
+
+    def fp8_linear(self, x: Value, w: Value, rows: Value, columns: Value) -> Value:
+        y = self._g.by_rows("mulf", self._linear(x, w), rows, [1])
+        return self._by_columns("mulf", y, columns)
+
+    def fp8_block_linear(self, x: Value, w: Value, of_x: Value, of_w: Value) -> Value:
+        g = self._g
+
+        def scale(factor: Value, spread: Value) -> Value:
+            own = g.slice(spread, [0, 0], g.sizes(factor), [1, 1])
+            return g.apply("mulf", self._widen(factor), own)
+
+        of_x = g.collapse(g.repeat(of_x, {2: SCALED_BLOCK}), [1, 2])
+        of_w = g.collapse(g.repeat(of_w, {1: SCALED_BLOCK, 3: SCALED_BLOCK}), [2, 2])
+        return self._linear(scale(x, of_x), scale(w, of_w))
+
+    def quantized_linear(self, x: Value, *stored: Value) -> Value:
+        decode = FORMATS[self._case.format].decode
+        return self._linear(x, decode(self._g, x.dtype, *stored))
 
     def linear_argmax(self, x: Value, w: Value) -> Value:
         return self.argmax(self._linear(x, w))

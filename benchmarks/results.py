@@ -98,7 +98,7 @@ def describe(case: str) -> str:
 
 def is_dense(row: Row) -> bool:
     """Bound by arithmetic, so that the memory limit says nothing."""
-    return row["family"].startswith(("dense", "middle"))
+    return row["family"].startswith(("dense", "middle", "fp8-dense", "fp8-blocks"))
 
 
 def _against_limit(rows: list[Row]) -> str:

@@ -4,6 +4,7 @@ It needs no GPU. `python -m benchmarks.fit.collect` makes the timings.
 """
 
 import argparse
+import fnmatch
 from pathlib import Path
 
 import numpy as np
@@ -31,10 +32,16 @@ _LISTED = 3
 """A listed case is from a real model, and counts as so many random ones."""
 
 
-def fit(counts: Counts, cases: Floats) -> Floats:
+def fit(counts: Counts, cases: Floats, only: str = "*") -> Floats:
     """Minimises the errors of the times, and the slowdown of the schedules that they
-    would choose. `cases` weighs each case."""
-    guesses = np.array([*counts.guesses.values()])
+    would choose. `cases` weighs each case. Prices whose names do not match `only`
+    stay as they are."""
+    is_free = np.array([fnmatch.fnmatch(name.lower(), only) for name in counts.guesses])
+    guesses = np.where(
+        is_free,
+        [*counts.guesses.values()],
+        [counts.prices[name] for name in counts.guesses],
+    )
     slowdowns = np.log(counts.slowdown)
 
     def total(values: Floats) -> Floats:
@@ -56,7 +63,7 @@ def fit(counts: Counts, cases: Floats) -> Floats:
         pulls = interest * errors / sizes - chances * excess / _DOUBT
         return (
             interest @ sizes + chances @ slowdowns + _CAUTION * logs @ logs,
-            pulls @ slopes + 2 * _CAUTION * logs,
+            (pulls @ slopes + 2 * _CAUTION * logs) * is_free,
         )
 
     # Choices alone have many local minima, so the times come first.
@@ -82,6 +89,9 @@ def main() -> None:
         action="store_true",
         help="also fit to half of the cases, and judge that by the others",
     )
+    parser.add_argument(
+        "--only", default="*", help="the prices to fit, as a glob in lower case"
+    )
     options = parser.parse_args()
 
     lines = ["// Written by `python -m benchmarks.fit`, from benchmarks/fit/timings."]
@@ -93,7 +103,7 @@ def main() -> None:
         counts = Counts(timings)
         listed = [case.row for case in listed_cases()]
         weights = np.where(np.isin(counts.rows, listed), _LISTED, 1.0)
-        prices = fit(counts, weights)
+        prices = fit(counts, weights, options.only)
         lines += ["", f'{{"{timings.card.chip}", {{']
         named = zip(counts.guesses, prices, strict=True)
         lines += [f"  .{name} = {price:.4g}," for name, price in named]
@@ -103,7 +113,7 @@ def main() -> None:
         if options.hold_out:
             is_odd = np.arange(len(weights)) % 2 == 1
             by_odd, by_even = (
-                counts.predict(fit(counts, weights * half))[0]
+                counts.predict(fit(counts, weights * half, options.only))[0]
                 for half in (is_odd, ~is_odd)
             )
             judged["held out"] = np.where(is_odd[counts.case], by_even, by_odd)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from benchmarks.cases import Case, listed_cases, parse_row
 from benchmarks.cliffs.probes import list_probes
+from benchmarks.quantized.formats import FORMATS
 
 _LARGEST_BYTES = 600e6
 _LARGEST_FLOPS = 3e11
@@ -39,6 +40,16 @@ def _draw_dense(draw: random.Random) -> Case:
     return parse_row(f"dense,{batch},{m},{n},{k},{layout},{dtype},{dtype}")
 
 
+def _draw_quantized(draw: random.Random) -> Case:
+    """Mostly with the few rows of a decoding step."""
+    name = draw.choice([*FORMATS, "packed"])
+    group = {"mxfp4": 32, "nf4": 64}.get(name, draw.choice([32, 64, 128, 128]))
+    name += "" if name.endswith("8") and draw.random() < 0.7 else f"/{group}"
+    m = max(1, round(1024 ** (1.2 * draw.random() ** 1.5 - 0.2)))
+    n, k = (round(4 * 32 ** draw.random()) * 128 for _ in "nk")
+    return parse_row(f"quantized,{name},bf16,{m},{n},{k}")
+
+
 def _draw(seed: int) -> Iterator[Case]:
     draw = random.Random(seed)
     yield from (draw_middle(draw) for _ in range(120))
@@ -48,6 +59,7 @@ def _draw(seed: int) -> Iterator[Case]:
     for sweep, step in [("random", 1), ("batched", 6), ("rows", 8), ("sums", 3)]:
         probes = [x.case for x in list_probes(sweep, seed) if not x.is_neighbour]
         yield from probes[::step]
+    yield from (_draw_quantized(draw) for _ in range(100))
 
 
 def list_cases(seed: int) -> list[Case]:

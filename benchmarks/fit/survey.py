@@ -17,6 +17,9 @@ from tenon._native import Tensor
 _NUMPY_TYPES = {
     "i1": np.bool,
     "i8": np.int8,
+    "i32": np.int32,
+    "f8E8M0FNU": ml_dtypes.float8_e8m0fnu,
+    "f8E4M3FN": ml_dtypes.float8_e4m3fn,
     "f16": np.float16,
     "bf16": ml_dtypes.bfloat16,
     "f32": np.float32,
