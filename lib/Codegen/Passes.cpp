@@ -55,6 +55,8 @@ void tenon::addLaunchPasses(OpPassManager &passes,
   onFunction.addPass(createSimplifyPass());
   onFunction.addPass(createCSEPass());
   onFunction.addPass(createShiftsToUnpackPass());
+  onFunction.addPass(createGatherToGroupedPass());
+  onFunction.addPass(createExpandOpsPass());
   onFunction.addPass(createSettleSoftmaxPass(target));
   onFunction.addPass(createFormKernelsPass());
   onFunction.addPass(createMergeKernelsPass(target));

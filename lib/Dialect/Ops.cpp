@@ -122,10 +122,17 @@ static LogicalResult verifyAxes(Operation *op, ArrayRef<int64_t> axes,
   return success();
 }
 
+static LogicalResult verifyIndexType(Operation *op, StringRef name, Type type) {
+  Type element = getElementTypeOrSelf(type);
+  if (element.isInteger(32) || element.isInteger(64))
+    return success();
+  return op->emitOpError(name) << " must be i32 or i64, not " << element;
+}
+
 /// Checks the element types of an op that chooses its result's.
-static LogicalResult verifyArithmeticTypes(Operation *op) {
+static LogicalResult verifyArithmeticTypes(Operation *op, ValueRange operands) {
   Type result = getResultType(op).getElementType();
-  for (Value operand : op->getOperands()) {
+  for (Value operand : operands) {
     Type element = getElementTypeOrSelf(operand);
     if (element.isInteger() != result.isInteger())
       return op->emitOpError("element types must be all float or all integer")
@@ -141,16 +148,14 @@ static LogicalResult verifyArithmeticTypes(Operation *op) {
 // Contractions
 //===----------------------------------------------------------------------===//
 
-static LogicalResult verifyContraction(ContractionOpInterface op) {
-  struct Part {
-    StringRef name, axes;
-    RankedTensorType type;
-  };
-  ContractionAxes axes = op.getAxes();
-  const Part parts[] = {{"lhs", axes.lhs, op.getLhs().getType()},
-                        {"rhs", axes.rhs, op.getRhs().getType()},
-                        {"result", axes.result, getResultType(op)}};
+namespace {
+struct Part {
+  StringRef name, axes;
+  RankedTensorType type;
+};
+} // namespace
 
+static LogicalResult verifyProduct(Operation *op, ArrayRef<Part> parts) {
   // For each letter, the first part that gives it a static size.
   llvm::SmallDenseMap<char, std::pair<StringRef, int64_t>> known;
   for (const auto &[name, letters, type] : parts) {
@@ -168,7 +173,23 @@ static LogicalResult verifyContraction(ContractionOpInterface op) {
                << firstName << ", but " << size << " in the " << name;
     }
   }
-  return verifyArithmeticTypes(op);
+  return verifyArithmeticTypes(op, op->getOperands().take_front(2));
+}
+
+static LogicalResult verifyContraction(ContractionOpInterface op) {
+  ContractionAxes axes = op.getAxes();
+  return verifyProduct(op, {{"lhs", axes.lhs, op.getLhs().getType()},
+                            {"rhs", axes.rhs, op.getRhs().getType()},
+                            {"result", axes.result, getResultType(op)}});
+}
+
+LogicalResult GroupedMatmulOp::verify() {
+  if (failed(verifyIndexType(*this, "ends", getEnds().getType())))
+    return failure();
+  return verifyProduct(*this, {{"lhs", "mk", getLhs().getType()},
+                               {"rhs", "gkn", getRhs().getType()},
+                               {"ends", "g", getEnds().getType()},
+                               {"result", "mn", getType()}});
 }
 
 //===----------------------------------------------------------------------===//
@@ -198,7 +219,7 @@ static LogicalResult verifyNotEmpty(Operation *op, ReductionKind kind,
 LogicalResult ReduceOp::verify() {
   ReductionKind kind = getKind();
   if (isArithmetic(kind))
-    return success(succeeded(verifyArithmeticTypes(*this)) &&
+    return success(succeeded(verifyArithmeticTypes(*this, getInput())) &&
                    succeeded(verifyReduction(*this, getAxes(),
                                              getType().getElementType())));
 
@@ -212,15 +233,46 @@ LogicalResult ReduceOp::verify() {
   return isExtremum(kind) ? verifyNotEmpty(*this, kind, getAxes()) : success();
 }
 
+static LogicalResult verifyMaxOrMin(Operation *op, ReductionKind kind) {
+  if (kind == ReductionKind::Max || kind == ReductionKind::Min)
+    return success();
+  return op->emitOpError("kind must be 'max' or 'min', not '")
+         << stringifyEnum(kind) << "'";
+}
+
 LogicalResult ArgReduceOp::verify() {
   ReductionKind kind = getKind();
-  if (kind != ReductionKind::Max && kind != ReductionKind::Min)
-    return emitOpError("kind must be 'max' or 'min', not '")
-           << stringifyEnum(kind) << "'";
-  if (failed(verifyReduction(*this, getAxis(),
+  if (failed(verifyMaxOrMin(*this, kind)) ||
+      failed(verifyReduction(*this, getAxis(),
                              Builder(getContext()).getI64Type())))
     return failure();
   return verifyNotEmpty(*this, kind, getAxis());
+}
+
+template <typename Op>
+static LogicalResult verifyRanking(Op op, Type element) {
+  RankedTensorType input = op.getInput().getType();
+  int64_t axis = op.getAxis();
+  if (failed(verifyMaxOrMin(op, op.getKind())) ||
+      failed(verifyAxes(op, axis, input)))
+    return failure();
+  SmallVector<int64_t> shape(input.getShape());
+  shape[axis] = ShapedType::kDynamic;
+  if (failed(verifyResultType(op, input.clone(shape, element))))
+    return failure();
+  if (int64_t k = op.getType().getDimSize(axis); k < 1 || k > Op::maxCount)
+    return op.emitOpError("axis ")
+           << axis << " of the result must have a size from 1 to "
+           << Op::maxCount << " in its type, but that is " << op.getType();
+  return success();
+}
+
+LogicalResult TopKOp::verify() {
+  return verifyRanking(*this, getInput().getType().getElementType());
+}
+
+LogicalResult ArgTopKOp::verify() {
+  return verifyRanking(*this, Builder(getContext()).getI64Type());
 }
 
 LogicalResult AnyOp::verify() {
@@ -332,9 +384,8 @@ static LogicalResult verifySlices(Op op, RankedTensorType whole, StringRef name,
   if (failed(verifyAxes(op, axes, whole)))
     return failure();
   for (Type type : indices)
-    if (Type element = getElementTypeOrSelf(type);
-        !element.isInteger(32) && !element.isInteger(64))
-      return op.emitOpError("indices must be i32 or i64, not ") << element;
+    if (failed(verifyIndexType(op, "indices", type)))
+      return failure();
   if (failed(verifyCompatibleShapes(indices)))
     return op.emitOpError("indices must have one shape, but are ") << indices;
   ArrayRef<int64_t> shape = cast<ShapedType>(indices.front()).getShape();

@@ -61,8 +61,10 @@ static HostTensor toHost(const Tensor &tensor) {
 
 static bool leavesChoice(Operation *op) {
   auto reduce = dyn_cast<ReduceOp>(op);
-  bool adds = reduce ? reduce.getKind() == ReductionKind::Add
-                     : isa<ContractionOpInterface, SoftmaxMatmulOp>(op);
+  bool adds =
+      reduce
+          ? reduce.getKind() == ReductionKind::Add
+          : isa<ContractionOpInterface, GroupedMatmulOp, SoftmaxMatmulOp>(op);
   return (adds && isFloat(getTypeOf(op->getResult(0)))) ||
          isa<arith::MaxNumFOp, arith::MinNumFOp>(op);
 }
@@ -119,7 +121,7 @@ private:
                               "not run CUDA or HIP source";
     if (isa<SoftmaxMatmulOp>(op))
       return evaluateSoftmaxMatmul(call);
-    if (isReduction(op))
+    if (isReduction(op) || isa<GroupedMatmulOp, TopKOp, ArgTopKOp>(op))
       return evaluateReduction(call);
     if (isIndexing(op))
       return evaluateIndexing(call);

@@ -180,7 +180,15 @@ static Element findExtremeFloat(Terms terms, ReductionKind kind, Dice &dice) {
   return errors.attachTo(best.real, std::max(best.error, -lead));
 }
 
-static Element findPosition(Terms terms, ReductionKind kind, ElementType type) {
+namespace {
+struct Ranked {
+  Element value, position;
+};
+} // namespace
+
+/// The first `count` terms, in the order of `top_k`.
+static std::vector<Ranked> rank(Terms terms, int64_t count, ReductionKind kind,
+                                ElementType type) {
   auto beats = [&](Element a, Element b) {
     if (!isFloat(type))
       return combine(kind, a.integer, b.integer) != b.integer;
@@ -190,12 +198,23 @@ static Element findPosition(Terms terms, ReductionKind kind, ElementType type) {
   };
   std::vector<Element> row(terms.count);
   std::ranges::generate(row, terms.next);
-  const Element &best = *std::ranges::min_element(row, beats);
-  bool contested = llvm::any_of(row, [&](const Element &rival) {
-    return &rival != &best &&
-           (isFloat(type) ? mayTie(rival, best) : rival.error + best.error > 0);
-  });
-  return {.integer = &best - row.data(), .error = contested ? unbounded : 0};
+  auto left = llvm::to_vector<0>(llvm::make_pointer_range(row));
+  std::vector<Ranked> first;
+  while (std::ssize(first) < count) {
+    auto *next = std::ranges::min_element(
+        left, beats, [](const Element *term) { return *term; });
+    const Element &best = **next;
+    left.erase(next);
+    auto &[value, position] =
+        first.emplace_back(best, Element{.integer = &best - row.data()});
+    for (const Element &rival : row)
+      if (&rival != &best && (isFloat(type) ? mayTie(rival, best)
+                                            : rival.error + best.error > 0)) {
+        position.error = unbounded;
+        value.error = std::max(value.error, rival.error);
+      }
+  }
+  return first;
 }
 
 /// `any` looks for a term that is true, and `all` for one that is false.
@@ -279,7 +298,7 @@ static FailureOr<Tensor> contract(const Call &call, ContractionAxes axes) {
   adder.mayTruncate = countElements(sizes) > 1;
   adder.mayFlush = mayRound;
   adder.mayBeNarrow = adder.mayTruncate;
-  for (Value factor : call.op->getOperands()) {
+  for (Value factor : call.op->getOperands().take_front(2)) {
     bool mayBeBare = mayBeMinifloat(factor, /*orScaled=*/true);
     adder.mayBeNarrow &= mayBeBare;
     adder.mayScale |= mayBeBare && !mayBeMinifloat(factor, /*orScaled=*/false);
@@ -291,6 +310,61 @@ static FailureOr<Tensor> contract(const Call &call, ContractionAxes axes) {
       sum.add(lhs.next(), rhs.next());
     return sum.finish(type);
   });
+}
+
+static FailureOr<Tensor> multiplyGroups(const Call &call) {
+  const Tensor &lhs = call.operands[0], &rhs = call.operands[1];
+  Shape sizes = {lhs.getSizes()[0], rhs.getSizes()[2]};
+  if (call.operands[2].getSizes()[0] != rhs.getSizes()[0])
+    return call.refuse() << "needs an end for each matrix";
+  std::vector<Element> elements;
+  Reader ends(call.operands[2]);
+  int64_t start = 0;
+  for (int64_t group : llvm::seq(rhs.getSizes()[0])) {
+    Element end = ends.next();
+    if (end.error != 0)
+      return Tensor(call.resultType, sizes, [] { return undetermined; });
+    if (end.integer < start || end.integer > sizes[0])
+      return call.refuse() << "has the end " << end.integer << " after "
+                           << start << ", for " << sizes[0] << " rows";
+    int64_t rows = end.integer - start;
+    Call own = call;
+    own.operands = {
+        lhs.slice(0, std::exchange(start, end.integer), rows, 1),
+        rhs.slice(0, group, 1, 1).reshape(rhs.getSizes().drop_front())};
+    FailureOr<Tensor> product = contract(own, MatmulOp::getAxes());
+    if (failed(product))
+      return failure();
+    Reader reader(*product);
+    std::generate_n(std::back_inserter(elements), rows * sizes[1],
+                    [&] { return reader.next(); });
+  }
+  elements.resize(countElements(sizes));
+  size_t next = 0;
+  return Tensor(call.resultType, sizes, [&] { return elements[next++]; });
+}
+
+template <typename Op>
+static FailureOr<Tensor> choose(const Call &call, Op op,
+                                Element Ranked::*part) {
+  const Tensor &input = call.operands.front();
+  int64_t axis = op.getAxis(), count = op.getType().getDimSize(axis);
+  Shape order = llvm::to_vector(llvm::seq(op.getType().getRank()));
+  std::swap(order[axis], order.back());
+  Tensor rows = input.transpose(order);
+  Shape sizes(rows.getSizes());
+  int64_t length = std::exchange(sizes.back(), count), next = 0;
+  if (length < count)
+    return call.refuse() << "chooses " << count << " of " << length;
+  Reader reader(rows);
+  auto term = [&] { return reader.next(); };
+  std::vector<Ranked> row;
+  auto element = [&] {
+    if (next % count == 0)
+      row = rank({length, term}, count, op.getKind(), input.getType());
+    return row[next++ % count].*part;
+  };
+  return Tensor(call.resultType, sizes, element).transpose(order);
 }
 
 static FailureOr<Tensor> reduce(const Call &call, ArrayRef<int64_t> axes,
@@ -331,11 +405,17 @@ FailureOr<Tensor> evaluateReduction(const Call &call) {
     return contract(call, op.getAxes());
   if (auto op = dyn_cast<ReduceOp>(call.op))
     return evaluateReduce(call, op);
+  if (isa<GroupedMatmulOp>(call.op))
+    return multiplyGroups(call);
+  if (auto op = dyn_cast<TopKOp>(call.op))
+    return choose(call, op, &Ranked::value);
+  if (auto op = dyn_cast<ArgTopKOp>(call.op))
+    return choose(call, op, &Ranked::position);
 
   ElementType type = call.operands.front().getType();
   if (auto op = dyn_cast<ArgReduceOp>(call.op))
     return reduce(call, op.getAxis(), /*needsTerm=*/true, [&](Terms terms) {
-      return findPosition(terms, op.getKind(), type);
+      return rank(terms, 1, op.getKind(), type).front().position;
     });
   auto any = dyn_cast<AnyOp>(call.op);
   return reduce(call, any ? any.getAxes() : cast<AllOp>(call.op).getAxes(),

@@ -47,7 +47,8 @@ llvm::FailureOr<Tensor> getWindow(const Call &call, Tensor whole,
 /// An `arith` or `math` op other than a constant, on scalars or tensors.
 llvm::FailureOr<Tensor> evaluateElementwise(const Call &call);
 
-/// A contraction, `reduce`, `arg_reduce`, `any` or `all`.
+/// A contraction, `reduce`, `arg_reduce`, `any`, `all`, `grouped_matmul`,
+/// `top_k` or `arg_top_k`.
 llvm::FailureOr<Tensor> evaluateReduction(const Call &call);
 
 /// `softmax_matmul`, which must have an `else`.

@@ -17,7 +17,8 @@ constexpr StringLiteral attributeName = "tenon.allow_tf32";
 bool tenon::allowsTF32(Operation *op) {
   auto function = op->getParentOfType<func::FuncOp>();
   return function && function->hasAttr(attributeName) &&
-         isa<ContractionOpInterface>(op) && getAccumulatorType(op).isF32();
+         isa<ContractionOpInterface, GroupedMatmulOp>(op) &&
+         getAccumulatorType(op).isF32();
 }
 
 namespace {

@@ -4,7 +4,11 @@ tenon_add_mlir_library(TenonTransforms
   AnyToOrReduce.cpp
   ApplyPatterns.cpp
   DropUnitBatch.cpp
+  Expand/ExpandOps.cpp
+  Expand/Groups.cpp
+  Expand/TopK.cpp
   Extents.cpp
+  GatherToGrouped.cpp
   KeepAccumulatorPrecision.cpp
   LaunchText.cpp
   Linalg/Algebra.cpp
@@ -33,6 +37,7 @@ tenon_add_mlir_library(TenonTransforms
   SizeConstraints.cpp
   Specialize.cpp
   Supported.cpp
+  TensorBuilder.cpp
   Unpack/Bits.cpp
   Unpack/Constants.cpp
   Unpack/Extensions.cpp
@@ -48,4 +53,5 @@ tenon_add_mlir_library(TenonTransforms
   MLIRPass
   MLIRSCFDialect
   MLIRTransformUtils
+  MLIRTransforms
   TenonDialect)

@@ -179,6 +179,11 @@ static Factors stepBack(Axis axis) {
       .Case<ReduceOp, ArgReduceOp, AnyOp, AllOp>([&](auto op) -> Factors {
         return {Axis{op.getInput(), findKeptAxis(getReducedAxes(op), index)}};
       })
+      .Case<TopKOp, ArgTopKOp>(
+          [&](auto op) -> Factors { return {Axis{op.getInput(), index}}; })
+      .Case([&](GroupedMatmulOp op) -> Factors {
+        return {index == 0 ? Axis{op.getLhs(), 0} : Axis{op.getRhs(), 2}};
+      })
       .Case([&](SoftmaxMatmulOp op) -> Factors {
         bool isLast = index == op.getType().getRank() - 1;
         return {Axis{isLast ? op.getValues() : op.getScores(), index}};

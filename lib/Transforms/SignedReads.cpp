@@ -82,9 +82,12 @@ static bool readsAsSigned(OpOperand &use) {
   };
   return TypeSwitch<Operation *, bool>(op)
       .Case<SIToFPOp, DivSIOp, CeilDivSIOp, FloorDivSIOp, RemSIOp, MaxSIOp,
-            MinSIOp, math::AbsIOp, math::FPowIOp, ArgReduceOp, DeviceCallOp>(
-          [](auto) { return true; })
+            MinSIOp, math::AbsIOp, math::FPowIOp, ArgReduceOp, TopKOp,
+            ArgTopKOp, DeviceCallOp>([](auto) { return true; })
       .Case<ExtSIOp, IndexCastOp, ContractionOpInterface>(widens)
+      .Case([&](GroupedMatmulOp product) {
+        return &use != &product.getEndsMutable() && widens(product);
+      })
       .Case([&](ReduceOp reduce) {
         return widens(reduce) || reduce.getKind() == ReductionKind::Max ||
                reduce.getKind() == ReductionKind::Min;
@@ -108,7 +111,7 @@ static bool passesOn(OpOperand &use, const Ranges &ranges) {
   if (isa<ShLIOp, ShRUIOp, ShRSIOp>(op) && use.getOperandNumber() == 1)
     return false;
   // An index that is in range is the same under either reading.
-  if (isa<GatherOp, ScatterOp>(op))
+  if (isa<GatherOp, ScatterOp, GroupedMatmulOp>(op))
     return use.getOperandNumber() < (isa<GatherOp>(op) ? 1 : 2);
 
   // These ask for a signed value: x ^ 128 or x - 128, and a field that is

@@ -62,6 +62,8 @@ private:
   Terms inferElementwise(Operation *op);
   Terms inferContraction(ContractionOpInterface op);
   Terms inferReduction(Operation *op, ArrayRef<int64_t> axes, bool needsValue);
+  Terms inferGroups(GroupedMatmulOp op);
+  Terms inferRanking(Value input, int64_t axis, int64_t count);
   Terms inferSoftmaxMatmul(SoftmaxMatmulOp op);
   Terms inferBroadcast(BroadcastOp op);
   Terms inferCollapse(tensor::CollapseShapeOp op);
@@ -237,6 +239,26 @@ Terms SizeAnalyzer::inferReduction(Operation *op, ArrayRef<int64_t> axes,
   return shape;
 }
 
+Terms SizeAnalyzer::inferGroups(GroupedMatmulOp op) {
+  Terms lhs = termsOf.lookup(op.getLhs()), rhs = termsOf.lookup(op.getRhs());
+  constraints.requireEqual(lhs[1], rhs[1]);
+  requireShape(rhs[0], op.getEnds());
+  constraints.requireAtMost(
+      constraints.constant(1), rhs[0],
+      constraints.describe(rhs[0], {", but ", current, " needs a group"}));
+  return {lhs[0], rhs[2]};
+}
+
+Terms SizeAnalyzer::inferRanking(Value input, int64_t axis, int64_t count) {
+  Terms shape = termsOf.lookup(input);
+  Term size = std::exchange(shape[axis], constraints.constant(count));
+  constraints.requireAtMost(
+      shape[axis], size,
+      constraints.describe(
+          size, {", but ", current, " chooses " + std::to_string(count)}));
+  return shape;
+}
+
 Terms SizeAnalyzer::inferSoftmaxMatmul(SoftmaxMatmulOp op) {
   Terms shape = termsOf.lookup(op.getScores()), ofValues = shape;
   if (op.getMask())
@@ -392,6 +414,11 @@ Terms SizeAnalyzer::infer(Operation *op) {
       })
       .Case<AnyOp, AllOp>([&](auto op) {
         return inferReduction(op, op.getAxes(), /*needsValue=*/false);
+      })
+      .Case([&](GroupedMatmulOp op) { return inferGroups(op); })
+      .Case<TopKOp, ArgTopKOp>([&](auto op) {
+        return inferRanking(op.getInput(), op.getAxis(),
+                            op.getType().getDimSize(op.getAxis()));
       })
       .Case([&](SoftmaxMatmulOp op) { return inferSoftmaxMatmul(op); })
       .Case([&](TransposeOp op) {

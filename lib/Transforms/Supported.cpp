@@ -72,10 +72,10 @@ static bool isSupported(Operation *op) {
   if (auto insertion = dyn_cast<tensor::InsertSliceOp>(op))
     return insertion.getSourceType().getRank() == insertion.getType().getRank();
   return isReduction(op) || isIndexing(op) ||
-         isa<BroadcastOp, DeviceCallOp, TransposeOp, UnpackOp, tensor::CastOp,
-             tensor::CollapseShapeOp, tensor::DimOp, tensor::ExpandShapeOp,
-             tensor::ExtractSliceOp, tensor::SplatOp, cf::AssertOp,
-             func::ReturnOp>(op);
+         isa<ArgTopKOp, BroadcastOp, DeviceCallOp, GroupedMatmulOp, TopKOp,
+             TransposeOp, UnpackOp, tensor::CastOp, tensor::CollapseShapeOp,
+             tensor::DimOp, tensor::ExpandShapeOp, tensor::ExtractSliceOp,
+             tensor::SplatOp, cf::AssertOp, func::ReturnOp>(op);
 }
 
 static LogicalResult checkConstant(arith::ConstantOp op) {

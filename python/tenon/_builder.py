@@ -279,6 +279,11 @@ class Builder:
         shape = a.shape[:-1] + (b.shape[-1:] if len(b.shape) > 1 else ())
         return self._tenon(f"{name} {_names([a, b])}", [a, b], shape, dtype or a.dtype)
 
+    def grouped_matmul(self, a: Value, b: Value, ends: Value, dtype: str = "") -> Value:
+        text = f"grouped_matmul {_names([a, b])} by {ends.name}"
+        shape = a.shape[0], b.shape[-1]
+        return self._tenon(text, [a, b, ends], shape, dtype or a.dtype)
+
     def reduce(
         self, kind: str, x: Value, axes: Sequence[int], dtype: str = ""
     ) -> Value:
@@ -293,6 +298,13 @@ class Builder:
     def arg_reduce(self, kind: str, x: Value, axis: int) -> Value:
         text = f"arg_reduce {kind} {x.name} [{axis}]"
         return self._tenon(text, [x], _without(x.shape, [axis]), "i64")
+
+    def top_k(self, kind: str, x: Value, axis: int, k: int) -> tuple[Value, Value]:
+        """The values, and their indices."""
+        text = f"top_k {kind} {x.name} [{axis}]"
+        shape = (*x.shape[:axis], k, *x.shape[axis + 1 :])
+        values = self._tenon(text, [x], shape, x.dtype)
+        return values, self._tenon(f"arg_{text}", [x], shape, "i64")
 
     def transpose(self, x: Value, order: Sequence[int]) -> Value:
         shape = tuple(x.shape[axis] for axis in order)

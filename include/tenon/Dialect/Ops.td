@@ -130,6 +130,28 @@ def Tenon_DotOp : Tenon_ContractionOp<"dot", "k", "k", ""> {
   }];
 }
 
+def Tenon_GroupedMatmulOp : Tenon_TensorOp<"grouped_matmul"> {
+  let summary = "groups of rows, each times a matrix of its own";
+  let description = [{
+    Group `g` is the rows from `ends[g - 1]`, or 0, up to `ends[g]`. For its
+    rows, `result[m, n]` is the sum over `k` of `lhs[m, k] * rhs[g, k, n]`. Rows
+    past the last end give zeros.
+
+    Axes with one letter have one size, and there is at least one group. The
+    ends are i32 or i64. One that is below the previous, or past the rows, is an
+    error. The other element types are as for `matmul`.
+
+    ```mlir
+    %y = tenon.grouped_matmul %x, %w by %ends
+        : (tensor<?x64xbf16>, tensor<8x64x32xbf16>, tensor<8xi32>)
+        -> tensor<?x32xbf16>
+    ```
+  }];
+  let arguments = (ins Tenon_Tensor:$lhs, Tenon_Tensor:$rhs,
+                       Tenon_Tensor:$ends);
+  let assemblyFormat = "$lhs `,` $rhs `by` $ends" # signature;
+}
+
 //===----------------------------------------------------------------------===//
 // Reductions
 //===----------------------------------------------------------------------===//
@@ -187,6 +209,43 @@ def Tenon_ArgReduceOp : Tenon_TensorOp<"arg_reduce"> {
   let arguments = (ins Tenon_ReductionKind:$kind, Tenon_Tensor:$input,
                        Tenon_AxisAttr:$axis);
   let assemblyFormat = "$kind $input ` ` `[` $axis `]`" # signature;
+}
+
+class Tenon_RankingOp<string mnemonic> : Tenon_TensorOp<mnemonic> {
+  let arguments = (ins Tenon_ReductionKind:$kind, Tenon_Tensor:$input,
+                       Tenon_AxisAttr:$axis);
+  let assemblyFormat = "$kind $input ` ` `[` $axis `]`" # signature;
+  let extraClassDeclaration = "static constexpr int64_t maxCount = 32;";
+}
+
+def Tenon_TopKOp : Tenon_RankingOp<"top_k"> {
+  let summary = "the largest or smallest few along an axis, in order";
+  let description = [{
+    The result has the first `k` elements along the axis, if NaN goes first,
+    then the largest for `max` or the smallest for `min`, and among ties the
+    lowest index.
+
+    `k` is the size of that axis in the result's type. It is from 1 to 32, and
+    no more than the input has. The element type stays.
+
+    ```mlir
+    %v = tenon.top_k max %x [1] : (tensor<?x64xf32>) -> tensor<?x8xf32>
+    ```
+  }];
+}
+
+def Tenon_ArgTopKOp : Tenon_RankingOp<"arg_top_k"> {
+  let summary = "the positions of the largest or smallest few along an axis";
+  let description = [{
+    The result has the index of each element that `top_k` gives. The two ops on
+    one input share their work.
+
+    The constraints are those of `top_k`, but the result is i64.
+
+    ```mlir
+    %i = tenon.arg_top_k max %x [1] : (tensor<?x64xf32>) -> tensor<?x8xi64>
+    ```
+  }];
 }
 
 class Tenon_QuantifierOp<string mnemonic> : Tenon_TensorOp<mnemonic> {

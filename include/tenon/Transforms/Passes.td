@@ -95,6 +95,29 @@ def ShiftsToUnpackPass : Tenon_Rewrite<"tenon-shifts-to-unpack"> {
   }];
 }
 
+def GatherToGroupedPass : Tenon_Rewrite<"tenon-gather-to-grouped"> {
+  let summary = "Let rows that chose the same matrix share one read of it";
+  let description = [{
+    A `batch_matmul` of single rows, whose matrices are gathered and perhaps
+    decoded, becomes a `grouped_matmul` of the rows in the order of their ids.
+    That is done if uniform ids would repeat an eighth of the reads, and enough
+    bytes to pay for the kernels that sort.
+  }];
+  let options = [
+    Option<"minBytes", "min-bytes", "int64_t", "24 << 20",
+           "The bytes that it must expect to save">
+  ];
+}
+
+def ExpandOpsPass : Tenon_Rewrite<"tenon-expand-ops"> {
+  let summary = "Write top_k and grouped_matmul with simpler ops";
+  let description = [{
+    `top_k` and `arg_top_k` become a chain of maxima. `grouped_matmul` becomes a
+    `batch_matmul` of gathered tiles, and the sums that place those. Elementwise
+    ops between two such products move into the tiles.
+  }];
+}
+
 def KeepAccumulatorPrecisionPass
     : Tenon_Rewrite<"tenon-keep-accumulator-precision"> {
   let summary = "Round an f16 or bf16 accumulator once, after its epilogue";

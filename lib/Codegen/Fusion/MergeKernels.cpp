@@ -111,6 +111,17 @@ static int countFollowers(KernelOp first, KernelOp second) {
   return static_cast<int>(followers.size());
 }
 
+/// The stages that are one maximum of integers, as those of a top_k are. Such a
+/// stage is a few instructions, so as many as those do not count.
+static size_t countRounds(const Fusion &fusion) {
+  return std::min<size_t>(
+      TopKOp::maxCount, llvm::count_if(fusion.stages, [](const Stage &stage) {
+        const Reduction &first = stage.reductions.front();
+        return stage.reductions.size() == 1 &&
+               first.kind == ReductionKind::Max && first.types[0].isInteger();
+      }));
+}
+
 /// The error says why `merged` cannot be one kernel.
 static llvm::Expected<Fusion> analyzeWithinLimits(KernelOp merged) {
   auto refuse = [](const Twine &why) { return llvm::createStringError(why); };
@@ -126,7 +137,7 @@ static llvm::Expected<Fusion> analyzeWithinLimits(KernelOp merged) {
     return fusion;
   SmallVector<const Reduction *> reductions = fusion->getReductions();
   if (size_t most = fusion->parts > 1 ? maxReductionsInParts : maxReductions;
-      reductions.size() > most)
+      reductions.size() - countRounds(*fusion) > most)
     return refuse("a kernel holds at most " + Twine(most) + " reductions");
   if (llvm::any_of(reductions, std::mem_fn(&Reduction::isRepeated)) &&
       !isCheapToRepeat(fusion->countOutputs(), fusion->getReducedSize()))

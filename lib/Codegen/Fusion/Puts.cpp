@@ -10,12 +10,12 @@
 #include "Fusion/Partition.h"
 
 #include "tenon/Transforms/SizeAnalysis.h"
+#include "tenon/Transforms/TensorBuilder.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 using namespace tenon;
-using Predicate = arith::CmpIPredicate;
 
 static SmallVector<int64_t> listAxes(size_t rank) {
   return llvm::to_vector(llvm::seq<int64_t>(rank));
@@ -23,20 +23,16 @@ static SmallVector<int64_t> listAxes(size_t rank) {
 
 namespace {
 /// Builds the mask of the indices of a scatter that no later ones equal.
-class MaskBuilder : ImplicitLocOpBuilder {
+class MaskBuilder : TensorBuilder {
 public:
   MaskBuilder(ScatterOp op, const Shapes &shapes)
-      : ImplicitLocOpBuilder(op.getLoc(), op), op(op), shapes(shapes),
+      : TensorBuilder(op), op(op), shapes(shapes),
         count(shapes.countElements(op.getIndices().front())),
-        position(getIntegerType(llvm::isInt<32>(count.max()) ? 32 : 64)) {}
+        position(getCountType(count.max())) {}
 
   Value build();
 
 private:
-  /// The type with these sizes, and the values of its `?`s.
-  std::pair<RankedTensorType, SmallVector<Value>> describe(const Shape &shape,
-                                                           Type element);
-  Value createIota(const Shape &shape, int64_t axis);
   /// The sizes of the axes that are indexed.
   Shape getLimits();
   bool arePairsQuicker();
@@ -49,23 +45,6 @@ private:
   Type position;
 };
 } // namespace
-
-std::pair<RankedTensorType, SmallVector<Value>>
-MaskBuilder::describe(const Shape &shape, Type element) {
-  SmallVector<int64_t> declared;
-  SmallVector<Value> dynamic;
-  for (const Size &size : shape) {
-    declared.push_back(size.isConstant() ? size.max() : ShapedType::kDynamic);
-    if (!size.isConstant())
-      dynamic.push_back(createSize(*this, getLoc(), size));
-  }
-  return {RankedTensorType::get(declared, element), dynamic};
-}
-
-Value MaskBuilder::createIota(const Shape &shape, int64_t axis) {
-  auto [type, sizes] = describe(shape, position);
-  return IotaOp::create(*this, type, axis, sizes);
-}
 
 Shape MaskBuilder::getLimits() {
   Shape whole = shapes.of(op.getDest());
@@ -83,14 +62,11 @@ bool MaskBuilder::arePairsQuicker() {
 /// mask[i] = all over j of (j <= i or indices[j] != indices[i])
 Value MaskBuilder::comparePairs(ValueRange indices) {
   Shape square = {count, count};
-  Value own = createIota(square, 0), other = createIota(square, 1);
+  Value own = iota(square, 0, position), other = iota(square, 1, position);
   Value allows = arith::CmpIOp::create(*this, Predicate::sle, other, own);
   for (Value list : indices) {
-    auto [type, sizes] =
-        describe(square, cast<ShapedType>(list.getType()).getElementType());
-    sizes.resize(sizes.size() / 2);
-    own = BroadcastOp::create(*this, type, list, ArrayRef<int64_t>{0}, sizes);
-    other = BroadcastOp::create(*this, type, list, ArrayRef<int64_t>{1}, sizes);
+    own = broadcast(list, 0, square);
+    other = broadcast(list, 1, square);
     allows = arith::OrIOp::create(
         *this, allows, arith::CmpIOp::create(*this, Predicate::ne, own, other));
   }
@@ -101,13 +77,12 @@ Value MaskBuilder::comparePairs(ValueRange indices) {
 
 /// table[indices[i]] = max(table[indices[i]], i);  mask[i] = table[...] == i
 Value MaskBuilder::compareThroughTable(ValueRange indices) {
-  auto [type, sizes] = describe(getLimits(), position);
   SmallVector<int64_t> axes = listAxes(indices.size());
   Value zero = arith::ConstantOp::create(*this, getZeroAttr(position));
-  Value table = tensor::SplatOp::create(*this, zero, type, sizes);
-  Value own = createIota({count}, 0);
-  table = PutOp::create(*this, type, own, table, axes, indices, Value(),
-                        ValueRange(), ValueRange(), /*max=*/true);
+  Value table = splat(zero, getLimits());
+  Value own = iota({count}, 0, position);
+  table = PutOp::create(*this, table.getType(), own, table, axes, indices,
+                        Value(), ValueRange(), ValueRange(), /*max=*/true);
   Value last = GatherOp::create(*this, own.getType(), table, axes, indices);
   return arith::CmpIOp::create(*this, Predicate::eq, last, own);
 }
@@ -123,10 +98,10 @@ Value MaskBuilder::build() {
       arePairsQuicker() ? comparePairs(lists) : compareThroughTable(lists);
   if (shape.size() == 1)
     return mask;
-  auto [type, sizes] = describe(shape, getI1Type());
+  RankedTensorType type = getTypeFor(shape, getI1Type());
   return tensor::ExpandShapeOp::create(
       *this, type, mask, all,
-      getMixedValues(type.getShape(), sizes, getContext()));
+      getMixedValues(type.getShape(), getDynamicSizes(shape), getContext()));
 }
 
 /// The axis along which `indices` counts up, if it is an iota or its broadcast.

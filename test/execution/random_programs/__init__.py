@@ -126,6 +126,7 @@ class IndexingGenerator(Generator, Indexing):
         steps = [self.gather, self.scatter, self.concat, self.rotation, self.insert]
         self.steps |= {step: self.choice([1, 3, 8]) for step in steps}
         self.steps |= dict.fromkeys([self.iota, self.pad, self.reinterpret], 1.5)
+        self.steps |= dict.fromkeys([self.top_k, self.grouped], 1.5)
         self.arguments = []
 
     def argument(self, sizes, dtype):

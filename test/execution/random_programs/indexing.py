@@ -62,6 +62,30 @@ class Indexing(Patterns):
         value = self.builder.scatter(new.value, whole.value, axes, *indices)
         return whole._replace(value=value)
 
+    def top_k(self, x):
+        if not any(x.sizes):
+            return self.broadcast(x)
+        axis = self.choice([axis for axis, size in enumerate(x.sizes) if size])
+        k = min(x.sizes[axis], self.choice([1, 2, 3, 8]))
+        both = self.builder.top_k(self.choice(["max", "min"]), x.value, axis, k)
+        first, second = (
+            Tensor(y, replace(x.sizes, axis, k)) for y in self.sample(both, 2)
+        )
+        if self.chance(0.5):
+            self.side_results.append(second)
+        return first
+
+    def grouped(self, x):
+        if x.rank != 2 or x.dtype == "i1":
+            return self.top_k(x)
+        (rows, steps), groups = x.sizes, self.choice([1, 2, 5])
+        columns = self.size([max(rows, steps * groups)])
+        w = self.operand((groups, steps, columns), x.dtype)
+        ends = sorted(self.randint(0, rows) for _ in range(groups))
+        ends = self.builder.dense(np.array(ends), self.choice(["i32", "i64"]))
+        value = self.builder.grouped_matmul(x.value, w.value, ends, self.total_type(x))
+        return Tensor(value, (rows, columns))
+
     def iota(self, x):
         if not x.rank:
             return self.broadcast(x)
