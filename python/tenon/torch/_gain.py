@@ -42,6 +42,10 @@ from tenon.torch._writing import borrowed, precision, write
 
 _VARIANCES = (aten.var.correction, aten.var_mean.correction)
 _POSITIONS = (aten.argmax.default, aten.argmin.default, aten.max.dim, aten.min.dim)
+_TOP_K_KERNELS = 9
+"""ATen's own two for a router take as long as so many of Inductor's."""
+_ROWS_PER_GROUP = 64
+"""With up to so many, the library's tiles for experts are half empty."""
 
 
 def _best(verdicts: Iterable[Verdict]) -> Verdict:
@@ -163,8 +167,20 @@ def _with_epilogue(grouping: Grouping, node: Node, epilogue: Group) -> Product:
     )
 
 
+def _is_thin_by_kind(node: Node) -> bool:
+    """Tenon takes attention and groups of rows only where they stream."""
+    return node.target in attention.OVERLOADS or node.target is aten._grouped_mm.default
+
+
+def _judge_groups(node: Node) -> Verdict:
+    sizes = [shape_of(x)[0] for x in traced_operands(node)[:2]]
+    if all(rows <= _ROWS_PER_GROUP * groups for rows, groups in samples(sizes)):
+        return Verdict(True, "its groups have few rows")
+    return Verdict(False, "its groups may be dense products, which is no clear gain")
+
+
 def may_be_thin(node: Node) -> bool:
-    return node.target in attention.OVERLOADS or any(
+    return _is_thin_by_kind(node) or any(
         Product(*sample).is_thin for sample in samples(_product(node))
     )
 
@@ -177,14 +193,14 @@ def streams(node: Node) -> bool:
             4 * x.result_traffic <= x.factor_traffic or Pass(x.result_traffic).is_short
         )
 
-    return node.target in attention.OVERLOADS or all(
+    return _is_thin_by_kind(node) or all(
         x.is_thin and is_small(x) for x in map(Product._make, samples(_product(node)))
     )
 
 
 def keeps_up(node: Node) -> bool:
     """Whether at no size a product clearly loses to the library's."""
-    return node.target in attention.OVERLOADS or all(
+    return _is_thin_by_kind(node) or all(
         compare(x.chip, x.estimate(), x.library_time(), 1, favoured=True).taken
         for x in map(Product._make, samples(_product(node)))
     )
@@ -199,6 +215,8 @@ def judge_product(
     """
     if node.target in attention.OVERLOADS:
         return Verdict(True, "it has few queries for each key"), None
+    if node.target is aten._grouped_mm.default:
+        return _judge_groups(node), None
     product = _product(node)
     points = [Product(*sample) for sample in samples(product)]
     if epilogue and not epilogue.reductions and not all(x.is_thin for x in points):
@@ -242,6 +260,8 @@ class _Cluster:
         # Results of different shapes, as indexing gives, have a kernel each.
         has_indexing = any(kind_of(node) is Kind.INDEXING for node in nodes)
         kernels = len(_results(grouping, {*nodes})) if has_indexing else 1
+        self.choices = sum(node.target is aten.topk.default for node in nodes)
+        kernels += _TOP_K_KERNELS * self.choices
         self._traits = _stages(grouping, nodes), has_position, max(1, kernels)
 
     def _pass(self, traffic: int, results: int, elements: int) -> Pass:
@@ -268,7 +288,7 @@ def judge_reductions(
     grouping: Grouping, group: Group, beside_thin_product: bool
 ) -> Verdict:
     cluster = _Cluster(grouping, group.nodes)
-    if len(set(cluster.spaces)) > 1:
+    if len(set(cluster.spaces)) > 1 and not cluster.choices:
         return Verdict(False, "Inductor may share one pass among its different sums")
     if beside_thin_product and any(cluster.is_short()):
         return Verdict(True, "it is short, and overlaps with a thin product")

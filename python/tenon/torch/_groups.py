@@ -119,7 +119,8 @@ class Grouping:
             return Role.OTHER
         if not self.why_unsupported(node):
             return Role.CLUSTER
-        return Role.CLUSTER if self.is_fusable(node) and not self.force else Role.OTHER
+        is_fused = self.is_fusable(node) and node.target is not aten.topk.default
+        return Role.CLUSTER if is_fused and not self.force else Role.OTHER
 
     def _form(self, graph: Any) -> None:
         epoch, place = 0, None

@@ -7,7 +7,15 @@ import torch
 
 from tenon.torch._aten.table import LOWERINGS, Kind, aten, lowers
 from tenon.torch._aten.views import window
-from tenon.torch._program import Program, Size, Tensor, UnsupportedError, count, widened
+from tenon.torch._program import (
+    ELEMENT_TYPES,
+    Program,
+    Size,
+    Tensor,
+    UnsupportedError,
+    count,
+    widened,
+)
 
 _WITH_BIAS = aten.addmm.default, aten.baddbmm.default
 _BLOCK = 128
@@ -59,6 +67,25 @@ def _addmm(
     if beta != 0:  # Otherwise even a NaN in the bias is ignored.
         total = p.op(f"arith.add{suffix}", total, scale(p.convert(bias, dtype), beta))
     return p.convert(total, result.dtype)
+
+
+@lowers(Kind.PRODUCT, aten._grouped_mm.default)
+def _grouped_mm(
+    p: Program,
+    result: Any,
+    a: Tensor,
+    b: Tensor,
+    offs: Tensor | None = None,
+    bias: Tensor | None = None,
+    *_: Any,
+    **__: Any,
+) -> Tensor:
+    """A layer of experts, and the gradient of its input."""
+    if (len(a.shape), len(b.shape)) != (2, 3) or not offs or bias:
+        raise UnsupportedError("its groups are not rows, or it has a bias")
+    lhs, rhs = p.narrow(a).value, p.narrow(b).value
+    value = p.builder.grouped_matmul(lhs, rhs, offs.value, ELEMENT_TYPES[result.dtype])
+    return Tensor(value, (a.shape[0], b.shape[-1]), result.dtype)
 
 
 def _by_blocks(p: Program, x: Tensor, scale: Tensor) -> Tensor:

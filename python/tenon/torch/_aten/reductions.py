@@ -22,6 +22,7 @@ from tenon.torch._program import (
 )
 
 Dims = int | Sequence[int] | None
+_MOST_CHOSEN = 32
 
 
 def _axes(x: Tensor, dim: Dims) -> list[int]:
@@ -138,6 +139,31 @@ def _extreme_and_position(
     kind: str, p: Program, results: Any, x: Tensor, dim: int, keepdim: bool = False
 ) -> tuple[Tensor, Tensor]:
     return _extreme(kind, p, results[0], x, dim), _position(kind, p, results[1], x, dim)
+
+
+@lowers(Kind.REDUCTION, aten.topk.default)
+def _topk(
+    p: Program,
+    results: Any,
+    x: Tensor,
+    k: Size,
+    dim: int = -1,
+    largest: bool = True,
+    *_: Any,
+    **__: Any,
+) -> tuple[Tensor, ...]:
+    if not isinstance(k, int) or k > _MOST_CHOSEN:
+        raise UnsupportedError(f"k is not a constant of at most {_MOST_CHOSEN}")
+    if not x.shape or is_unsigned(x.dtype):
+        raise UnsupportedError("it chooses from a scalar, or from unsigned numbers")
+    kind, (axis,) = "max" if largest else "min", _axes(x, dim)
+    if not largest and x.dtype.is_floating_point:
+        raise UnsupportedError("it puts NaN last, where Tenon has it first")
+    found = p.builder.top_k(kind, p.narrow(x).value, axis, k)  # As in `_position`.
+    return tuple(
+        Tensor(value, shape_of(result), result.dtype)
+        for value, result in zip(found, results, strict=True)
+    )
 
 
 for _kind in ("max", "min"):
