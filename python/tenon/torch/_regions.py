@@ -133,10 +133,9 @@ class Partition:
         sources = grouping.sources(factor) if grouping.is_view(factor) else [factor]
         for source in filter(grouping.is_fusable, sources):
             for other in grouping.group_of[source].nodes:
-                if reason := grouping.why_unsupported(other):
-                    return Verdict(
-                        False, f"a factor comes of {other.target}, and {reason}"
-                    )
+                op, reason = other.target, grouping.why_unsupported(other)
+                if reason and not getattr(op, "is_view", False):
+                    return Verdict(False, f"a factor comes of {op}, and {reason}")
         return None
 
     def _decide_product(self, product: Group) -> None:

@@ -156,14 +156,13 @@ def _shift(names: _Names, p: Program, result: Any, x: Any, count: Any) -> Tensor
     """By too much, or by a negative count, all bits are shifted out. A decoder's counts
     are trusted, as in Inductor's GPU kernels, so that its fields can be recognised."""
     width = 8 * result.itemsize
-    if 0 <= count < width if isinstance(count, int) else p.decodes:
+    is_safe = 0 <= count < width if isinstance(count, int) else p.decodes
+    if is_safe:
         return _arithmetic(names, p, result, x, count)
     count = p.fit(count, shape_of(result), result.dtype)
     most = p.op("arith.minui", count, width - 1)
-    x = _arithmetic(names, p, result, x, most)
-    return _arithmetic(
-        names, p, result, x, p.op("arith.minui", p.op("arith.subi", count, most), 1)
-    )
+    rest = p.op("arith.minui", p.op("arith.subi", count, most), 1)
+    return _arithmetic(names, p, result, _arithmetic(names, p, result, x, most), rest)
 
 
 for _names, _operator, _function in [
