@@ -18,7 +18,10 @@ _FOLDER = Path(__file__).parent
 _CASES, _CLIFFS = _FOLDER / "h100.csv", _FOLDER / "h100-cliffs.csv"
 _MODELS, _TF32 = _FOLDER / "models/h100.csv", _FOLDER / "h100-tf32.csv"
 DOCS = _FOLDER.parent / "docs"
-PAGES = [_FOLDER.parent / "README.md", DOCS / "performance.md", DOCS / "pytorch.md"]
+PAGES = [
+    _FOLDER.parent / "README.md",
+    *(DOCS / name for name in ("performance.md", "pytorch.md", "quantization.md")),
+]
 BLOCK = re.compile(r"(<!-- (\w+) -->\n)(.*?)(<!-- end -->)", re.DOTALL)
 
 # Of the model in models/workloads.py, in bf16.
@@ -79,6 +82,7 @@ def write_recorded() -> dict[str, str]:
     return {
         "headline": _write_headline(listed, results.read(_MODELS, table.COLUMNS)),
         "models": table.markdown(_MODELS),
+        "quantized_steps": table.costs(_FOLDER / "models/h100-quantized.csv"),
         "families": results.summary(listed),
         "losses": results.losses(listed),
         "cliffs": report.summary(results.read(_CLIFFS, report.COLUMNS)),

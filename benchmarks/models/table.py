@@ -48,5 +48,17 @@ def markdown(path: Path) -> str:
     return results.table(_HEADER, [_line(*item) for item in compared], labels=1)
 
 
+def costs(path: Path) -> str:
+    """Tenon's rows alone."""
+    columns = "kernels_us", "step_us", "peak_mb"
+    lines = [
+        [row["model"], *(f"{float(row[column]):.0f}" for column in columns)]
+        for row in results.read(path, COLUMNS)
+        if row["compiler"] == "tenon"
+    ]
+    header = "Weights", "GPU's time, µs", "Wall time, µs", "Memory, MB"
+    return results.table(header, sorted(lines), labels=1)
+
+
 if __name__ == "__main__":
     print(markdown(Path(sys.argv[1])), end="")
