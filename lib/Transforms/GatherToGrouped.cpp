@@ -71,11 +71,13 @@ static std::optional<Choice> findChoice(Value matrices) {
     if (!isa<TensorType>(reached[next].getType()) ||
         (op && isSameInAllOfBatch(op)))
       continue;
-    if (op && keepsBatch(op)) {
+    if (!op || !hasShapes(op))
+      return std::nullopt;
+    if (keepsBatch(op)) {
       reached.insert_range(op->getOperands());
       continue;
     }
-    auto gather = dyn_cast_if_present<GatherOp>(op);
+    auto gather = dyn_cast<GatherOp>(op);
     if (!gather || gather.getAxes() != ArrayRef<int64_t>{0})
       return std::nullopt;
     Value ids = gather.getIndices().front();

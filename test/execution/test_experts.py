@@ -13,7 +13,7 @@ from test_ptx import compile_kernels, open_target
 
 SCHEDULES = [
     "skinny<threads=128, slices=2, rows=1, columns=2, vector=8, unroll=2>",
-    "skinny<threads=64, slices=1, rows=1, columns=2, vector=8, splits=2>",
+    "skinny<threads=64, slices=1, rows=1, columns=2, vector=8, unroll=2, splits=2>",
     "tile<m=16, n=32, k=8, thread_m=2, thread_n=4>",
     "mma<m=32, n=32, k=32, subgroup_m=16, subgroup_n=16, stages=3, splits=2>",
     "warpgroup<m=64, n=64, stages=2, repack_m=true>",
@@ -174,7 +174,7 @@ def test_few_chosen_matrices_are_read_in_place(device, build):
     "build", [pytest.param(x, marks=pytest.mark.deep) for x in BUILDS[1:]] + BUILDS[:1]
 )
 def test_rows_that_chose_one_matrix_share_it(device, build):
-    inputs = choices(build, 100, 256, 2048 if build is chosen_int4 else 576)
+    inputs = choices(build, 104, 256, 2048 if build is chosen_int4 else 576)
     outcome = run(device, build, *inputs, static=True)
     assert "gather-to-grouped" in outcome.explanation
 

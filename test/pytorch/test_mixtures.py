@@ -57,6 +57,24 @@ def test_quantised_experts_are_decoded_where_they_lie(place, ran):
     assert "tensor<6x32x16xi32>" in program.partition("\n")[0]
 
 
+@pytest.mark.deep
+def test_adapters_train_and_take_any_batch(place, ran):
+    def adapted(x, ids, a, b):
+        return ((x[:, None] @ a[ids]) @ b[ids]).square().sum()
+
+    function = compiled(adapted, dynamic=True, force=False)
+    a, b = (torch.randn(shape, device=place) / 8 for shape in [(3, 64, 8), (3, 8, 64)])
+    for batch in (5, 9):
+        x = torch.randn(batch, 64, device=place)
+        ids = torch.randint(3, (batch,), device=place)
+        leaves = [each.requires_grad_() for each in (x, a, b)]
+        ours, eager = (
+            torch.autograd.grad(f(x, ids, a, b), leaves) for f in (function, adapted)
+        )
+        torch.testing.assert_close(ours, eager)
+    assert "tenon.gather" in "".join(ran)
+
+
 @pytest.mark.parametrize("ends", [[9, 9, 30, 40], [0, 0, 40, 40]])
 def test_grouped_mm_and_its_gradients(ends, place, ran):
     def function(x, w):

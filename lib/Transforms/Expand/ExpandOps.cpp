@@ -16,25 +16,27 @@ namespace tenon {
 using namespace mlir;
 using namespace tenon;
 
+static void replaceIfEmpty(Operation *op) {
+  Value result = op->getResult(0);
+  if (Shape shape = getShape(result); product(shape) == 0) {
+    TensorBuilder b(op);
+    result.replaceAllUsesWith(
+        tensor::EmptyOp::create(b, result.getType(), b.getDynamicSizes(shape)));
+  }
+}
+
 static LogicalResult expandOps(func::FuncOp function) {
-  bool hasAny = false;
-  for (Operation &op : function.getOps())
-    if (isa<TopKOp, ArgTopKOp, GroupedMatmulOp>(op)) {
-      if (!function.getBody().hasOneBlock() || !hasShapes(&op))
-        return op.emitOpError(
-            "has unknown sizes; run --tenon-specialize first");
-      hasAny = true;
-      Value result = op.getResult(0);
-      if (Shape shape = getShape(result); product(shape) == 0) {
-        TensorBuilder b(&op);
-        result.replaceAllUsesWith(tensor::EmptyOp::create(
-            b, result.getType(), b.getDynamicSizes(shape)));
-      }
-    }
-  if (!hasAny)
+  auto all = llvm::make_pointer_range(function.getOps());
+  auto ops = llvm::filter_to_vector(
+      all, llvm::IsaPred<TopKOp, ArgTopKOp, GroupedMatmulOp>);
+  if (ops.empty())
     return success();
   {
     ExtentMemo memo;
+    if (!function.getBody().hasOneBlock() || !llvm::all_of(all, hasShapes))
+      return ops.front()->emitOpError(
+          "has unknown sizes; run --tenon-specialize first");
+    llvm::for_each(ops, replaceIfEmpty);
     expandTopK(function.front());
     expandGroups(function.front());
   }

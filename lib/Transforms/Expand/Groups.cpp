@@ -156,7 +156,8 @@ static llvm::SetVector<Operation *> findOpsBetween(GroupedMatmulOp first) {
   for (size_t next = 0; next < ops.size(); ++next)
     for (Operation *user : ops[next]->getUsers()) {
       if (auto second = dyn_cast<GroupedMatmulOp>(user);
-          second && second.getEnds() == first.getEnds())
+          second && second.getEnds() == first.getEnds() &&
+          getShape(second).front() == getShape(first).front())
         continue;
       if (!(isElementwise(user) || isColumnSlice(user)) || ops.size() == most)
         return {};
