@@ -98,9 +98,10 @@ DECODERS: dict[str, Callable[[], Any]] = {
     "phi": lambda: _causal("phi"),
     "mistral": _mistral,
     "gpt2": lambda: _causal("gpt2"),
+    "mixture": lambda: _causal("qwen3_moe", num_hidden_layers=8, head_dim=128),
 }
-"""Llama 3.2 1B, Qwen3 0.6B, Gemma 3 1B, Phi-1.5, Mistral at Ministral 3B's sizes, and
-GPT-2."""
+"""Llama 3.2 1B, Qwen3 0.6B, Gemma 3 1B, Phi-1.5, Mistral at Ministral 3B's sizes,
+GPT-2, and eight layers like those of Qwen3-30B-A3B."""
 
 
 class LlamaPrefill(Workload):
@@ -178,6 +179,13 @@ class Decoding(_Step):
         prompt = torch.randint(config.vocab_size, (batch, filled))
         self.model(prompt, past_key_values=cache, logits_to_keep=1)
         self._start(cache, batch, past_key_values=cache)
+
+
+class MixtureDecoding(Decoding):
+    def __init__(self, dtype: Any, compiler: Compiler) -> None:
+        super().__init__("mixture", 1, dtype, compiler)
+        # For the prompt, this would copy an expert for each token that chose it.
+        self.model.set_experts_implementation("batched_mm")
 
 
 class WhisperDecoding(_Step):
@@ -270,6 +278,7 @@ WORKLOADS: dict[str, Callable[[Any, Compiler], Workload]] = {
     "phi-1": lambda *args: Decoding("phi", 1, *args),
     "mistral-1": lambda *args: Decoding("mistral", 1, *args),
     "gpt2-1": lambda *args: Decoding("gpt2", 1, *args),
+    "mixture-1": MixtureDecoding,
     "whisper-1": WhisperDecoding,
     "cache-256": lambda *args: Decoding("llama", 1, *args, filled=200, slots=256),
     "cache-16384": lambda *args: Decoding("llama", 1, *args, filled=200, slots=16384),
