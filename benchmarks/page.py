@@ -86,6 +86,7 @@ def write_recorded() -> dict[str, str]:
         "families": results.summary(listed),
         "losses": results.losses(listed),
         "cliffs": report.summary(results.read(_CLIFFS, report.COLUMNS)),
+        "fp8": results.beside_eager(results.read(_FOLDER / "h100-fp8.csv")),
         "tf32": results.beside_eager(results.read(_TF32)),
     }
 
