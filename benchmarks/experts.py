@@ -10,14 +10,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-import transformers
 from torch import Tensor
-from transformers.models.qwen3_moe.modeling_qwen3_moe import Qwen3MoeExperts
 
 from benchmarks import results
 from benchmarks.timing import Graph, Rotation, settle
 from benchmarks.workers import Failure, run_each
-from tenon.torch import formats
 
 _QWEN, _MIXTRAL = (128, 8, 2048, 768), (8, 2, 4096, 14336)
 _SHAPES = [(tokens, *rest) for rest in (_QWEN, _MIXTRAL) for tokens in (1, 8, 64)]
@@ -47,7 +44,10 @@ class _Int4Experts(torch.nn.Module):  # type: ignore[misc]
     """`batched_mm`, with a scale for each group of 128 codes."""
 
     def __init__(self, experts: int, hidden: int, inner: int) -> None:
+        from tenon.torch.formats import unpack
+
         super().__init__()
+        self._unpack = unpack
         for name, (n, k) in {
             "up": (2 * inner, hidden),
             "down": (hidden, inner),
@@ -58,7 +58,7 @@ class _Int4Experts(torch.nn.Module):  # type: ignore[misc]
             self.register_buffer(f"{name}_scales", scales.bfloat16())
 
     def _linear(self, name: str, x: Tensor, ids: Tensor) -> Tensor:
-        codes = formats.unpack(self.get_buffer(name)[ids], 4).to(x.dtype) - 8
+        codes = self._unpack(self.get_buffer(name)[ids], 4).to(x.dtype) - 8
         scales = self.get_buffer(f"{name}_scales")[ids].repeat_interleave(_GROUP, -1)
         return torch.bmm(codes * scales, x[..., None])[..., 0]
 
@@ -70,10 +70,14 @@ class _Int4Experts(torch.nn.Module):  # type: ignore[misc]
 
 
 def _layer(case: Case) -> Any:
+    """Its imports start CUDA, which the parent must not do before it forks."""
+    from transformers import Qwen3MoeConfig
+    from transformers.models.qwen3_moe.modeling_qwen3_moe import Qwen3MoeExperts
+
     _, experts, _, hidden, inner = case.shape
     if case.experts == "int4":
         return _Int4Experts(experts, hidden, inner)
-    config = transformers.Qwen3MoeConfig(
+    config = Qwen3MoeConfig(
         num_experts=experts, hidden_size=hidden, moe_intermediate_size=inner
     )
     config._experts_implementation = case.experts
