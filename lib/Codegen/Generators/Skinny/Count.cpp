@@ -242,6 +242,10 @@ void SkinnyGenerator::countDecoding(Resources &resources, Schedule s,
   resources.add(Limit::Trips, &Prices::decodedDelay, waves * rounds * each);
   resources.add(Limit::Serial, &Prices::decodedRoundDelay,
                 (waves * rounds - 1) * each / 100);
+  // A block that is alone on its unit has nothing to hide its start.
+  if (waves == blocks)
+    resources.add(Limit::Serial, &Prices::decodedRound,
+                  (waves - 1) * (fusion.prelude ? 2 : 1));
   resources.add(Limit::Serial, &Prices::decodedSlice, s.getSlices());
   if (s.getStage())
     resources.add(Limit::Trips, &Prices::decodedStaging, waves);
