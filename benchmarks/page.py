@@ -12,6 +12,7 @@ from benchmarks.cases import listed_cases
 from benchmarks.cliffs import plots as sweep_plots
 from benchmarks.cliffs import report
 from benchmarks.models import table
+from benchmarks.quantized import table as quantized
 from benchmarks.results import Row
 
 _FOLDER = Path(__file__).parent
@@ -82,6 +83,9 @@ def write_recorded() -> dict[str, str]:
     return {
         "headline": _write_headline(listed, results.read(_MODELS, table.COLUMNS)),
         "models": table.markdown(_MODELS),
+        "quantized": quantized.markdown(
+            results.read(_FOLDER / "quantized/h100.csv", quantized.COLUMNS)
+        ),
         "quantized_steps": table.costs(_FOLDER / "models/h100-quantized.csv"),
         "families": results.summary(listed),
         "losses": results.losses(listed),
