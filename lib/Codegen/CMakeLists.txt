@@ -81,6 +81,7 @@ tenon_add_mlir_library(TenonCodegen
   Generators/Skinny/Count.cpp
   Generators/Skinny/Emit.cpp
   Generators/Skinny/Fragments.cpp
+  Generators/Skinny/Packed.cpp
   Generators/Skinny/Pieces.cpp
   Generators/Skinny/Skinny.cpp
   Generators/Skinny/SkinnyProduct.cpp

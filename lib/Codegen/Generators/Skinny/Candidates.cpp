@@ -1,11 +1,9 @@
 //===- Candidates.cpp - Schedules for Skinny ------------------------------===//
 
 #include "Generators/Skinny/Skinny.h"
-#include "Generators/Skinny/Staging.h"
 #include "Tile/SplitCost.h"
 
 #include <cmath>
-#include <numeric>
 
 using namespace mlir;
 using namespace tenon;
@@ -24,9 +22,9 @@ void SkinnyGenerator::listSplits(
           std::min(maxRegisters, registersPerUnit / whole.getThreads()))
     return;
   // Small blocks end together, so subgroups take different rows only where the
-  // reduced axes are too short for more slices, or the blocks are many.
+  // reduced axes are too short for more slices, or the blocks are many. Beside
+  // packed rows it also pays to share several columns.
   SkinnyBlock block(fusion, product, whole);
-  // Packed rows are so short that it also pays to share several columns.
   if (whole.getSlices() * target.subgroupSize < whole.getThreads() &&
       !(product.rows.isDecoded &&
         (top.columns > 2 || !product.rows.isAlongSteps)) &&
@@ -84,62 +82,6 @@ void SkinnyGenerator::listBlocks(function_ref<void(Schedule)> offer, int vector,
                                    splits.most, /*occupancy=*/1, splits.blocks,
                                    /*stage=*/false);
             });
-}
-
-/// Left to itself, ptxas spends registers on decoding far ahead.
-int SkinnyGenerator::countOccupancy(Schedule s) const {
-  if (s.getSlices() == 0)
-    return 1;
-  SkinnyBlock block(fusion, getProduct(), s);
-  int wanted = static_cast<int>(std::min<double>(
-      std::ceil(countTiles(block, top) * s.getSplits() / target.computeUnits),
-      countResident(s, block)));
-  return std::max(wanted, 1);
-}
-
-/// A lane's vector is as long as one load of the weights, or shorter if they
-/// are packed along the rows.
-void SkinnyGenerator::listDecodingBlocks(
-    function_ref<void(Schedule)> offer) const {
-  const SkinnyProduct &product = getProduct();
-  const SkinnySide &side = product.rows;
-  constexpr int mostTiles = 8;
-  double tiles = std::ceil(top.columns / product.instruction.n);
-  int columns =
-      static_cast<int>(std::ceil(tiles / std::ceil(tiles / mostTiles)));
-  Packing steps(fusion, *side.lead, product.steps.back());
-  auto longest = static_cast<int>(
-      std::gcd(side.isAlongSteps ? steps.countWithin(target.vectorBytes)
-                                 : Packing::widest,
-               fusion.space.getSize(product.steps.back()).getFactor()));
-  bool isShorter = !side.isAlongSteps || top.columns > 1;
-  int mostRows =
-      Packing(fusion, *side.lead, side.axis).countSharers() > 1 ? 8 : 4;
-  int each = Deal(product.instruction.lhs, &Cell::column).countEach();
-
-  for (bool stage : {false, true}) {
-    if (stage && !llvm::all_of(products, Staging::suits))
-      break;
-    for (int vector = longest;
-         vector == longest || (isShorter && vector >= Staging::width);
-         vector /= 2)
-      for (int threads : {128, 256, 512, 1024})
-        for (int groups : {1, 2, 4, 8})
-          for (int rows = 1; rows <= mostRows; rows *= 2)
-            for (int unroll : {1, 2})
-              listSplits(offer, [&](Splits splits) {
-                auto with = [&](int occupancy) {
-                  return Schedule::get(context, threads,
-                                       threads / target.subgroupSize / groups,
-                                       rows, columns, vector,
-                                       unroll * std::max(each / vector, 1),
-                                       /*fold=*/1, /*peel=*/false,
-                                       /*stream=*/true, splits.most, occupancy,
-                                       splits.blocks, stage);
-                };
-                return with(countOccupancy(with(1)));
-              });
-  }
 }
 
 void SkinnyGenerator::listCandidates(Search &search) const {

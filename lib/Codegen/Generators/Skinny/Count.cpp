@@ -54,49 +54,6 @@ double SkinnyGenerator::countBytes(const SkinnySide &side) const {
   return bytes;
 }
 
-void SkinnyGenerator::describePackedLoads() {
-  const SkinnySide &side = getProduct().rows;
-  for (NodeId id : fusion.getLoads(side.nodes))
-    if (const Node &load = fusion.nodes[id]; !isLoadedLate(fusion, load))
-      packed.push_back({&load.access,
-                        {fusion, load.access, side.axis},
-                        {fusion, load.access, getProduct().steps.back()}});
-  decodingWeight = weighDecoding(fusion, side.getNode());
-  lookups = countLookups(fusion, side.getNode()) * contractions;
-}
-
-SkinnyGenerator::Loads SkinnyGenerator::getPackedLoads(Schedule s) const {
-  const SkinnyProduct &product = getProduct();
-  SkinnySide side = product.rows.folded(s.getFold(), product.instruction.k);
-  Deal across = side.deal(fusion, target, s.getRows());
-  Deal depth(side.layout, &Cell::column, s.getVector());
-  int run = across.getRun();
-  int boxes =
-      s.getRows() * across.countEach() / run * s.getUnroll() / s.getFold();
-  // A lookup in a table goes the way of a load.
-  Loads loads = {.count = lookups * s.getRows() * across.countEach() *
-                          s.getVector() * s.getUnroll() / s.getFold()};
-  for (const auto &[access, rows, steps] : packed) {
-    int bytes = access->getElementBytes(), most = target.vectorBytes / bytes;
-    int alongRows = rows.countPerLoad(run, most);
-    int width = std::max(alongRows, steps.countPerLoad(s.getVector(), most));
-    int count = boxes * rows.countElements(run) *
-                steps.countElements(s.getVector()) / width;
-    bool isAlongRows = getDistance(fusion, *access, side.axis) <
-                       getDistance(fusion, *access, product.steps.back());
-    loads.count += count;
-    loads.lines += count * (isAlongRows ? depth : across).countLanes();
-    loads.registers += count * std::max(width * bytes / 4, 1);
-    if (access == side.lead)
-      loads.pieceBytes =
-          isAlongRows
-              ? std::max(
-                    bytes * run * across.countLanes() / rows.countSharers(), 1)
-              : bytes * width * depth.countLanes();
-  }
-  return loads;
-}
-
 SkinnyGenerator::Loads SkinnyGenerator::getLoads(Schedule s,
                                                  const SkinnySide &side) const {
   const SkinnyProduct &product = getProduct();
@@ -210,48 +167,6 @@ void SkinnyGenerator::countMemory(Resources &resources, Schedule s,
       getAlignedWidth(fusion, *lead, product.rows.axis, 4) < 4)
     resources.add(Limit::Memory, &Prices::skinnyStraddle,
                   rated / (block.rows * rowBytes));
-}
-
-/// Nothing can be decoded before the first loads have come, so some of the
-/// first wave's instructions are not hidden.
-void SkinnyGenerator::countDecoding(Resources &resources, Schedule s,
-                                    const Loads &large, const Loads &small,
-                                    double blocks, double waves,
-                                    double rounds) const {
-  const SkinnyProduct &product = getProduct();
-  // Besides: a block's start and end, the loop, and a load's address.
-  constexpr double perBlock = 150, perRound = 25, perLoad = 3;
-  Deal depth(product.instruction.lhs, &Cell::column);
-  double instructions = 1.0 * contractions * s.getRows() * s.getVector() *
-                        s.getUnroll() / s.getFold() / depth.countEach();
-  double each =
-      perRound +
-      instructions * (decodingWeight * product.instruction.lhs.size() +
-                      s.getColumns() * s.getFold()) +
-      perLoad * (large.lines + small.lines) / 8;
-  double subgroups = blocks * s.getThreads() / target.subgroupSize;
-  resources.add(Limit::Serial, &Prices::decodedStart);
-  resources.add(Limit::Issue, &Prices::decodedIssue,
-                subgroups * (rounds * each + perBlock));
-  resources.add(Limit::Serial, &Prices::decodedFirstIssue,
-                subgroups / waves * each);
-  resources.add(Limit::Serial, &Prices::decodedDelay, each);
-  resources.add(Limit::Local, &Prices::decodedLine,
-                subgroups * rounds * (large.lines + small.lines));
-  resources.add(Limit::Trips, &Prices::decodedRound, waves * rounds);
-  resources.add(Limit::Trips, &Prices::decodedDelay, waves * rounds * each);
-  resources.add(Limit::Serial, &Prices::decodedRoundDelay,
-                (waves * rounds - 1) * each / 100);
-  // A block that is alone on its unit has nothing to hide its start.
-  if (waves == blocks)
-    resources.add(Limit::Serial, &Prices::decodedRound,
-                  (waves - 1) * (fusion.prelude ? 2 : 1));
-  resources.add(Limit::Serial, &Prices::decodedSlice, s.getSlices());
-  if (s.getStage())
-    resources.add(Limit::Trips, &Prices::decodedStaging, waves);
-  else
-    resources.add(Limit::Serial, &Prices::decodedColumnsTrip,
-                  waves * rounds - 1);
 }
 
 /// After it, each subgroup applies the totals to all that it has of the
