@@ -87,6 +87,16 @@ def test_each_generator_gathers_and_skips_idle_tiles(device, schedule, order):
     run_forced(device, build, *inputs, schedule=f"#tenon.{schedule}", static=True)
 
 
+@matrix("schedule", SCHEDULES[2:4])
+def test_indices_that_are_larger_than_their_table(device, schedule):
+    def build(b, x, rows, w):
+        return b.contract("matmul", b.gather(x, [0], rows), w, "f32")
+
+    x, w = integers((2, 64), "f16"), integers((64, 32), "f16")
+    rows = place(np.arange(96) % 3 % 2, "i64")
+    run_forced(device, build, x, rows, w, schedule=f"#tenon.{schedule}", static=True)
+
+
 def gated_layer(b, x, tokens, up, down, ends):
     both = transposed(b, b.gather(x, [0], tokens), up, ends)
     rows, inner = b.size(both, 0), down.shape[2]
@@ -115,6 +125,14 @@ def test_each_matrix_needs_an_end(device):
     x, w = integers((9, 8), "f32"), integers((3, 8, 4), "f32")
     with pytest.raises(ValueError, match=r"tenon\.grouped_matmul .* needs 3"):
         run(device, grouped, x, w, ends_of([4, 5]))
+
+
+def test_a_large_product_of_groups_keeps_its_tiles():
+    x, w = np.zeros((4096, 512), np.float16), np.zeros((8, 512, 512), np.float16)
+    inputs = x, w, ends_of([512] * 8)
+    function = tenon.compile(program(grouped, *inputs))
+    plan = _testing.plan(function, *inputs, device=open_target("sm_90"))
+    assert "#tenon.mma" in plan.explanation or "#tenon.warpgroup" in plan.explanation
 
 
 def test_groups_reach_the_vendors(assemble):

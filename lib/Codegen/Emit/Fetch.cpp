@@ -14,12 +14,28 @@ constexpr int wordBytes = 4;
 Fetch::Fetch(Evaluator &values, NodeId load, ArrayRef<Point> points)
     : values(values), load(load),
       access(values.getFusion().nodes[load].access) {
-  llvm::MapVector<AffineExpr, std::map<int64_t, Sharers>> rows;
+  // The indices of a gather are equal if they are the same values.
+  Access within = access;
+  SmallVector<NodeId> indices;
+  ArrayRef<Digit> digits = values.getFusion().space.getDigits();
+  llvm::erase_if(within.offset.terms, [&](const Term &term) {
+    bool isIndex = term.kind == Term::Kind::Digit &&
+                   digits[term.id].kind == Digit::Kind::Loaded;
+    if (isIndex)
+      indices.push_back(digits[term.id].node);
+    return isIndex;
+  });
+
+  using Row = SmallVector<const void *, 2>;
+  llvm::MapVector<Row, std::map<int64_t, Sharers>> rows;
   for (const Point &point : points) {
-    auto [parallel, reduced, immediate] = values.getOffset(access, point);
+    auto [parallel, reduced, immediate] = values.getOffset(within, point);
     // Dividing brings out the constants that are nested in a sum.
-    auto [row, added] = (parallel + reduced).divide(1).first.splitConstant();
-    rows[row.getExpr()][immediate + added].push_back(&point);
+    auto [start, added] = (parallel + reduced).divide(1).first.splitConstant();
+    Row row = {start.getExpr().getAsOpaquePointer()};
+    for (NodeId index : indices)
+      row.push_back(values.at(index, point).getAsOpaquePointer());
+    rows[row][immediate + added].push_back(&point);
   }
 
   int64_t bytes = access.getElementBytes();

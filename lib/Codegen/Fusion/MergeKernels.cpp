@@ -95,6 +95,19 @@ static bool mayReplaceInputOf(KernelOp norm, KernelOp product) {
   return false;
 }
 
+/// Whether `second` gathers from a result of `first`. As one kernel, a product
+/// would then have other factors for each row, and so no tiles.
+static bool gathersFrom(KernelOp first, KernelOp second) {
+  return llvm::any_of(second.getBody().getOps<GatherOp>(), [&](GatherOp op) {
+    Value source = op.getInput();
+    while (source.getDefiningOp() && isView(source.getDefiningOp()))
+      source = source.getDefiningOp()->getOperand(0);
+    auto argument = dyn_cast<BlockArgument>(source);
+    return argument &&
+           second.getInputs()[argument.getArgNumber()].getDefiningOp() == first;
+  });
+}
+
 /// If `second` is only an epilogue of `first`, so may be its other users, as
 /// when keys and values are slices of one product. The first to merge pays for
 /// cutting that into parts, and the rest follow for nothing.
@@ -216,6 +229,8 @@ std::optional<std::string> Merger::whyNot(KernelOp first, KernelOp second,
   if (fusion->parts == 1 || fusion->isChained())
     if (std::optional<std::string> objection = findObjection(*fusion, target))
       return objection;
+  if (hasProduct(first) && gathersFrom(first, second))
+    return unlessFaster("the product is faster in tiles than at the indices");
   if (fusion->parts > 1 || turn == Turn::Neighbour)
     return unlessFaster("the results are faster whole than in parts");
   return std::nullopt;

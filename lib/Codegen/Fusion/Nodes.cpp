@@ -170,9 +170,10 @@ NodeId Analysis::addGather(Value value, const Request &request,
               .value = value,
               .operands = {element, element},
               .limit = 1};
+  SmallVector<NodeId> needed = fusion.getNeeded(element);
   for (const LinearIndex &index : request.indices)
     for (NodeId check : addChecks(index))
-      if (!llvm::is_contained(fusion.nodes[element].operands, check))
+      if (!llvm::is_contained(needed, check))
         choice.operands.push_back(check);
   return choice.operands.size() == 2 ? element : addNode(choice);
 }

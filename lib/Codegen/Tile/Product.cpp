@@ -97,8 +97,10 @@ static const MatrixInstruction *findInstruction(const Fusion &fusion,
 
 const Access *tenon::findPlainLoad(const Fusion &fusion, NodeId id, Type type) {
   const Node &node = fusion.nodes[id];
+  // Generators copy a factor's lead, which could be the indices of a gather.
   bool isPlain = node.kind == Node::Kind::Load && !isLoadedLate(fusion, node) &&
-                 node.access.getElementType() == type;
+                 node.access.getElementType() == type &&
+                 findLargestLoad(fusion, id) == &node.access;
   return isPlain ? &node.access : nullptr;
 }
 
