@@ -135,7 +135,8 @@ class Contestant:
 
 def _measure(case: Case) -> list[results.Row]:
     torch.compiler.reset()
-    contestant = Contestant(case)
+    is_forced = case.compiler == "tenon" and case.experts == "grouped_mm"
+    contestant = Contestant(case, **({"force": True} if is_forced else {}))
     return [contestant.time(routing) for routing in ("uniform", "uneven")]
 
 

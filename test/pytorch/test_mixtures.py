@@ -94,7 +94,7 @@ def test_grouped_mm_and_its_gradients(ends, place, ran):
         torch.randint(-2, 3, shape, device=place).bfloat16()
         for shape in [(40, 32), (4, 16, 32), (40, 16)]
     )
-    ours = differentiate(compiled(function, force=False))
+    ours = differentiate(compiled(function))
     torch.testing.assert_close(ours, differentiate(by_rows), rtol=0, atol=0)
     assert "".join(ran).count("tenon.grouped_matmul") == 2
 

@@ -44,8 +44,8 @@ _VARIANCES = (aten.var.correction, aten.var_mean.correction)
 _POSITIONS = (aten.argmax.default, aten.argmin.default, aten.max.dim, aten.min.dim)
 _TOP_K_KERNELS = 9
 """ATen's own two for a router take as long as so many of Inductor's."""
-_ROWS_PER_GROUP = 64
-"""With up to so many, the library's tiles for experts are half empty."""
+_ROWS_PER_GROUP = 8
+"""With more, the library's grouped product can be the faster."""
 
 
 def _best(verdicts: Iterable[Verdict]) -> Verdict:
@@ -168,7 +168,7 @@ def _with_epilogue(grouping: Grouping, node: Node, epilogue: Group) -> Product:
 
 
 def _is_thin_by_kind(node: Node) -> bool:
-    """Tenon takes attention and groups of rows only where they stream."""
+    """Attention and groups of rows are taken only where they suit a chain."""
     return node.target in attention.OVERLOADS or node.target is aten._grouped_mm.default
 
 
@@ -176,7 +176,7 @@ def _judge_groups(node: Node) -> Verdict:
     sizes = [shape_of(x)[0] for x in traced_operands(node)[:2]]
     if all(rows <= _ROWS_PER_GROUP * groups for rows, groups in samples(sizes)):
         return Verdict(True, "its groups have few rows")
-    return Verdict(False, "its groups may be dense products, which is no clear gain")
+    return Verdict(False, "its groups may have many rows, which is no clear gain")
 
 
 def may_be_thin(node: Node) -> bool:
