@@ -166,6 +166,20 @@ def test_groups_of_any_size(device, group, k):
     run(device, *linear("packed", 2, 21, k, group), kernels=1)
 
 
+@matrix("group, offset", product([3, 4, 6], [1, 3]))
+def test_groups_along_rows_that_start_off_a_vector(device, group, offset):
+    def scale(g, x, scales):
+        return by_groups(g, "mulf", x, scales)
+
+    def sum_along(axis):
+        return lambda g, *inputs: g.reduce("add", scale(g, *inputs), [axis])
+
+    x = place(integers((67, 41 * group), "f32"), offset=offset)
+    scales = integers((67, 41), "f32", largest=50)
+    for build in (scale, sum_along(0), sum_along(1)):
+        run(device, write(build, x, scales, static=True), x, scales, kernels=1)
+
+
 SKINNY = [
     "threads=128, slices=1, rows=4, columns=1, vector=16, unroll=2, stream=true",
     "threads=256, slices=4, rows=2, columns=1, vector=32, stage=true",

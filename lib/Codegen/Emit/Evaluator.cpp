@@ -66,8 +66,9 @@ std::optional<Int> Evaluator::findPlainVariable(const Term &term,
   if (term.kind == Term::Kind::Axis)
     return point[term.id];
   const Digit &digit = fusion.space.getDigits()[term.id];
+  // A term of a coordinate may be negative, and only a shift rounds it down.
   if (digit.kind > Digit::Kind::Remainder || !digit.divisor.isConstant() ||
-      depth == deepest)
+      !llvm::isPowerOf2_64(digit.divisor.max()) || depth == deepest)
     return std::nullopt;
   Int dividend = k.constant(0);
   for (const Term &inner : digit.dividend.terms) {

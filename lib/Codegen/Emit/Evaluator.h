@@ -109,7 +109,7 @@ private:
   Key getKey(NodeId id, const Point &point) const;
   mlir::Value recall(NodeId id, const Point &point);
   mlir::Value emitDigit(const Digit &digit, const Point &point);
-  /// An axis's coordinate, 1, or a digit that only divides those by constants.
+  /// An axis's coordinate, 1, or a digit that divides those by powers of 2.
   std::optional<Int> findPlainVariable(const Term &term, const Point &point,
                                        int depth = 0) const;
   Int getVariable(const Term &term, const Point &point);
