@@ -166,7 +166,7 @@ def test_other_chips_keep_to_fma(arch):
 
 
 def test_warpgroups_have_no_f64():
-    with pytest.raises(ValueError, match="bf16, i8 or TF32"):
+    with pytest.raises(ValueError, match="bf16, fp8, i8 or TF32"):
         compile_ptx(
             "sm_90", MATMUL, large(256, "nt"), "#tenon.warpgroup<m=64, n=32, stages=2>"
         )
