@@ -144,7 +144,7 @@ Int Evaluator::getSkew(const Point &point, const Vector &vector) {
   int64_t bytes = vector.peeledFor->getElementBytes();
   Int low =
       k.toInt(getAddress(*vector.peeledFor, point)) % (vector.width * bytes);
-  return k.toInt(k.emit(low / bytes));
+  return k.seal(low / bytes);
 }
 
 int64_t Evaluator::getAlignment(const Access &access, const Point &first,

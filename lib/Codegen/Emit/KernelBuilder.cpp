@@ -439,15 +439,23 @@ void KernelBuilder::clusterBarrier(bool relaxed) {
 
 void KernelBuilder::barrier() { gpu::BarrierOp::create(*this); }
 
-Value KernelBuilder::shuffleXor(Value value, Int mask) {
-  Values words = toWords(value);
-  Value offset = convert(emit(mask), getI32Type());
-  Value width = integer(getI32Type(), target.subgroupSize);
+static Value shuffle(KernelBuilder &k, gpu::ShuffleMode mode, Value value,
+                     Int lanes) {
+  Values words = k.toWords(value);
+  Value offset = k.convert(k.emit(lanes), k.getI32Type());
+  Value width = k.integer(k.getI32Type(), k.getTarget().subgroupSize);
   for (Value &word : words)
-    word = gpu::ShuffleOp::create(*this, word, offset, width,
-                                  gpu::ShuffleMode::XOR)
-               .getShuffleResult();
-  return fromWords(words, value.getType());
+    word =
+        gpu::ShuffleOp::create(k, word, offset, width, mode).getShuffleResult();
+  return k.fromWords(words, value.getType());
+}
+
+Value KernelBuilder::shuffleXor(Value value, Int mask) {
+  return shuffle(*this, gpu::ShuffleMode::XOR, value, mask);
+}
+
+Value KernelBuilder::shuffleFrom(Value value, Int lane) {
+  return shuffle(*this, gpu::ShuffleMode::IDX, value, lane);
 }
 
 Value KernelBuilder::anyInSubgroup(Value condition) {

@@ -126,6 +126,8 @@ public:
   Int argument(mlir::AffineExpr value);
   /// An integer value of any width, or the low bits of a pointer.
   Int toInt(mlir::Value value);
+  /// `index` as one value, into which no later arithmetic looks.
+  Int seal(Int index) { return toInt(emit(index)); }
   Int min(Int lhs, Int rhs);
   Int select(mlir::Value condition, Int ifTrue, Int ifFalse);
   mlir::Value emit(Int index);
@@ -197,6 +199,8 @@ public:
   void barrier();
   void clusterBarrier(bool relaxed = false);
   mlir::Value shuffleXor(mlir::Value value, Int mask);
+  /// What `lane` of the subgroup has.
+  mlir::Value shuffleFrom(mlir::Value value, Int lane);
   mlir::Value anyInSubgroup(mlir::Value condition);
 
   /// Whether `value` was emitted where the next op can use it.

@@ -12,16 +12,16 @@ PeeledRow::PeeledRow(Evaluator &values, const Point &start,
   // Only the low bits of the address matter, and they cannot overflow.
   Int low = k.toInt(values.getAddress(*vector.peeledFor, start)) %
             k.getTarget().cacheLineBytes;
-  address = k.toInt(k.emit(low / elementBytes));
-  head = k.toInt(k.emit((k.constant(width) - address % width) % width));
-  numVectors = k.toInt(k.emit((size - head) / width));
+  address = k.seal(low / elementBytes);
+  head = k.seal((k.constant(width) - address % width) % width);
+  numVectors = k.seal((size - head) / width);
 }
 
 PeeledRow::PeeledRow(Evaluator &values, const Point &start,
                      const Vector &vector, Int length)
     : PeeledRow(values, start, vector) {
   size = length;
-  numVectors = k.toInt(k.emit((size - k.min(head, size)) / width));
+  numVectors = k.seal((size - k.min(head, size)) / width);
 }
 
 Int PeeledRow::getSkew(int boundary) const {

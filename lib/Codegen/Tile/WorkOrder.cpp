@@ -39,7 +39,7 @@ Waves::Waves(KernelBuilder &k, AffineExpr tiles, AffineExpr length,
   lateStart = k.param(tiles - lateTiles);
   // Emitted at once, lest simplification divide a negative part of it.
   auto settle = [&](Int value) {
-    return value.getConstant() ? value : k.toInt(k.emit(value));
+    return value.getConstant() ? value : k.seal(value);
   };
   Int count = k.param(lateTiles), one = k.constant(1);
   auto [heads, helpers, tail] =
@@ -70,7 +70,7 @@ Waves::forEach(ValueRange values,
     if (!late)
       return body({nth, zero, slabs, zero, zero, one}, carried);
     Value isEarly = k.less(nth, lateStart);
-    Int wave = k.toInt(k.emit(nth - k.min(nth, lateStart))) / step;
+    Int wave = k.seal(nth - k.min(nth, lateStart)) / step;
     Int tile = late->late + wave * lateStep;
     return body({.tile = k.select(isEarly, nth, lateStart + tile),
                  .firstSlab = k.select(isEarly, zero, late->firstSlab),

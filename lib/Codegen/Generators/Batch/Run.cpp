@@ -62,7 +62,7 @@ Run::Run(Evaluator &values, const Division &division, const Matrices &matrices,
 Run::Piece Run::getPiece(Int index, int count) {
   Piece piece = {index, count};
   // Emitted first, lest simplification divide a negative part of it.
-  Int element = k.toInt(k.emit(origin + index));
+  Int element = k.seal(origin + index);
   for (int lane : llvm::seq(count))
     piece.points.push_back(
         values.locate(values.getOrigin(), matrices.axes, element + lane));
@@ -72,9 +72,9 @@ Run::Piece Run::getPiece(Int index, int count) {
 void Run::forEachPiece(bool waitsForLoads,
                        function_ref<void(const Piece &)> read,
                        function_ref<void(const Piece &)> write) {
-  Int headEnd = k.toInt(k.emit((first + (width - 1)) / width)) * width;
-  Int vectors = k.toInt(k.emit(last - k.min(headEnd, last))) / width;
-  Int left = k.toInt(k.emit(vectors - k.thread()));
+  Int headEnd = k.seal((first + (width - 1)) / width) * width;
+  Int vectors = k.seal(last - k.min(headEnd, last)) / width;
+  Int left = k.seal(vectors - k.thread());
   auto isReal = [&](int64_t round) {
     return k.less(k.constant(round * threads), left);
   };

@@ -138,7 +138,7 @@ Partials ColumnWalk::unskew(ArrayRef<Partial> own, Int skew) {
 Partials ColumnWalk::reduceInnerRows(Sweep &sweep) {
   SmallVector<Point> outputs = grid.tiling.locate(tile);
   Int skew = values.getSkew(atRow(outputs.front(), member + 1), vector);
-  Int first = k.toInt(k.emit(outputs.front()[vector.axis] - skew));
+  Int first = k.seal(outputs.front()[vector.axis] - skew);
   for (int slot : llvm::seq<int>(outputs.size()))
     outputs[slot][vector.axis] = first + slot % vector.width;
 

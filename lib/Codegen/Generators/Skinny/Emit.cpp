@@ -254,7 +254,7 @@ Values SkinnyKernel::multiplyPeeled(Factors &factors, const Vector &vector) {
 /// Every round must have the loads that the loop carries, and a constant start
 /// could have others.
 SmallVector<Step> SkinnyKernel::dealAhead(const Factors &factors, Int start) {
-  start = k.toInt(k.emit(start));
+  start = k.seal(start);
   return dealSteps(factors, factors.rows, 0, schedule.getUnroll(),
                    [&](Int offset) {
                      return Step{k.min(start + offset, countSteps() - 1)};

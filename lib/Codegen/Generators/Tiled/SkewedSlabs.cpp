@@ -39,7 +39,7 @@ SkewedSlabs::SkewedSlabs(Slabs plain, const TiledProduct &product,
 
 Int SkewedSlabs::getSkew(Int line) {
   Int step = k.param(k.host(stride) % vector.width);
-  return k.toInt(k.emit((phase + line * step) % vector.width));
+  return k.seal((phase + line * step) % vector.width);
 }
 
 /// The same in every slab, and mostly for all of a thread's vectors.

@@ -410,7 +410,7 @@ static void emitTile(const Kernel &kernel, const Patch &patch, Int nth) {
     Int first = k.param(patch.origin[side].floorDiv(extent)) + position[side];
     // The divisions would otherwise end in the loop, under a copy's condition.
     if (product.instruction.isDouble())
-      first = k.toInt(k.emit(first));
+      first = k.seal(first);
     spans[side] = {product.feeds[side].axes, first * extent,
                    product.factors[side].size.isMultipleOf(extent)};
   }
@@ -438,8 +438,6 @@ void tenon::emitTiles(Evaluator &values, ProductSink &sink,
     Value isOwn = index == 0 ? Value() : k.less(begin - 1, k.block());
     if (index + 1 < patches.size())
       isOwn = k.both(isOwn, k.less(k.block(), k.param(bounds[index + 1])));
-    k.when(isOwn, [&] {
-      emitTile(kernel, patch, k.toInt(k.emit(k.block() - begin)));
-    });
+    k.when(isOwn, [&] { emitTile(kernel, patch, k.seal(k.block() - begin)); });
   }
 }

@@ -143,7 +143,7 @@ void Pipeline::produce() {
     k.loop(first, tile.turn.endSlab, k.constant(1), [&](Int slab) {
       if (prefetchesScales())
         prefetchScales(tile, slab);
-      Int nth = k.toInt(k.emit(slabsBefore + slab - first));
+      Int nth = k.seal(slabsBefore + slab - first);
       alone([&] { startCopies(tile, slab, nth); });
     });
   });
@@ -186,12 +186,12 @@ void Pipeline::decodeTile(const Tile &tile, Int slabsBefore) {
   Int start = first + (crew + slabsBefore * (crews - 1)) % crews;
   // A constant slab could have other loads than those that the loop carries.
   auto fetch = [&](Int slab) {
-    return slabs.fetch(k.toInt(k.emit(k.min(slab, end - 1))));
+    return slabs.fetch(k.seal(k.min(slab, end - 1)));
   };
   k.loop(start, end, k.constant(crews), fetch(start),
          [&](Int slab, ValueRange fetched) {
            Values next = fetch(slab + crews);
-           Int nth = k.toInt(k.emit(slabsBefore + slab - first));
+           Int nth = k.seal(slabsBefore + slab - first);
            k.when(k.equal(warp % fillers, 0),
                   [&] { inOneLane(k, [&] { startCopies(tile, slab, nth); }); });
            ring.waitUntilEmpty(nth);
@@ -245,8 +245,7 @@ Values Pipeline::multiply(const Tile &tile, Int top, Int slabsBefore) {
     if (holds())
       ring.release(nth);
     else
-      k.when(k.less(slabsBefore, nth),
-             [&] { ring.release(k.toInt(k.emit(nth - 1))); });
+      k.when(k.less(slabsBefore, nth), [&] { ring.release(k.seal(nth - 1)); });
     return sums;
   };
   Values zeros(starts.size(),
@@ -258,7 +257,7 @@ Values Pipeline::multiply(const Tile &tile, Int top, Int slabsBefore) {
 Values Pipeline::finishMultiplying(ValueRange sums, Int end) {
   waitForProducts(k, 0);
   if (!holds())
-    ring.release(k.toInt(k.emit(end - 1)));
+    ring.release(k.seal(end - 1));
   Values elements;
   for (Value sum : sums)
     llvm::append_range(elements, readSums(k, sum));

@@ -78,7 +78,7 @@ Int TileOrder::forEach(function_ref<void(const Tile &, Int, Int)> body) const {
 Tile TileOrder::place(Tile tile) const {
   auto settle = [&](Int &index) {
     if (int64_t multiple = index.getDivisor(); !index.getConstant())
-      index = k.toInt(k.emit(index / multiple)) * multiple;
+      index = k.seal(index / multiple) * multiple;
   };
   bool isLifted = (tile.top - tile.loadedTop).getConstant() != 0;
   settle(tile.loadedTop);

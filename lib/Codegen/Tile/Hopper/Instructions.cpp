@@ -45,7 +45,7 @@ void hopper::claimRegisters(KernelBuilder &k, int count) {
 
 Value hopper::allocateAtoms(KernelBuilder &k, int bytes) {
   Value memory = k.allocateShared(bytes + atomBytes);
-  Int past = k.toInt(k.emit(k.toInt(memory) % atomBytes));
+  Int past = k.seal(k.toInt(memory) % atomBytes);
   return k.advance(memory, k.getI8Type(), k.constant(atomBytes) - past);
 }
 

@@ -101,7 +101,7 @@ SmallVector<Values, patchRows> Repacker::fetch(const Point &batch, Int top,
 }
 
 void Repacker::emit(Int block) {
-  Int patch = k.toInt(k.emit(block * threads + k.thread()));
+  Int patch = k.seal(block * threads + k.thread());
   Int across = k.param(countAcross()), strips = k.param(countDown());
   Int left = patch % across * patchColumns;
   Int top = patch / across % strips * patchRows;
@@ -150,7 +150,7 @@ hopper::repack(Launches &launches, const Product &product,
           int line = getDepth(product);
           Repacker repacker(values, product, feed, node, buffer,
                             end.ceilDiv(line) * line);
-          Int block = k.toInt(k.emit(k.block() - k.param(blocks)));
+          Int block = k.seal(k.block() - k.param(blocks));
           Value hasBegun = k.less(k.constant(-1), block);
           Value isOwn = k.less(block, k.param(repacker.countBlocks()));
           k.when(k.both(hasBegun, isOwn), [&] { repacker.emit(block); });
