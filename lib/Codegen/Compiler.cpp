@@ -51,7 +51,7 @@ static llvm::Expected<Program> prepare(StringRef source,
     return error;
 
   PassManager passes(&compilation.context);
-  addProgramPasses(passes, options.precision);
+  addProgramPasses(passes, options);
   if (failed(passes.run(*compilation.module)))
     return compilation.fail(ErrorKind::Unsupported);
 

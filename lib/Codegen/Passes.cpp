@@ -34,14 +34,17 @@ llvm::Expected<Target> tenon::parseTargetOption(StringRef name) {
   return target;
 }
 
-void tenon::addProgramPasses(OpPassManager &passes, Precision precision) {
+void tenon::addProgramPasses(OpPassManager &passes,
+                             const ParseOptions &options) {
   passes.addNestedPass<func::FuncOp>(createImportLinalgPass());
   passes.addPass(createPreparePass());
-  if (precision != Precision::Exact) {
+  if (options.batchInvariant)
+    passes.addNestedPass<func::FuncOp>(createBatchInvariantPass());
+  if (options.precision != Precision::Exact) {
     passes.addNestedPass<func::FuncOp>(createKeepAccumulatorPrecisionPass());
     passes.addNestedPass<func::FuncOp>(createOnlineSoftmaxPass());
   }
-  if (precision == Precision::TF32)
+  if (options.precision == Precision::TF32)
     passes.addNestedPass<func::FuncOp>(createAllowTF32Pass());
 }
 
@@ -88,6 +91,9 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
                      llvm::cl::desc("Round wherever the types say so")};
   Option<bool> tf32{*this, "tf32",
                     llvm::cl::desc("Let f32 factors be rounded to TF32")};
+  Option<bool> batchInvariant{
+      *this, "batch-invariant",
+      llvm::cl::desc("Give each sum one order at any batch size")};
 };
 } // namespace
 
@@ -104,7 +110,9 @@ addPipeline(OpPassManager &passes, StringRef optionsText,
     return reportError("exact and tf32 exclude each other");
 
   Precision inexact = options.tf32 ? Precision::TF32 : Precision::Default;
-  addProgramPasses(passes, options.exact ? Precision::Exact : inexact);
+  addProgramPasses(passes,
+                   {.precision = options.exact ? Precision::Exact : inexact,
+                    .batchInvariant = options.batchInvariant});
   addLaunchPasses(passes,
                   createSpecializePass(SpecializePassOptions{
                       .inputs = llvm::to_vector(options.inputs)}),

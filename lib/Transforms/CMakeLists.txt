@@ -3,6 +3,7 @@ tenon_add_mlir_library(TenonTransforms
   AllowTF32.cpp
   AnyToOrReduce.cpp
   ApplyPatterns.cpp
+  BatchInvariant.cpp
   DropUnitBatch.cpp
   Expand/ExpandOps.cpp
   Expand/Groups.cpp

@@ -39,6 +39,7 @@ struct ParseOptions {
   std::string sourceName; ///< What diagnostics call the source.
   std::string entry; ///< The function; empty if the source leaves no doubt.
   Precision precision = Precision::Default;
+  bool batchInvariant = false;
   /// Inputs that are settled, besides those that the source says are.
   llvm::ArrayRef<size_t> settled;
 };

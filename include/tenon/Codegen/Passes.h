@@ -31,7 +31,7 @@ std::unique_ptr<mlir::Pass> createEmitPass(const Target &target,
 std::unique_ptr<mlir::Pass> createLowerPass(const Target &target);
 
 /// Adds the stages that do not depend on a launch.
-void addProgramPasses(mlir::OpPassManager &passes, Precision precision);
+void addProgramPasses(mlir::OpPassManager &passes, const ParseOptions &options);
 
 /// Adds the stages from `specialize`, which knows the launch, to
 /// --tenon-schedule. A function that is specialised already needs none.

@@ -25,6 +25,9 @@ createSpecializePass(const Specialization &specialization);
 /// Whether `op` is a contraction that --tenon-allow-tf32 applies to.
 bool allowsTF32(mlir::Operation *op);
 
+/// Whether --tenon-batch-invariant has marked the function that holds `op`.
+bool isBatchInvariant(mlir::Operation *op);
+
 /// Registers linalg, which a context loads only on meeting one of its ops.
 void registerImportedDialects(mlir::DialectRegistry &registry);
 

@@ -147,6 +147,14 @@ def AllowTF32Pass : Pass<"tenon-allow-tf32", "::mlir::func::FuncOp"> {
   }];
 }
 
+def BatchInvariantPass : Pass<"tenon-batch-invariant", "::mlir::func::FuncOp"> {
+  let summary = "Ask for the same bits at any batch size";
+  let description = [{
+    Marks the function with `tenon.batch_invariant`. Each sum of floats then has
+    one order, whatever else the launch holds, and whichever kernel runs it.
+  }];
+}
+
 def SimplifyPass : Tenon_Rewrite<"tenon-simplify"> {
   let summary = "Run the rewrites that preserve values to a fixed point";
   let description = [{

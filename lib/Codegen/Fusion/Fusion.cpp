@@ -48,6 +48,14 @@ int Stage::countPartialWords() const {
   return words;
 }
 
+bool Stage::isOrdered() const {
+  return llvm::any_of(reductions, std::mem_fn(&Reduction::isOrdered));
+}
+
+bool Fusion::isOrdered() const {
+  return llvm::any_of(stages, std::mem_fn(&Stage::isOrdered));
+}
+
 bool Stage::isVote() const {
   SmallVector<Type> types = getPartialTypes();
   return types.size() == 1 && types.front().isInteger(1) &&

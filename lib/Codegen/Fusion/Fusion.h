@@ -88,6 +88,9 @@ struct Reduction {
   bool isRepeated = false;
   /// Whether a contraction may round its factors to TF32.
   bool allowsTF32 = false;
+  /// Whether it rounds, in a batch-invariant program. Its terms must then be
+  /// taken in the one order that there is for its kind.
+  bool isOrdered = false;
 
   bool isContraction() const { return inputs.size() == 2; }
 };
@@ -103,6 +106,8 @@ struct Stage {
   int countPartialWords() const;
   /// Whether it is a lone `or` or `and` of booleans, which one element decides.
   bool isVote() const;
+  /// Whether one of its reductions is.
+  bool isOrdered() const;
 
   llvm::SmallVector<Reduction, 1> reductions;
 };
@@ -152,6 +157,8 @@ struct Fusion {
   bool isChained() const {
     return stages.size() > 1 || !getStoredNodes(Per::Element).empty();
   }
+  /// Whether a reduction of its stages is.
+  bool isOrdered() const;
   Size countOutputs() const { return space.getSize(space.getParallelAxes()); }
   Size getReducedSize() const { return space.getSize(space.getReducedAxes()); }
 

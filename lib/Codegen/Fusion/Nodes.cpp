@@ -138,6 +138,10 @@ NodeId Analysis::addReduction(Operation *op, ArrayRef<NodeId> inputs) {
       .total = addNode({Node::Kind::Total, op->getResult(0)}),
       .types = getPartialTypes(op, product(reducedSizes)),
       .allowsTF32 = allowsTF32(op)};
+  reduction.isOrdered =
+      isBatchInvariant(op) && isa<FloatType>(reduction.types.front()) &&
+      llvm::is_contained({ReductionKind::Add, ReductionKind::Mul},
+                         reduction.kind);
   if (isa<ArgReduceOp>(op) || op == scoring)
     reduction.position = getSummed(op).front();
   AxisSet used = getRequestedAxes(op);
