@@ -81,9 +81,17 @@ void Compilation::clear() {
   rewrites.clear();
   declined.clear();
   errors.clear();
+  isUnsupported = false;
 }
 
-void Compilation::log(const Diagnostic &diagnostic) {
+InFlightDiagnostic tenon::emitUnsupported(Location loc) {
+  InFlightDiagnostic error = emitError(loc);
+  error.getUnderlyingDiagnostic()->getMetadata().emplace_back("unsupported");
+  return error;
+}
+
+void Compilation::log(Diagnostic &diagnostic) {
+  isUnsupported |= !diagnostic.getMetadata().empty();
   // A diagnostic may quote a whole constant.
   constexpr size_t maxErrors = 10, maxLength = 2000;
   if (diagnostic.getSeverity() != DiagnosticSeverity::Error ||
@@ -96,5 +104,6 @@ void Compilation::log(const Diagnostic &diagnostic) {
 }
 
 llvm::Error Compilation::fail(ErrorKind kind) const {
-  return makeError(kind, llvm::join(errors, "\n"));
+  return makeError(isUnsupported ? ErrorKind::Unsupported : kind,
+                   llvm::join(errors, "\n"));
 }

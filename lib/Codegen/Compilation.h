@@ -15,6 +15,9 @@ namespace tenon {
 /// "file:3:8: message"
 std::string describe(mlir::Location loc, llvm::StringRef message);
 
+/// An error of a launch's pass that is no fault of Tenon's or of a schedule.
+mlir::InFlightDiagnostic emitUnsupported(mlir::Location loc);
+
 /// A context with one module, and what was said about it.
 class Compilation {
 public:
@@ -39,9 +42,10 @@ public:
   mlir::OwningOpRef<mlir::ModuleOp> module;
 
 private:
-  void log(const mlir::Diagnostic &diagnostic);
+  void log(mlir::Diagnostic &diagnostic);
 
   std::vector<std::string> errors;
+  bool isUnsupported = false;
   mlir::ScopedDiagnosticHandler handler;
 };
 

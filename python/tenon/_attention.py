@@ -33,6 +33,7 @@ def attention(
     *,
     scale: float | None = None,
     is_causal: bool = False,
+    batch_invariant: bool = False,
     out: Array | None = None,
 ) -> Array:
     """`softmax(q @ k.mT * scale + mask) @ v`, as `scaled_dot_product_attention`.
@@ -49,6 +50,8 @@ def attention(
             a key counts, and floats are added to the scores.
         scale: By default `1 / sqrt(E)`.
         is_causal: Whether query i sees only keys 0 to i, of those that `mask` leaves.
+        batch_invariant: Whether a query's result has the same bits whatever the
+            batch, the other queries, and the masked keys after its last.
         out: The array to write the result to.
 
     Returns:
@@ -58,11 +61,9 @@ def attention(
         TypeError: An operand is no array, or the element types do not fit.
         ValueError: The shapes or devices do not, or a tensor needs a gradient.
     """
-    result: Array
-    if mask is None:
-        result = operation(_lower, "q k v", scale, is_causal)((q, k, v), out)
-    else:
-        result = operation(_lower, "q k v mask", scale, is_causal)((q, k, v, mask), out)
+    names = "q k v" if mask is None else "q k v mask"
+    run = operation(_lower, names, scale, is_causal, batch_invariant=batch_invariant)
+    result: Array = run((q, k, v) if mask is None else (q, k, v, mask), out)
     return result
 
 

@@ -91,3 +91,11 @@ def test_bad_types():
         tenon.attention(x, x, x, whole)
     with pytest.raises(TypeError, match="scale must be a number, not str"):
         tenon.attention(x, x, x, scale="1")
+
+
+@pytest.mark.parametrize("batch_invariant", [True, False])
+def test_only_an_invariant_step_repeats_its_prefill(batch_invariant):
+    q, k, v = np.random.default_rng(0).normal(size=(3, 2, 70, 16)).astype("float32")
+    attend = partial(tenon.attention, batch_invariant=batch_invariant)
+    whole, last = attend(q, k, v, is_causal=True), attend(q[:, -1:], k, v)
+    assert np.array_equal(whole[:, -1:], last) == batch_invariant

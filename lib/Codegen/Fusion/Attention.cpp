@@ -2,7 +2,9 @@
 
 #include "Fusion/Attention.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/SetVector.h"
 
 #include <numeric>
 
@@ -38,9 +40,66 @@ bool Problem::varies(NodeId node, const Group &group) const {
       group.axes, [&](AxisId axis) { return fusion.nodes[node].axes[axis]; });
 }
 
-/// Ordered as `lead` lies in memory.
+int64_t Problem::countKeyBytes() const {
+  return (depth.size.max() + columns.size.max()) * getByteSize(type);
+}
+
+/// Whether `id` is an index that takes the same step from each key to the next,
+/// and does not wrap.
+static bool countsKeys(const Problem &problem, NodeId id) {
+  const Fusion &fusion = problem.fusion;
+  const Node &node = fusion.nodes[id];
+  if (node.kind != Node::Kind::Index)
+    return false;
+  const LinearIndex &index = node.access.offset;
+  Type type = getElementTypeOrSelf(node.value);
+  if (!type.isInteger() || !llvm::isUIntN(type.getIntOrFloatBitWidth() - 1,
+                                          fusion.space.getBound(index)))
+    return false;
+  ArrayRef<AxisId> axes = problem.length.axes;
+  std::optional<Size> step = fusion.space.getStride(index, axes.back());
+  return step && llvm::all_of(llvm::seq(axes.size()), [&](size_t nth) {
+           return fusion.space.getStride(index, axes[nth]) ==
+                  *step * fusion.space.getSize(axes.drop_front(nth + 1));
+         });
+}
+
+/// Whether `node` compares such an index with what all keys have alike.
+static bool isThreshold(const Problem &problem, const Node &node) {
+  using enum arith::CmpIPredicate;
+  auto test = node.value.getDefiningOp<arith::CmpIOp>();
+  if (!test || !llvm::is_contained({slt, sle, sgt, sge}, test.getPredicate()))
+    return false;
+  NodeId index = node.operands[0], bound = node.operands[1];
+  if (problem.varies(bound, problem.length))
+    std::swap(index, bound);
+  return countsKeys(problem, index) && !problem.varies(bound, problem.length);
+}
+
+bool Problem::hasEdge() const {
+  if (!mask)
+    return false;
+  llvm::SmallSetVector<NodeId, 8> reached;
+  reached.insert(*mask);
+  int thresholds = 0;
+  for (size_t next = 0; next < reached.size(); ++next) {
+    const Node &node = fusion.nodes[reached[next]];
+    if (!varies(reached[next], length))
+      continue;
+    if (node.kind != Node::Kind::Compute)
+      return false;
+    if (isThreshold(*this, node))
+      ++thresholds;
+    else
+      reached.insert_range(node.operands);
+  }
+  return thresholds <= 1;
+}
+
+/// Ordered as `lead` lies in memory, if there is one, but with the `outer` axes
+/// first.
 static Group makeGroup(const Fusion &fusion, const AxisSet &set,
-                       const Access *lead) {
+                       const Access *lead, const AxisSet &outer = {}) {
   Group group;
   for (AxisId axis : llvm::concat<const AxisId>(fusion.space.getParallelAxes(),
                                                 fusion.space.getReducedAxes()))
@@ -50,6 +109,8 @@ static Group makeGroup(const Fusion &fusion, const AxisSet &set,
     std::ranges::sort(group.axes, {}, [&](AxisId axis) {
       return std::pair(-getDistance(fusion, *lead, axis), axis);
     });
+  std::ranges::stable_partition(group.axes,
+                                [&](AxisId axis) { return outer[axis]; });
   group.size = fusion.space.getSize(group.axes);
   group.innermost = fusion.space.getSize(ArrayRef(group.axes).take_back());
   return group;
@@ -81,6 +142,9 @@ std::optional<Problem> Problem::match(const Fusion &fusion) {
   AxisSet columns = axesOf(values) & ~weighing & ~reduced;
 
   const Access *ofKeys = findLargestLoad(fusion, keys);
+  const Access *ofSums = product.isOrdered ? nullptr : ofKeys;
+  // Rows that are masked alike should skip their tiles together.
+  AxisSet masking = mask ? axesOf(*mask) : AxisSet();
   return Problem{
       .fusion = fusion,
       .product = product,
@@ -92,8 +156,8 @@ std::optional<Problem> Problem::match(const Fusion &fusion) {
       .mask = mask,
       .type = getElementTypeOrSelf(mixture.op->getOperand(1)),
       .batch = makeGroup(fusion, ~(rows | columns | reduced), ofKeys),
-      .rows = makeGroup(fusion, rows, &fusion.stores.front().access),
+      .rows = makeGroup(fusion, rows, &fusion.stores.front().access, masking),
       .columns = makeGroup(fusion, columns, findLargestLoad(fusion, values)),
-      .length = makeGroup(fusion, length, ofKeys),
-      .depth = makeGroup(fusion, depth, ofKeys)};
+      .length = makeGroup(fusion, length, ofSums),
+      .depth = makeGroup(fusion, depth, ofSums)};
 }

@@ -37,6 +37,11 @@ struct Problem {
 
   bool varies(NodeId node, const Group &group) const;
   bool masksByRow() const { return mask && varies(*mask, rows); }
+  /// Whether the mask changes at most once along the keys of a row.
+  bool hasEdge() const;
+  bool isOrdered() const { return product.isOrdered; }
+  /// Of a key and its value, at most.
+  int64_t countKeyBytes() const;
 
   const Fusion &fusion;
   const Reduction &product, &mixture;

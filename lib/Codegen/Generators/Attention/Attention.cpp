@@ -54,11 +54,19 @@ bool AttentionGenerator::verify(Verifier &check, Schedule s) const {
         check.isInRange("occupancy", s.getOccupancy(),
                         target.threadsPerUnit / s.getThreads())))
     return false;
-  Share share = getShare(s);
-  constexpr int flagBytes = 16;
-  return check.fitsSharedMemory("threads and columns",
-                                share.countSliceBytes() +
-                                    share.countInboxBytes() + flagBytes);
+  return (!problem.value().isOrdered() || keepsOrder(check, s)) &&
+         check.fitsSharedMemory("threads and columns",
+                                getShare(s).countSharedBytes());
+}
+
+bool AttentionGenerator::keepsOrder(Verifier &check, Schedule s) const {
+  int keys = engine.value().getOrderedKeys();
+  return check.require(s.getKeys() == keys,
+                       "batch invariance needs keys = " + Twine(keys)) &&
+         check.require(maxStrands % (s.getSlices() * s.getSplits()) == 0 &&
+                           s.getBlocks() == 0,
+                       "batch invariance needs slices * splits to divide " +
+                           Twine(maxStrands) + ", and no blocks");
 }
 
 void AttentionGenerator::listSplits(Search &search, int subgroups, int slices,
@@ -69,7 +77,9 @@ void AttentionGenerator::listSplits(Search &search, int subgroups, int slices,
                          splits.most, combine, occupancy, splits.blocks);
   };
   Schedule whole = make(1, Combine::Fenced, false, 1);
-  if (Verifier check(fusion, target); !verify(check, whole))
+  bool isOrdered = problem.value().isOrdered();
+  // Strands that a block has no room for may still fit those of a cluster.
+  if (Verifier check(fusion, target); !isOrdered && !verify(check, whole))
     return;
   Share share = getShare(whole);
   int64_t most = countBlocks(share, getLargest);
@@ -87,9 +97,16 @@ void AttentionGenerator::listSplits(Search &search, int subgroups, int slices,
   int turns =
       atMost(ceilDiv(problem.value().length.size.max(), int64_t{keys} * slices),
              maxKeySplits);
+  if (isOrdered)
+    turns = roundUp(turns, 1, maxStrands / slices);
   for (int count = 2; count <= std::min(turns, target.maxClusterBlocks);
        count *= 2)
     offer(count, Combine::Cluster);
+  if (isOrdered) {
+    for (int count = 2; count <= turns; count *= 2)
+      offer(count, Combine::Fenced);
+    return;
+  }
   auto offerFenced = [&](int count) {
     if (count > 1 && count <= turns)
       offer(Splits::fit(count, count * most, fewest, most, turns),
@@ -120,10 +137,11 @@ void AttentionGenerator::listCandidates(Search &search) const {
   // short.
   int units =
       problem->mask && !problem->masksByRow() ? maxKeyUnits / 2 : maxKeyUnits;
+  int fewest = keyUnit, most = roundUp(length, keyUnit, units * keyUnit);
+  if (problem->isOrdered())
+    fewest = most = engine->getOrderedKeys();
   for (int columns : widths)
-    for (int keys = keyUnit;
-         keys <= units * keyUnit && (keys == keyUnit || keys < 2 * length);
-         keys *= 2)
+    for (int keys = fewest; keys <= most; keys *= 2)
       for (int down = teams; down >= 1; down /= 2)
         for (int slices = 1;
              slices * down <= maxSubgroups &&
@@ -135,7 +153,7 @@ void AttentionGenerator::listCandidates(Search &search) const {
 uint64_t AttentionGenerator::getLargestIndex(Schedule s) const {
   Share share = getShare(s);
   return llvm::SaturatingMultiply<uint64_t>(countBlocks(share, getLargest),
-                                            int64_t{s.getSplits()} *
+                                            int64_t{share.countSplitParts()} *
                                                 share.rows * share.getPitch());
 }
 

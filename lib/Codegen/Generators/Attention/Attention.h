@@ -24,6 +24,7 @@ private:
   attention::Share getShare(Schedule s) const {
     return {problem.value(), engine.value(), target, s};
   }
+  bool keepsOrder(Verifier &check, Schedule s) const;
   void listSplits(Search &search, int subgroups, int slices, int keys,
                   int columns) const;
 

@@ -36,10 +36,16 @@ int attention::countRegisters(const Share &share) {
   const Turned &first = share.engine.first;
   int queries = first.isFma() ? tile.rows.size()
                               : Deal(first.lhs, &Cell::row).countEach();
+  int factors = (countKeyElements(tile) + countValueElements(tile)) * bytes / 4;
+  // It has its share of the next tile, and takes this one a part at a time.
+  if (share.isStaged)
+    factors = factors / share.subgroups + factors / 4;
+  int mixtures = share.countOwnStrands() > 1 && !share.leavesStrands() ? 2 : 1;
   return forAddresses +
          queries * tile.depth.size() * (first.isFma() ? 4 : bytes) / 4 +
-         tile.rows.size() * (tile.scored.size() + tile.mixed.size()) +
-         (countKeyElements(tile) + countValueElements(tile)) * bytes / 4;
+         tile.rows.size() *
+             (tile.scored.size() + mixtures * tile.mixed.size()) +
+         factors;
 }
 
 /// Of one step of a subgroup.
@@ -52,6 +58,8 @@ static double countInstructions(const Share &share) {
   double rows = tile.rows.size();
   double loads = keys / problem.depth.getVector(tile.depth.run) +
                  values / problem.columns.getVector(tile.columns.run);
+  if (share.isStaged)
+    loads /= share.subgroups;
   double products =
       instruction.isFma()
           ? rows * (keys + values)
@@ -85,9 +93,7 @@ Resources AttentionGenerator::count(Schedule s, Pick pick) const {
                          registersPerUnit / s.getThreads() / s.getOccupancy());
   double resident =
       std::min({registersPerUnit / s.getThreads() / std::min(needed, allowed),
-                std::max(target.sharedBytes / (share.countSliceBytes() +
-                                               share.countInboxBytes()),
-                         1),
+                std::max(target.sharedBytes / share.countSharedBytes(), 1),
                 target.threadsPerUnit / s.getThreads()});
   // A cluster lies within one part of the chip, and some units are left over.
   double units = target.computeUnits;
@@ -121,8 +127,10 @@ Resources AttentionGenerator::count(Schedule s, Pick pick) const {
   resources.add(Limit::Path, &Prices::attentionByte, perUnit * ofBlock);
   resources.add(Limit::Issue, &Prices::attentionIssue,
                 perUnit * subgroups * steps * instructions);
+  // A staged tile travels during the step before.
   resources.add(Limit::Trips, &Prices::attentionTrip,
-                waves * (steps + (sizes.mask ? 0.5 : 0)));
+                waves *
+                    ((share.isStaged ? 1 : steps) + (sizes.mask ? 0.5 : 0)));
   resources.add(Limit::Trips, &Prices::attentionDependent,
                 waves * steps * instructions);
   resources.add(Limit::Serial, &Prices::attentionSpill,
@@ -135,7 +143,7 @@ Resources AttentionGenerator::count(Schedule s, Pick pick) const {
                      s.getThreads());
   };
   resources.add(Limit::Serial, &Prices::attentionMerge,
-                waves * countRounds(share.rows) * s.getSlices());
+                waves * countRounds(share.rows) * share.countBlockParts());
   if (splits == 1)
     return resources;
   // Where clusters leave units over, they wait for blocks that share one.
@@ -146,9 +154,11 @@ Resources AttentionGenerator::count(Schedule s, Pick pick) const {
                 share.isCluster() ? &Prices::attentionTrip
                                   : &Prices::combineFenced,
                 waves);
+  double parts = share.leavesStrands() ? share.countStrands() : splits;
+  double merges = share.leavesStrands() ? std::ceil(perUnit / splits) : 1;
   resources.add(Limit::Serial, &Prices::attentionMerge,
-                countRounds(rows) * splits);
+                merges * countRounds(rows) * parts);
   resources.add(Limit::Serial, &Prices::attentionMergedByte,
-                4 * splits * rows * share.getPitch());
+                merges * 4 * parts * rows * share.getPitch());
   return resources;
 }

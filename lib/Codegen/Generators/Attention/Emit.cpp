@@ -2,6 +2,7 @@
 //
 // Each subgroup walks its keys. Their mixtures then meet in shared memory, and
 // those of the blocks in scratch memory or in a cluster, always in one order.
+// Strands go straight to the last of these places.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,16 +23,20 @@ namespace {
 /// Memory for the mixtures of `rows`, from each of several parts of the keys.
 struct Table {
   Value memory;
-  int rows;
+  int rows = 0, most = 0;
+  Int parts; ///< In this launch.
+  /// The tables before it in `memory`.
+  std::optional<Int> index;
+  /// Whether the blocks of the cluster have the rows in turn, `rows` each.
+  bool isDealt = false;
 };
 
 class Merger {
 public:
-  explicit Merger(const Station &at)
-      : at(at), k(at.k), share(at.share), schedule(share.schedule),
-        slices{k.allocateShared(share.countSliceBytes()), share.rows} {}
+  explicit Merger(const Station &at);
 
-  void run(ArrayRef<Mixture> own);
+  void deposit(Int part, ArrayRef<Mixture> own);
+  void run();
 
 private:
   using Visitor = function_ref<void(Int row, Int column)>;
@@ -41,20 +46,13 @@ private:
                   const Mixture &mixture);
   void storeSums(const Table &table, Int part, Int row, Int column,
                  ValueRange sums);
-  void store(const Table &table, Int row, Int column, const Mixture &mixture);
-  Mixture merge(const Table &table, Int parts, int most, Int row, Int column);
-  Mixture mergeSlices(Int row, Int column) {
-    int count = schedule.getSlices();
-    return merge(slices, k.constant(count), count, row, column);
-  }
-  Mixture mergeSplits(const Table &table, Int row, Int column) {
-    return merge(table, k.param(at.splits), schedule.getSplits(), row, column);
-  }
+  Mixture merge(const Table &table, Int row, Int column);
   /// Deals the vectors of so many rows to the block's threads.
   void forEachVector(int rows, Visitor visit);
 
-  void storeOwn(ArrayRef<Mixture> own);
   void finish(const Mixture &whole, Int row, Int column);
+  void finishAll(const Table &table);
+  void sendSlices();
   void mergeInCluster();
   void mergeInLastBlock();
 
@@ -62,15 +60,45 @@ private:
   KernelBuilder &k;
   const Share &share;
   AttentionScheduleAttr schedule;
-  Table slices;
+  Table ofBlock, ofSplits;
 };
 
 } // namespace
 
+Merger::Merger(const Station &at)
+    : at(at), k(at.k), share(at.share), schedule(share.schedule) {
+  if (int parts = share.countBlockParts())
+    ofBlock = {k.allocateShared(share.countSliceBytes()), share.rows, parts,
+               k.constant(parts)};
+  if (schedule.getSplits() == 1)
+    return;
+  ofSplits.most = share.countSplitParts();
+  AffineExpr parts = share.leavesStrands() ? k.host(ofSplits.most) : at.splits;
+  ofSplits.parts = k.param(parts);
+  if (share.isCluster()) {
+    ofSplits.memory = k.allocateShared(share.countInboxBytes());
+    ofSplits.rows = share.countOwnRows();
+    ofSplits.isDealt = true;
+  } else {
+    ofSplits.memory = k.allocateScratch(at.blocks * parts * share.rows *
+                                        share.getPitch() * 4);
+    ofSplits.rows = share.rows;
+    ofSplits.index = k.block();
+  }
+}
+
 Value Merger::getAddress(const Table &table, Int part, Int row, Int column) {
-  Value first =
-      k.advance(table.memory, k.getF32Type(), row * share.getPitch() + column);
-  return k.advance(first, k.getF32Type(), part * table.rows * share.getPitch());
+  Type f32 = k.getF32Type();
+  int words = table.rows * share.getPitch();
+  Value memory = table.memory;
+  if (table.index)
+    memory = k.advance(memory, f32, *table.index * table.parts * words);
+  if (table.isDealt) {
+    memory = k.inBlockOfCluster(memory, row % schedule.getSplits());
+    row = row / schedule.getSplits();
+  }
+  Value first = k.advance(memory, f32, row * share.getPitch() + column);
+  return k.advance(first, f32, part * words);
 }
 
 void Merger::storeScale(const Table &table, Int part, Int row,
@@ -86,18 +114,10 @@ void Merger::storeSums(const Table &table, Int part, Int row, Int column,
                4 * std::ssize(sums));
 }
 
-/// As this block's part.
-void Merger::store(const Table &table, Int row, Int column,
-                   const Mixture &mixture) {
-  storeSums(table, k.split(), row, column, mixture.sums);
-  k.when(k.equal(column, 0),
-         [&] { storeScale(table, k.split(), row, mixture); });
-}
-
-Mixture Merger::merge(const Table &table, Int parts, int most, Int row,
-                      Int column) {
+Mixture Merger::merge(const Table &table, Int row, Int column) {
   constexpr int wordsInFlight = 96;
-  int width = share.vector;
+  int width = share.vector, most = table.most;
+  Int parts = table.parts;
   int rounds = llvm::divideCeilSigned(most, wordsInFlight / (width + 2));
   int unroll = llvm::divideCeilSigned(most, rounds);
   Mixture empty = Mixture::getEmpty(k, width);
@@ -116,7 +136,8 @@ Mixture Merger::merge(const Table &table, Int parts, int most, Int row,
         word = k.select(isReal, word, otherwise);
       found.append(Mixture::unflatten(words, width));
     }
-    return Mixture::merge(k, found);
+    return share.leavesStrands() ? Mixture::fold(k, found)
+                                 : Mixture::merge(k, found);
   };
   if (rounds == 1)
     return mergeRound(k.constant(0), {});
@@ -153,7 +174,8 @@ static Value isFirstAlike(KernelBuilder &k, unsigned bits) {
   return k.compare(arith::CmpIPredicate::eq, own, 0);
 }
 
-void Merger::storeOwn(ArrayRef<Mixture> own) {
+void Merger::deposit(Int part, ArrayRef<Mixture> own) {
+  const Table &table = ofBlock.memory ? ofBlock : ofSplits;
   const Tile &tile = share.tile;
   auto forEachRow = [&](unsigned lanes, auto body) {
     k.when(isFirstAlike(k, tile.rows.getLaneMask() | lanes), [&] {
@@ -163,7 +185,7 @@ void Merger::storeOwn(ArrayRef<Mixture> own) {
   };
 
   forEachRow(0, [&](const Mixture &mixture, Int row) {
-    storeScale(slices, at.slice, row, mixture);
+    storeScale(table, part, row, mixture);
   });
   int width = std::min(tile.mixed.run, 4);
   forEachRow(tile.mixed.getLaneMask(), [&](const Mixture &mixture, Int row) {
@@ -171,7 +193,7 @@ void Merger::storeOwn(ArrayRef<Mixture> own) {
     for (auto [sum, offset] : llvm::zip_equal(mixture.sums, tile.mixed.offsets))
       vectors[offset / width * width].push_back(sum);
     for (const auto &[offset, sums] : vectors)
-      storeSums(slices, at.slice, row, tile.mixed.locate(k) + offset, sums);
+      storeSums(table, part, row, tile.mixed.locate(k) + offset, sums);
   });
 }
 
@@ -191,41 +213,48 @@ void Merger::finish(const Mixture &whole, Int row, Int column) {
         values, at.rows.asWhole().locate(values, at.origin, row), column,
         vector.width);
     Type type = getElementTypeOrSelf(problem.mixture.op->getResult(0));
-    for (auto [lane, sum] : llvm::enumerate(whole.sums))
+    // An empty part turns a sum of -0 into 0, so all are.
+    for (auto [lane, sum] : llvm::enumerate(whole.sums)) {
+      Value mean = LLVM::FMAOp::create(k, sum, inverse, getReal(k, 0));
       values.setTotal(problem.mixture,
                       vector.getLane(first, static_cast<int>(lane)),
-                      k.convert(arith::MulFOp::create(k, sum, inverse), type));
+                      k.convert(mean, type));
+    }
     values.write(values.computeWrites(first, vector));
   });
 }
 
-/// The blocks take the rows in turn, and each is sent all parts of its own.
-void Merger::mergeInCluster() {
-  int blocks = schedule.getSplits();
-  Table inbox{k.allocateShared(share.countInboxBytes()), share.countOwnRows()};
+void Merger::finishAll(const Table &table) {
   forEachVector(share.rows, [&](Int row, Int column) {
-    Mixture mixture = mergeSlices(row, column);
-    store({k.inBlockOfCluster(inbox.memory, row % blocks), inbox.rows},
-          row / blocks, column, mixture);
+    finish(merge(table, row, column), row, column);
   });
+}
+
+/// Merges them into this block's part.
+void Merger::sendSlices() {
+  forEachVector(share.rows, [&](Int row, Int column) {
+    Mixture mixture = merge(ofBlock, row, column);
+    storeSums(ofSplits, k.split(), row, column, mixture.sums);
+    k.when(k.equal(column, 0),
+           [&] { storeScale(ofSplits, k.split(), row, mixture); });
+  });
+}
+
+/// Each block has been sent all parts of its own rows.
+void Merger::mergeInCluster() {
+  Table inbox = ofSplits;
+  inbox.isDealt = false;
   k.clusterBarrier();
   forEachVector(inbox.rows, [&](Int own, Int column) {
-    Int row = own * blocks + k.split();
+    Int row = own * schedule.getSplits() + k.split();
     k.when(k.less(row, k.constant(share.rows)),
-           [&] { finish(mergeSplits(inbox, own, column), row, column); });
+           [&] { finish(merge(inbox, own, column), row, column); });
   });
 }
 
 void Merger::mergeInLastBlock() {
-  int words = share.rows * share.getPitch();
-  Value scratch = k.allocateScratch(at.blocks * at.splits * words * 4);
   Value counters = k.allocateMailbox(at.blocks * 4);
   Int splits = k.param(at.splits);
-  Table table{k.advance(scratch, k.getF32Type(), k.block() * splits * words),
-              share.rows};
-  forEachVector(share.rows, [&](Int row, Int column) {
-    store(table, row, column, mergeSlices(row, column));
-  });
   k.barrier();
 
   Type i32 = k.getI32Type();
@@ -239,29 +268,31 @@ void Merger::mergeInLastBlock() {
     k.when(isLast, [&] { k.store(k.zero(i32), counter, k.constant(0)); });
   });
   k.barrier();
-  k.when(k.load(k.getI1Type(), flag, k.constant(0)), [&] {
-    forEachVector(share.rows, [&](Int row, Int column) {
-      finish(mergeSplits(table, row, column), row, column);
-    });
-  });
+  k.when(k.load(k.getI1Type(), flag, k.constant(0)),
+         [&] { finishAll(ofSplits); });
 }
 
-void Merger::run(ArrayRef<Mixture> own) {
-  storeOwn(own);
-  k.barrier();
+void Merger::run() {
+  if (ofBlock.memory) {
+    k.barrier();
+    if (!ofSplits.memory)
+      return finishAll(ofBlock);
+    sendSlices();
+  }
   if (share.isCluster())
-    return mergeInCluster();
-  if (schedule.getSplits() > 1)
-    return mergeInLastBlock();
-  forEachVector(share.rows, [&](Int row, Int column) {
-    finish(mergeSlices(row, column), row, column);
-  });
+    mergeInCluster();
+  else
+    mergeInLastBlock();
 }
 
 void AttentionGenerator::emit(Launches &launches, Schedule s) const {
   Share share = getShare(s);
   launches.storeResults("", [&](Evaluator &values) {
     Station at(values, share);
-    Merger(at).run(walkKeys(at));
+    Merger merger(at);
+    walkKeys(at, [&](Int part, ArrayRef<Mixture> own) {
+      merger.deposit(part, own);
+    });
+    merger.run();
   });
 }

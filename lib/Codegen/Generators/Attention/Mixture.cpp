@@ -4,7 +4,7 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
-#include <cmath>
+#include <limits>
 #include <numbers>
 
 using namespace mlir;
@@ -15,22 +15,23 @@ Value attention::getReal(KernelBuilder &k, float number) {
   return arith::ConstantOp::create(k, k.getF32FloatAttr(number));
 }
 
-Scales::Scales(KernelBuilder &k, Value largest) : k(k) {
-  Value isEmpty = arith::CmpFOp::create(k, arith::CmpFPredicate::OEQ, largest,
-                                        getReal(k, -INFINITY));
-  shift = k.select(isEmpty, getReal(k, 0), largest);
+/// exp(-`distance`). The fastest exp2 has no subnormal results, but its square
+/// does.
+static Value decay(KernelBuilder &k, Value distance) {
+  Value half = arith::MulFOp::create(
+      k, distance, getReal(k, -std::numbers::log2e_v<float> / 2));
+  Value root = math::Exp2Op::create(k, half, arith::FastMathFlags::afn);
+  return arith::MulFOp::create(k, root, root);
 }
 
-Value Scales::weigh(Value score) const {
-  Value distance = arith::SubFOp::create(k, score, shift);
-  return math::Exp2Op::create(
-      k, arith::MulFOp::create(k, distance,
-                               getReal(k, std::numbers::log2e_v<float>)));
+Value attention::getWeight(KernelBuilder &k, Value score, Value largest) {
+  return decay(k, arith::SubFOp::create(k, largest, score));
 }
 
 Mixture Mixture::getEmpty(KernelBuilder &k, int columns) {
   Value zero = getReal(k, 0);
-  return {getReal(k, -INFINITY), zero, Values(columns, zero)};
+  return {getReal(k, std::numeric_limits<float>::lowest()), zero,
+          Values(columns, zero)};
 }
 
 Mixture Mixture::merge(KernelBuilder &k, ArrayRef<Mixture> parts) {
@@ -44,14 +45,40 @@ Mixture Mixture::merge(KernelBuilder &k, ArrayRef<Mixture> parts) {
         arith::MaximumFOp::create(k, maxima[next], maxima[next + 1]));
   whole.largest = maxima.back();
 
-  Scales scales(k, whole.largest);
-  for (const Mixture &part : parts) {
-    Value weight = scales.weigh(part.largest);
-    whole.total = LLVM::FMAOp::create(k, weight, part.total, whole.total);
-    for (auto [sum, term] : llvm::zip_equal(whole.sums, part.sums))
-      sum = LLVM::FMAOp::create(k, weight, term, sum);
+  for (const Mixture &part : parts)
+    whole.add(k, part, getWeight(k, part.largest, whole.largest));
+  return whole;
+}
+
+Mixture Mixture::fold(KernelBuilder &k, ArrayRef<Mixture> parts) {
+  Mixture whole = parts.front();
+  Value one = getReal(k, 1);
+  for (const Mixture &part : parts.drop_front()) {
+    Value rise = arith::SubFOp::create(k, part.largest, whole.largest);
+    Value lesser = decay(k, math::AbsFOp::create(k, rise));
+    Value rises = arith::CmpFOp::create(k, arith::CmpFPredicate::OGT,
+                                        part.largest, whole.largest);
+    whole.largest = arith::MaximumFOp::create(k, whole.largest, part.largest);
+    whole.scale(k, k.select(rises, lesser, one));
+    whole.add(k, part, k.select(rises, one, lesser));
   }
   return whole;
+}
+
+void Mixture::raise(KernelBuilder &k, Value score) {
+  scale(k, getWeight(k, std::exchange(largest, score), score));
+}
+
+void Mixture::scale(KernelBuilder &k, Value factor) {
+  total = arith::MulFOp::create(k, total, factor);
+  for (Value &sum : sums)
+    sum = arith::MulFOp::create(k, sum, factor);
+}
+
+void Mixture::add(KernelBuilder &k, const Mixture &part, Value factor) {
+  total = LLVM::FMAOp::create(k, factor, part.total, total);
+  for (auto [sum, term] : llvm::zip_equal(sums, part.sums))
+    sum = LLVM::FMAOp::create(k, factor, term, sum);
 }
 
 Values Mixture::flatten(ArrayRef<Mixture> rows) {

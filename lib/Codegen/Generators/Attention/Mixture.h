@@ -12,36 +12,35 @@
 
 namespace tenon::attention {
 
+/// exp(`score` - `largest`), for a `largest` that is not -inf.
+mlir::Value getWeight(KernelBuilder &k, mlir::Value score, mlir::Value largest);
+
 /// Of one row, in f32.
 struct Mixture {
   /// Over no keys.
   static Mixture getEmpty(KernelBuilder &k, int columns);
-  /// Adds `parts` up in their order.
+  /// Adds `parts` up in their order, each scaled once.
   static Mixture merge(KernelBuilder &k, llvm::ArrayRef<Mixture> parts);
+  /// Merges them two at a time, from the left. So the result has the same bits
+  /// if its first parts were folded before, or if empty ones are left out.
+  static Mixture fold(KernelBuilder &k, llvm::ArrayRef<Mixture> parts);
 
   /// For a loop to carry.
   static Values flatten(llvm::ArrayRef<Mixture> rows);
   static llvm::SmallVector<Mixture, 2> unflatten(mlir::ValueRange values,
                                                  int columns);
 
-  mlir::Value largest;
-  mlir::Value total; ///< Of the weights.
-  Values sums;       ///< Of the weighted values, for some columns.
+  /// Makes `score` the largest, and scales down what has been summed.
+  void raise(KernelBuilder &k, mlir::Value score);
+  void scale(KernelBuilder &k, mlir::Value factor);
+  void add(KernelBuilder &k, const Mixture &part, mlir::Value factor);
+
+  mlir::Value largest; ///< Or the least finite number.
+  mlir::Value total;   ///< Of the weights.
+  Values sums;         ///< Of the weighted values, for some columns.
 };
 
 using Mixtures = llvm::SmallVector<Mixture, 2>;
-
-/// Turns scores into weights, given the largest. If that is -inf, all are 0.
-class Scales {
-public:
-  Scales(KernelBuilder &k, mlir::Value largest);
-
-  mlir::Value weigh(mlir::Value score) const;
-
-private:
-  KernelBuilder &k;
-  mlir::Value shift;
-};
 
 mlir::Value getReal(KernelBuilder &k, float number);
 

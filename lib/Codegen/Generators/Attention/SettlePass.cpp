@@ -5,11 +5,13 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Compilation.h"
 #include "Fusion/Kernels.h"
 #include "Generators/Attention/Excerpt.h"
 #include "Generators/Attention/Tile.h"
 #include "TargetPass.h"
 
+#include "tenon/Transforms/Passes.h"
 #include "tenon/Transforms/Remarks.h"
 #include "tenon/Transforms/Scores.h"
 
@@ -31,16 +33,20 @@ static Size getDepth(const ScorePath &path) {
   return getSize(findAxes(path.product, 'k').front());
 }
 
-static std::optional<std::string> findObstacle(SoftmaxMatmulOp op,
-                                               const ScorePath &path) {
+/// Whether it sums nothing, or has no result.
+static bool isEmpty(SoftmaxMatmulOp op) {
+  int64_t last = op.getType().getRank() - 1;
+  return getSize({op.getValues(), last}) == 0 ||
+         llvm::any_of(llvm::seq(last + 1), [&](int64_t axis) {
+           return getSize({op.getScores(), axis}) == 0;
+         });
+}
+
+static std::optional<std::string> findObstacle(const ScorePath &path) {
   // A subgroup holds its queries in registers.
   constexpr int64_t maxDepth = 256;
-  int64_t last = op.getType().getRank() - 1;
-  for (int64_t axis : llvm::seq(last + 1))
-    if (getSize({op.getScores(), axis}) == 0)
-      return "it has no scores";
-  if (getDepth(path) == 0 || getSize({op.getValues(), last}) == 0)
-    return "its heads are empty";
+  if (getDepth(path) == 0)
+    return "its keys have no elements";
   if (getDepth(path).max() > maxDepth)
     return llvm::formatv("a key may have more than {0} elements", maxDepth);
   return std::nullopt;
@@ -109,22 +115,34 @@ static bool isFasterApart(SoftmaxMatmulOp op, const ScorePath &path,
 
 static std::optional<std::string> findObjection(SoftmaxMatmulOp op,
                                                 const Target &target) {
+  if (isEmpty(op))
+    return "it is empty";
   std::optional<ScorePath> path = ScorePath::find(op);
   if (!path)
     return "its scores come from no product";
-  if (std::optional<std::string> obstacle = findObstacle(op, *path))
+  if (std::optional<std::string> obstacle = findObstacle(*path))
     return obstacle;
-  if (!isDecoding(op, *path, target) && isFasterApart(op, *path, target))
+  if (!isBatchInvariant(op) && !isDecoding(op, *path, target) &&
+      isFasterApart(op, *path, target))
     return "its ops should be faster apart";
   return std::nullopt;
 }
 
-static void settle(SoftmaxMatmulOp op, const Target &target) {
+static LogicalResult settle(SoftmaxMatmulOp op, const Target &target) {
   std::optional<std::string> objection = findObjection(op, target);
-  if (!objection)
-    return keepOnePass(op);
+  if (!objection) {
+    keepOnePass(op);
+    return success();
+  }
+  // A lone key's value passes either form unrounded.
+  Size keys = getSize({op.getScores(), op.getType().getRank() - 1});
+  if (isBatchInvariant(op) && !isEmpty(op) && keys != 1)
+    return emitUnsupported(op.getLoc())
+           << "batch invariance needs attention to be one kernel, but "
+           << *objection;
   noteDeclined(op, "attention is not one kernel, since " + *objection);
   keepPlainOps(op);
+  return success();
 }
 
 namespace {
@@ -139,7 +157,8 @@ struct SettleSoftmaxPass
     if (open.empty())
       return markAllAnalysesPreserved();
     for (SoftmaxMatmulOp op : open)
-      settle(op, target);
+      if (failed(settle(op, target)))
+        return signalPassFailure();
     eraseDeadOps(getOperation());
   }
 };

@@ -37,6 +37,13 @@ Int Positions::locate(KernelBuilder &k) const {
   return locateElement(k, lanes).row;
 }
 
+int Positions::locate(int lane) const {
+  int position = 0;
+  for (auto [bit, step] : llvm::enumerate(laneSteps))
+    position += (lane >> bit & 1) * step;
+  return position;
+}
+
 //===----------------------------------------------------------------------===//
 // Instructions
 //===----------------------------------------------------------------------===//
@@ -150,8 +157,10 @@ Engine::Engine(const Problem &problem, const Target &target)
     return;
   }
   // A lane has 16 elements of each query and of each result.
-  constexpr int perLane = 16, maxRows = 4;
-  int near = model::roundUp(problem.depth.size.max() / perLane, 4, 16);
+  // That sets the order of a score's sum, and the bound of a `?` must not.
+  constexpr int perLane = 16, maxRows = 4, orderedDepth = 128;
+  int64_t depth = problem.isOrdered() ? orderedDepth : problem.depth.size.max();
+  int near = model::roundUp(depth / perLane, 4, 16);
   int far = target.subgroupSize / near;
   first = describeFma(maxRows, near, far, /*sumsOverKeys=*/false);
   second = describeFma(maxRows, near, far, /*sumsOverKeys=*/true);
@@ -194,10 +203,10 @@ Tile::Tile(const Problem &problem, const Engine &engine, int keyCount,
                     std::max(first.k, steps.countLanes() * engine.vector)));
   depth = spread(first.lhs, &Cell::column, steps, paddedDepth / first.k);
 
-  Deal ofKeys(first.rhs, &Cell::row);
-  keys = spread(first.rhs, &Cell::row, ofKeys, keyCount / first.n);
+  Deal lines(first.rhs, &Cell::row);
+  keys = spread(first.rhs, &Cell::row, lines, keyCount / first.n);
   weighed = scored =
-      spread(first.sum, &Cell::column, ofKeys, keyCount / first.n);
+      spread(first.sum, &Cell::column, lines, keyCount / first.n);
   partner = scored.getLaneMask() & ~getLaneMask(second.lhs, &Cell::column);
   if (partner != 0) {
     int apart = std::exchange(weighed.laneSteps[llvm::Log2_32(partner)], 0);

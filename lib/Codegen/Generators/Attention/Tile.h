@@ -24,12 +24,29 @@ struct Positions {
   unsigned getLaneMask() const;
   /// What this lane adds to each of `offsets`.
   Int locate(KernelBuilder &k) const;
+  /// What the lane with that number does.
+  int locate(int lane) const;
   int size() const { return static_cast<int>(offsets.size()); }
 
   llvm::SmallVector<int, 6> laneSteps;
   llvm::SmallVector<int> offsets;
   int run = 1; ///< So many in turn are neighbours.
 };
+
+/// A lane's part of a tile's keys or values: some lines, one for each key, and
+/// the same positions along each.
+struct Part {
+  Positions lines, along;
+};
+
+/// Combines `value` over the lanes whose numbers differ in the bits `lanes`.
+template <typename Op>
+mlir::Value combineLanes(KernelBuilder &k, mlir::Value value, unsigned lanes) {
+  for (; lanes != 0; lanes &= lanes - 1)
+    value =
+        Op::create(k, value, k.shuffleXor(value, k.constant(lanes & -lanes)));
+  return value;
+}
 
 /// A lane's elements of a matrix, by its positions along each side. A factor's
 /// second side is that of the steps.
@@ -58,6 +75,8 @@ struct Engine {
 
   /// What a tile's keys must be a multiple of.
   int getKeyUnit() const { return std::max(first.n, second.k); }
+  /// The keys of a tile in a batch-invariant program.
+  int getOrderedKeys() const { return 2 * getKeyUnit(); }
 
   Turned first, second;
   int vector; ///< The elements of the widest load.
@@ -65,6 +84,9 @@ struct Engine {
 
 struct Tile {
   Tile(const Problem &problem, const Engine &engine, int keys, int columns);
+
+  Part ofKeys() const { return {keys, depth}; }
+  Part ofValues() const { return {weighed, columns}; }
 
   int height; ///< The rows that it may have.
   int paddedDepth;

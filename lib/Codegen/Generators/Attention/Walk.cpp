@@ -1,474 +1,276 @@
 //===- Walk.cpp - A subgroup's way through its keys -----------------------===//
 //
-// No two slices share a key, so the lanes load their fragments straight from
-// global memory, and the loop has no barrier. The slices of all splits take the
-// tiles in turn, which shares out a cache however little of it is used.
-//
-// With a mask, the lanes first look at up to 32 of their subgroup's tiles side
-// by side, and it then visits only those in which some key counts. Where rows
-// differ, as under a causal mask, a tile that hides nothing takes less code.
+// No two slices share a key, so their loop has no barrier. Where a block has
+// one slice, its subgroups visit the tiles together.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Generators/Attention/Walk.h"
 
 #include "Cost/Model.h"
-#include "Tile/Decoder.h"
-
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/TypeUtilities.h"
-
-#include <cmath>
+#include "Generators/Attention/Route.h"
+#include "Generators/Attention/Staging.h"
+#include "Generators/Attention/Step.h"
 
 using namespace mlir;
 using namespace tenon;
 using namespace tenon::attention;
+using arith::CmpIPredicate;
 
 namespace {
 
-/// Where a lane reads a factor: some lines, and in each the same vectors.
-struct Reading {
-  NodeId node;
-  SmallVector<Point> lines;
-  Span span;
-  const Positions &along;
-  Vector vector;
-};
+/// What the loops carry.
+struct Progress {
+  Values flatten() const;
+  /// One of the same form.
+  Progress with(ValueRange values) const;
 
-/// A bit for each of some tiles.
-struct Survey {
-  Value haveLive, haveMasked;
+  Mixtures open;   ///< Of the strand at hand, or else of all tiles so far.
+  Mixtures closed; ///< Of the strands before, if the subgroup folds them.
+  Value strand;    ///< Null if it has only one.
+  Value stage;     ///< Of the tile at hand, if it is staged.
 };
 
 class Walk {
 public:
-  explicit Walk(const Station &at);
+  Walk(const Station &at, const Route &route, Feed &feed, Deposit deposit)
+      : at(at), k(at.k), share(at.share), route(route), step(at, feed),
+        deposit(deposit) {}
 
-  Mixtures run();
+  Progress start();
+  Progress visitAll(const Progress &before);
+  Progress visitLive(const Progress &before);
+  Progress visitTogether(const Progress &before, StagedFeed &feed);
+  void finish(const Progress &progress);
 
 private:
-  SmallVector<Point> locate(const Point &point, const Span &span, Int first,
-                            const Positions &positions);
-  Reading alongDepth(NodeId node, SmallVector<Point> lines);
-  Reading readKeys(const Span &keys);
-  Reading readValues(const Span &keys);
-  void announce(const Reading &reading);
-  void fetch(const Reading &reading, bool isStreamed);
-  Held take(const Reading &reading, ArrayRef<Value> areLive = {});
-  template <typename Op>
-  Value share(Value value, unsigned lanes);
-  Values addPartners(Values own);
+  using Body = function_ref<Progress(const Progress &)>;
+  using Visitor = function_ref<Progress(Int, const Progress &)>;
 
-  Span getKeys(Int index) const {
-    return makeSpan(problem.length, index * keyCount, keyCount);
-  }
-  Held findLive(const Span &keys, ArrayRef<SmallVector<Point>> points,
-                std::optional<NodeId> mask);
-  Values findLiveInAnyRow(const Held &areLive);
-  Values weigh(Mixture &row, ValueRange scores);
-  void addValues(Held &sums, const Held &weights, const Reading &mixed,
-                 const Values &areUsed);
-  Value mayLeak(const Reading &mixed, const Held &areLive);
-  void addValuesByRow(Held &sums, const Held &weights, const Reading &mixed,
-                      const Held &areLive);
-  Values step(Int index, ValueRange carried, std::optional<NodeId> mask);
-  Survey scan(Int first, Int stride, Int end, int count);
-  Values walkMasked(Int first, Int stride, Int end, ValueRange carried);
+  Progress when(Value condition, const Progress &before, Body body);
+  Progress loop(Int stride, const Progress &before, Visitor body);
+  Progress whileAnyBit(Value bits, const Progress &before,
+                       function_ref<Progress(Value, const Progress &)> body);
+  Int locate(Int from, Value bits);
+
+  Progress closeStrand(Progress progress);
+  Progress visit(Int tile, Progress progress, Value isMasked = {});
 
   const Station &at;
   KernelBuilder &k;
-  Evaluator &values;
-  const Problem &problem;
-  const Engine &engine;
-  const Tile &tile;
-  AttentionScheduleAttr schedule;
-  int keyCount;
-  SmallVector<Point> rows;
-  Held queries;
+  const Share &share;
+  const Route &route;
+  Step step;
+  Deposit deposit;
 };
 
 } // namespace
 
-Walk::Walk(const Station &at)
-    : at(at), k(at.k), values(at.values), problem(at.share.problem),
-      engine(at.share.engine), tile(at.share.tile), schedule(at.share.schedule),
-      keyCount(schedule.getKeys()),
-      rows(locate(at.origin, at.rows, at.firstRow, tile.rows)) {}
-
 //===----------------------------------------------------------------------===//
-// Operands
+// Control
 //===----------------------------------------------------------------------===//
 
-SmallVector<Point> Walk::locate(const Point &point, const Span &span, Int first,
-                                const Positions &positions) {
-  Int own = first + positions.locate(k);
-  return llvm::map_to_vector(positions.offsets, [&](int offset) {
-    return span.locate(values, point, own + offset);
-  });
+Values Progress::flatten() const {
+  Values values = Mixture::flatten(open);
+  values.append(Mixture::flatten(closed));
+  for (Value index : {strand, stage})
+    if (index)
+      values.push_back(index);
+  return values;
 }
 
-Reading Walk::alongDepth(NodeId node, SmallVector<Point> lines) {
-  const Group &depth = problem.depth;
-  return {node,
-          std::move(lines),
-          {depth.axes, k.constant(0), depth.size == tile.paddedDepth},
-          tile.depth,
-          makeVector(depth, depth.getVector(tile.depth.run))};
+Progress Progress::with(ValueRange values) const {
+  Progress other = *this;
+  for (Value *index : {&other.stage, &other.strand})
+    if (*index)
+      *index = std::exchange(values, values.drop_back()).back();
+  Mixtures rows =
+      Mixture::unflatten(values, static_cast<int>(open.front().sums.size()));
+  other.open.assign(ArrayRef(rows).take_front(open.size()));
+  other.closed.assign(ArrayRef(rows).drop_front(open.size()));
+  return other;
 }
 
-Reading Walk::readKeys(const Span &keys) {
-  return alongDepth(problem.keys,
-                    locate(at.origin, keys, k.constant(0), tile.keys));
+Progress Walk::when(Value condition, const Progress &before, Body body) {
+  return before.with(k.when(condition, before.flatten(),
+                            [&] { return body(before).flatten(); }));
 }
 
-Reading Walk::readValues(const Span &keys) {
-  const Group &columns = problem.columns;
-  return {problem.values, locate(at.origin, keys, k.constant(0), tile.weighed),
-          at.columns, tile.columns,
-          makeVector(columns, columns.getVector(tile.columns.run))};
+Progress Walk::loop(Int stride, const Progress &before, Visitor body) {
+  return before.with(k.loop(route.begin, route.end, stride, before.flatten(),
+                            [&](Int position, ValueRange now) {
+                              return body(position, before.with(now)).flatten();
+                            }));
 }
 
-/// Calls `visit` with the line, the first point and the offset of each vector.
-static void
-forEachVector(Evaluator &values, const Reading &reading,
-              function_ref<void(size_t, const Point &, Int)> visit) {
-  Int lane = reading.along.locate(values.getBuilder());
-  int width = reading.vector.width;
-  for (auto [index, line] : llvm::enumerate(reading.lines))
-    for (int nth = 0; nth < reading.along.size(); nth += width) {
-      Int offset = lane + reading.along.offsets[nth];
-      visit(index, reading.span.locate(values, line, offset, width), offset);
-    }
+static Value isAny(KernelBuilder &k, Value bits) {
+  return k.compare(CmpIPredicate::ne, bits, 0);
 }
 
-/// Asks L2 for what can be found without loading anything.
-void Walk::announce(const Reading &reading) {
-  for (NodeId id : problem.fusion.getLoads(reading.node))
-    if (const Node &node = problem.fusion.nodes[id]; node.operands.empty())
-      forEachVector(values, reading, [&](size_t, const Point &first, Int) {
-        PrefetchOp::create(k, values.getAddress(node.access, first));
+static Value dropLowest(KernelBuilder &k, Value bits) {
+  Value below = arith::SubIOp::create(k, bits, k.integer(bits.getType(), 1));
+  return arith::AndIOp::create(k, bits, below);
+}
+
+/// Whether `others`, if there are any, have the lowest of `bits`.
+static Value hasLowest(KernelBuilder &k, Value others, Value bits) {
+  if (!others)
+    return {};
+  Value lowest = arith::XOrIOp::create(k, bits, dropLowest(k, bits));
+  return isAny(k, arith::AndIOp::create(k, others, lowest));
+}
+
+/// `body` gets the bits that are left, and deals with the lowest.
+Progress
+Walk::whileAnyBit(Value bits, const Progress &before,
+                  function_ref<Progress(Value, const Progress &)> body) {
+  Values state = before.flatten();
+  state.push_back(bits);
+  state = k.loopWhile(
+      state, [&](ValueRange now) { return isAny(k, now.back()); },
+      [&](ValueRange now) {
+        Values next = body(now.back(), before.with(now.drop_back())).flatten();
+        next.push_back(dropLowest(k, now.back()));
+        return next;
       });
+  return before.with(ValueRange(state).drop_back());
 }
 
-void Walk::fetch(const Reading &reading, bool isStreamed) {
-  forEachVector(values, reading, [&](size_t, const Point &first, Int) {
-    values.prefetch(reading.node, first, reading.vector);
-    if (!isStreamed)
-      return;
-    for (NodeId id : problem.fusion.getLoads(reading.node))
-      if (auto lane = values.at(id, first).getDefiningOp<vector::ExtractOp>();
-          lane && problem.varies(id, problem.length))
-        lane.getSource().getDefiningOp<LLVM::LoadOp>().setNontemporal(true);
-  });
-}
-
-/// Zeros stand past a line's end, and in the lines that are not live. A factor
-/// of 0 would not do, as the other may be an infinity.
-Held Walk::take(const Reading &reading, ArrayRef<Value> areLive) {
-  Decoder decoder(values, reading.node, problem.type);
-  bool isSummed = &reading.along == &tile.depth;
-  Held held(reading.lines.size());
-  forEachVector(
-      values, reading, [&](size_t line, const Point &first, Int offset) {
-        Value isReal =
-            isSummed ? reading.span.contains(values, offset) : areLive[line];
-        Value whole = k.toVector(decoder.decode(first, reading.vector));
-        if (isReal)
-          whole = k.select(isReal, whole, k.zero(whole.getType()));
-        held[line].append(k.toElements(whole));
-      });
-  return held;
-}
-
-static Held transpose(const Held &held) {
-  Held turned(held.front().size());
-  for (const Values &line : held)
-    for (auto [other, value] : llvm::zip_equal(turned, line))
-      other.push_back(value);
-  return turned;
-}
-
-/// Combines `value` over the lanes whose numbers differ in the bits `lanes`.
-template <typename Op>
-Value Walk::share(Value value, unsigned lanes) {
-  for (; lanes != 0; lanes &= lanes - 1)
-    value =
-        Op::create(k, value, k.shuffleXor(value, k.constant(lanes & -lanes)));
-  return value;
-}
-
-/// From something for each of the keys `scored` to the same for `weighed`.
-Values Walk::addPartners(Values own) {
-  if (tile.partner == 0)
-    return own;
-  Value isFirst = k.equal(k.thread() / tile.partner % 2, 0);
-  own.resize(2 * own.size());
-  for (int nth : llvm::seq(tile.scored.size())) {
-    Value mine = own[nth];
-    if (!mine)
-      continue;
-    Value theirs = k.shuffleXor(mine, k.constant(tile.partner));
-    own[nth] = k.select(isFirst, mine, theirs);
-    own[nth + tile.scored.size()] = k.select(isFirst, theirs, mine);
-  }
-  return own;
-}
-
-//===----------------------------------------------------------------------===//
-// One tile of keys
-//===----------------------------------------------------------------------===//
-
-/// Whether each of `points` is a real key that is not masked.
-Held Walk::findLive(const Span &keys, ArrayRef<SmallVector<Point>> points,
-                    std::optional<NodeId> mask) {
-  Int lane = tile.scored.locate(k);
-  Held areLive(points.size());
-  for (auto [row, ofRow] : llvm::zip_equal(points, areLive))
-    for (auto [point, offset] : llvm::zip_equal(row, tile.scored.offsets)) {
-      Value isReal = keys.contains(values, lane + offset);
-      ofRow.push_back(k.both(isReal, mask ? values.at(*mask, point) : Value()));
-    }
-  return areLive;
-}
-
-Values Walk::findLiveInAnyRow(const Held &areLive) {
-  Type i32 = k.getI32Type();
-  Value bits = k.zero(i32);
-  for (const Values &row : areLive)
-    for (auto [nth, isLive] : llvm::enumerate(row)) {
-      Value bit = k.integer(i32, int64_t{1} << nth);
-      bits = arith::OrIOp::create(k, bits, k.select(isLive, bit, k.zero(i32)));
-    }
-  bits = share<arith::OrIOp>(bits, tile.rows.getLaneMask());
-  return llvm::map_to_vector(llvm::seq(tile.scored.size()), [&](int nth) {
-    Value bit = k.integer(i32, int64_t{1} << nth);
-    return k.compare(arith::CmpIPredicate::ne,
-                     arith::AndIOp::create(k, bits, bit), 0);
-  });
-}
-
-/// Brings `row` up to date but for the new values, and returns their weights.
-/// Its total is that of this lane's keys, and of the weights as they are used.
-Values Walk::weigh(Mixture &row, ValueRange scores) {
-  Value largest = row.largest;
-  for (Value score : scores)
-    largest = arith::MaximumFOp::create(k, largest, score);
-  largest = share<arith::MaximumFOp>(largest, tile.scored.getLaneMask());
-  Scales scales(k, largest);
-  Value decay = scales.weigh(std::exchange(row.largest, largest));
-  row.total = arith::MulFOp::create(k, row.total, decay);
-  for (Value &sum : row.sums)
-    sum = arith::MulFOp::create(k, sum, decay);
-
-  Type type = engine.second.isFma() ? k.getF32Type() : problem.type;
-  return llvm::map_to_vector(scores, [&](Value score) {
-    Value weight = scales.weigh(score);
-    // Scaled up, the small ones are not subnormal.
-    if (type.isF16())
-      weight = arith::MulFOp::create(k, weight, getReal(k, 0x1p15F));
-    weight = k.convert(weight, type);
-    row.total =
-        arith::AddFOp::create(k, row.total, k.convert(weight, k.getF32Type()));
-    return weight;
-  });
-}
-
-void Walk::addValues(Held &sums, const Held &weights, const Reading &mixed,
-                     const Values &areUsed) {
-  Held factor = transpose(take(mixed, addPartners(areUsed)));
-  engine.second.multiply(k, weights, factor, sums);
-}
-
-/// Whether a value that is not finite could reach a row that masks its key.
-Value Walk::mayLeak(const Reading &mixed, const Held &areLive) {
-  Values areUsed = findLiveInAnyRow(areLive);
-  Value no = k.zero(k.getI1Type()), differs = no;
-  for (const Values &row : areLive)
-    for (auto [isLive, isUsed] : llvm::zip_equal(row, areUsed))
-      differs = arith::OrIOp::create(k, differs,
-                                     arith::XOrIOp::create(k, isLive, isUsed));
-  auto isAnySpecial = [&] {
-    Value zero = getReal(k, 0), any = no;
-    for (const Values &line : take(mixed, addPartners(areUsed))) {
-      Value sum = zero;
-      for (Value value : line)
-        sum =
-            LLVM::FMAOp::create(k, k.convert(value, sum.getType()), zero, sum);
-      any = arith::OrIOp::create(
-          k, any,
-          arith::CmpFOp::create(k, arith::CmpFPredicate::UNO, sum, sum));
-    }
-    return Values{k.anyInSubgroup(any)};
-  };
-  return k.when(k.anyInSubgroup(differs), no, isAnySpecial).front();
-}
-
-/// In the rare tile that may leak, each row has a product of its own.
-void Walk::addValuesByRow(Held &sums, const Held &weights, const Reading &mixed,
-                          const Held &areLive) {
-  Int one = k.constant(1);
-  Int turns = k.select(mayLeak(mixed, areLive), k.constant(tile.height), one);
-  auto regroup = [&](ValueRange flat) {
-    for (Values &row : sums)
-      row = std::exchange(flat, flat.drop_front(row.size()))
-                .take_front(row.size());
-  };
-  auto takeTurn = [&](Int turn, ValueRange before) {
-    regroup(before);
-    Held areChosen = areLive, added = sums;
-    Values areDue;
-    for (auto [row, offset] : llvm::zip_equal(areChosen, tile.rows.offsets)) {
-      Value isOwn = k.equal(tile.rows.locate(k) + offset - turn, 0);
-      areDue.push_back(arith::OrIOp::create(k, isOwn, k.equal(turns, 1)));
-      for (Value &isLive : row)
-        isLive = k.both(isLive, areDue.back());
-    }
-    addValues(added, weights, mixed, findLiveInAnyRow(areChosen));
-    Values after;
-    for (auto [isDue, fresh, old] : llvm::zip_equal(areDue, added, sums))
-      for (auto [a, b] : llvm::zip_equal(fresh, old))
-        after.push_back(k.select(isDue, a, b));
-    return after;
-  };
-  Values flat;
-  for (const Values &row : sums)
-    flat.append(row);
-  regroup(k.loop(k.constant(0), turns, one, flat, takeTurn));
-}
-
-/// `mask` is the problem's, unless that leaves the whole tile.
-Values Walk::step(Int index, ValueRange carried, std::optional<NodeId> mask) {
-  Span span = getKeys(index);
-  Int zero = k.constant(0);
-  Reading keys = readKeys(span), mixed = readValues(span);
-  auto points = llvm::map_to_vector(rows, [&](const Point &row) {
-    return locate(row, span, zero, tile.scored);
-  });
-  fetch(keys, schedule.getStream());
-  fetch(mixed, schedule.getStream());
-  for (ArrayRef<Point> row : points)
-    for (const Point &point : row)
-      values.prefetch({problem.scores, mask.value_or(problem.scores)}, point);
-
-  Held scores(rows.size(), Values(tile.scored.size(), getReal(k, 0)));
-  engine.first.multiply(k, queries, take(keys), scores);
-  Held areLive = findLive(span, points, mask), weights, sums;
-  Mixtures state = Mixture::unflatten(carried, tile.mixed.size());
-  Type type = getElementTypeOrSelf(problem.product.op->getResult(0));
-  for (size_t row : llvm::seq(rows.size())) {
-    for (auto [score, point, isLive] :
-         llvm::zip_equal(scores[row], points[row], areLive[row])) {
-      score = share<arith::AddFOp>(score, engine.first.getPartMask());
-      values.setTotal(problem.product, point, k.convert(score, type));
-      score = k.convert(values.at(problem.scores, point), k.getF32Type());
-      score = k.select(isLive, score, getReal(k, -INFINITY));
-    }
-    weights.push_back(addPartners(weigh(state[row], scores[row])));
-    sums.push_back(state[row].sums);
-  }
-
-  if (mask && problem.masksByRow())
-    addValuesByRow(sums, weights, mixed, areLive);
-  else
-    addValues(sums, weights, mixed, areLive.front());
-  for (auto [row, ofRow] : llvm::zip_equal(state, sums))
-    row.sums = ofRow;
-  return Mixture::flatten(state);
-}
-
-//===----------------------------------------------------------------------===//
-// All of them
-//===----------------------------------------------------------------------===//
-
-/// Of `count` tiles from `first`.
-Survey Walk::scan(Int first, Int stride, Int end, int count) {
-  int lanes = k.getTarget().subgroupSize, parts = lanes / count;
-  int width = problem.length.getVector(
-      model::roundDown(keyCount / parts, 1, engine.vector));
-  Vector vector = makeVector(problem.length, width);
-  int vectors = keyCount / width;
-  int items = vectors * (problem.masksByRow() ? tile.height : 1);
-
-  Int nth = k.thread() % lanes / parts, index = first + nth * stride;
-  Span keys = getKeys(k.min(index, end - 1));
-  SmallVector<Point> points;
-  for (int round = 0; round < items; round += parts) {
-    Int item = k.thread() % std::min(parts, items) + round;
-    Point row =
-        problem.masksByRow()
-            ? at.rows.locate(values, at.origin, at.firstRow + item / vectors)
-            : at.origin;
-    points.push_back(keys.locate(values, row, item % vectors * width, width));
-    values.prefetch(problem.mask.value(), points.back(), vector);
-  }
-  Value isAny = k.zero(k.getI1Type()), yes = k.integer(k.getI1Type(), 1);
-  Value areAll = yes;
-  for (const Point &point : points)
-    for (int lane : llvm::seq(width)) {
-      Value isLive =
-          values.at(problem.mask.value(), vector.getLane(point, lane));
-      isAny = arith::OrIOp::create(k, isAny, isLive);
-      areAll = k.both(areAll, isLive);
-    }
-
-  auto gather = [&](Value holds) -> Value {
-    Type i32 = k.getI32Type();
-    holds = k.both(holds, k.less(index, end));
-    if (count == 1)
-      return k.convert(k.anyInSubgroup(holds), i32);
-    Value bit = k.convert(holds, i32);
-    bit = arith::ShLIOp::create(k, bit, k.convert(k.emit(nth), i32));
-    return share<arith::OrIOp>(bit, lanes - 1);
-  };
-  bool isAsked = problem.masksByRow() && count > 1;
-  return {gather(isAny),
-          isAsked ? gather(arith::XOrIOp::create(k, areAll, yes)) : Value()};
-}
-
-Values Walk::walkMasked(Int first, Int stride, Int end, ValueRange carried) {
-  constexpr int maxTiles = 32, maxElements = 64; // For each lane.
-  int64_t inTurn = int64_t{keyCount} * schedule.getSlices() *
-                   Splits::of(schedule).getFewest();
-  int elements = keyCount * (problem.masksByRow() ? tile.height : 1);
-  int count = model::roundUp(
-      model::ceilDiv(problem.length.size.max(), inTurn), 1,
-      model::roundDown(maxElements * k.getTarget().subgroupSize / elements, 1,
-                       maxTiles));
-
-  auto visit = [&](Int index, ValueRange before, Value haveMasked, Value nth) {
-    if (!haveMasked)
-      return step(index, before, problem.mask);
-    Value shifted = arith::ShRUIOp::create(k, haveMasked, nth);
-    Value bit = arith::AndIOp::create(k, shifted, k.integer(nth.getType(), 1));
-    Values after = k.when(k.compare(arith::CmpIPredicate::eq, bit, 0), before,
-                          [&] { return step(index, before, std::nullopt); });
-    return k.when(k.compare(arith::CmpIPredicate::ne, bit, 0), after,
-                  [&] { return step(index, after, problem.mask); });
-  };
-  auto isAnyLeft = [&](ValueRange state) {
-    return k.compare(arith::CmpIPredicate::ne, state.back(), 0);
-  };
-  return k.loop(
-      first, end, stride * count, carried, [&](Int from, ValueRange before) {
-        Values state(before);
-        Survey survey = scan(from, stride, end, count);
-        state.push_back(survey.haveLive);
-        state = k.loopWhile(state, isAnyLeft, [&](ValueRange now) {
-          Value left = now.back();
-          Value nth =
-              LLVM::CountTrailingZerosOp::create(k, left.getType(), left,
+/// The tile of the lowest of `bits`, which are of a survey `from` a position.
+Int Walk::locate(Int from, Value bits) {
+  if (route.countSurveyed() == 1)
+    return route.getTile(from);
+  Value nth = LLVM::CountTrailingZerosOp::create(k, bits.getType(), bits,
                                                  /*is_zero_poison=*/true);
-          Values next = visit(count == 1 ? from : from + k.toInt(nth) * stride,
-                              now.drop_back(), survey.haveMasked, nth);
-          Value below =
-              arith::SubIOp::create(k, left, k.integer(left.getType(), 1));
-          next.push_back(arith::AndIOp::create(k, left, below));
-          return next;
-        });
-        state.pop_back();
-        return state;
-      });
+  return route.getTile(from + k.toInt(nth) * route.stride);
 }
+
+//===----------------------------------------------------------------------===//
+// Strands
+//===----------------------------------------------------------------------===//
+
+Progress Walk::start() {
+  Progress progress{step.getEmpty()};
+  int own = share.countOwnStrands();
+  if (own == 1)
+    return progress;
+  Int first = route.getFirstTile();
+  progress.strand = k.emit(first);
+  if (!share.leavesStrands()) {
+    progress.closed = progress.open;
+    return progress;
+  }
+  // It may visit no tile of a later strand.
+  Int apart = k.constant(share.countWalkers());
+  k.loop(first + apart, k.constant(share.countStrands()), apart,
+         [&](Int strand) { deposit(strand, progress.open); });
+  return progress;
+}
+
+Progress Walk::closeStrand(Progress progress) {
+  Mixtures rows = step.close(std::exchange(progress.open, step.getEmpty()));
+  if (progress.closed.empty())
+    deposit(k.toInt(progress.strand), rows);
+  for (auto [whole, part] : llvm::zip(progress.closed, rows))
+    whole = Mixture::fold(k, {whole, part});
+  return progress;
+}
+
+void Walk::finish(const Progress &progress) {
+  if (!progress.strand)
+    deposit(share.leavesStrands() ? route.getFirstTile() : at.slice,
+            step.close(progress.open));
+  else if (Mixtures whole = closeStrand(progress).closed; !whole.empty())
+    deposit(at.slice, whole);
+}
+
+//===----------------------------------------------------------------------===//
+// Tiles
+//===----------------------------------------------------------------------===//
+
+/// If it is known whether the tile `isMasked`, a plain one takes less code.
+Progress Walk::visit(Int tile, Progress progress, Value isMasked) {
+  if (progress.strand) {
+    Value strand = k.emit(tile % maxStrands);
+    progress = when(
+        arith::CmpIOp::create(k, CmpIPredicate::ne, strand, progress.strand),
+        progress, [&](const Progress &now) { return closeStrand(now); });
+    progress.strand = strand;
+  }
+  auto add = [&](bool isPlain) {
+    return [&, isPlain](Progress now) {
+      now.open = step.run(tile, now.open, isPlain);
+      return now;
+    };
+  };
+  if (isMasked)
+    progress = when(k.compare(CmpIPredicate::eq, isMasked, 0), progress,
+                    add(/*isPlain=*/true));
+  return when(isMasked, progress, add(/*isPlain=*/false));
+}
+
+Progress Walk::visitAll(const Progress &before) {
+  return loop(route.stride, before, [&](Int position, const Progress &now) {
+    return when(route.hasTile(position), now, [&](const Progress &same) {
+      return visit(route.getTile(position), same);
+    });
+  });
+}
+
+Progress Walk::visitLive(const Progress &before) {
+  Int stride = route.stride * route.countSurveyed();
+  return loop(stride, before, [&](Int from, const Progress &first) {
+    Survey survey = route.survey(from);
+    return whileAnyBit(survey.haveLive, first,
+                       [&](Value left, const Progress &now) {
+                         return visit(locate(from, left), now,
+                                      hasLowest(k, survey.haveMasked, left));
+                       });
+  });
+}
+
+/// The block stages each tile that is live for any of its subgroups.
+Progress Walk::visitTogether(const Progress &before, StagedFeed &feed) {
+  Int stride = route.stride * route.countSurveyed();
+  return loop(stride, before, [&](Int from, Progress first) {
+    Survey survey = route.survey(from);
+    Value needed =
+        share.problem.mask ? feed.unite(survey.haveLive) : survey.haveLive;
+    k.when(isAny(k, needed), [&] {
+      Span keys = at.getKeys(locate(from, needed));
+      feed.fetch(keys);
+      feed.stash(keys, k.constant(0));
+    });
+    k.barrier();
+
+    first.stage = k.emit(k.constant(0));
+    Progress last = whileAnyBit(needed, first, [&](Value left, Progress now) {
+      // The last is loaded again, which takes no branch.
+      Value later = dropLowest(k, left);
+      Span next =
+          at.getKeys(locate(from, k.select(isAny(k, later), later, left)));
+      feed.fetch(next);
+      Int stage = k.toInt(now.stage), other = k.seal(k.constant(1) - stage);
+      feed.turnTo(stage);
+      Value isOwn =
+          share.problem.mask ? hasLowest(k, survey.haveLive, left) : Value();
+      now = when(isOwn, now, [&](const Progress &same) {
+        return visit(locate(from, left), same,
+                     hasLowest(k, survey.haveMasked, left));
+      });
+      feed.stash(next, other);
+      k.barrier();
+      now.stage = k.emit(other);
+      return now;
+    });
+    last.stage = {};
+    return last;
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Which way
+//===----------------------------------------------------------------------===//
 
 /// Those of a head that its subgroups have in their first tiles.
 static int64_t countFirstKeys(const Share &share) {
@@ -484,8 +286,7 @@ static int64_t countFirstKeys(const Share &share) {
 static bool startsEarly(const Share &share, const Target &target) {
   constexpr int shareOfCache = 12;
   const Problem &problem = share.problem;
-  int64_t each = (problem.depth.size.max() + problem.columns.size.max()) *
-                 getByteSize(problem.type);
+  int64_t each = problem.countKeyBytes();
   return problem.mask && target.hasDependentLaunch &&
          problem.batch.size.max() <=
              target.cacheBytes / shareOfCache / (countFirstKeys(share) * each);
@@ -505,42 +306,25 @@ static bool hasAllAtHand(const Share &share, const Target &target) {
                        isChecked);
 }
 
-Mixtures Walk::run() {
-  // A mask often leaves only the first tiles, which should go to many units.
-  Int splits = k.param(at.splits);
-  Int first = problem.mask ? at.slice * splits + k.split()
-                           : k.split() * schedule.getSlices() + at.slice;
-  Int stride = splits * schedule.getSlices();
-  Int end = k.param(k.host(problem.length.size).ceilDiv(keyCount));
-  if (startsEarly(at.share, k.getTarget())) {
-    Span keys = getKeys(k.min(first, end - 1));
-    announce(readKeys(keys));
-    announce(readValues(keys));
-  }
+void attention::walkKeys(const Station &at, Deposit deposit) {
+  KernelBuilder &k = at.k;
+  const Share &share = at.share;
+  Route route(at);
+  DirectFeed direct(at);
+  if (!share.isStaged && startsEarly(share, k.getTarget()))
+    direct.announce(route.getKeysNear(route.getFirstTile()));
   // A block may write to another only once that has started.
-  if (at.share.isCluster())
+  if (share.isCluster())
     k.clusterBarrier(/*relaxed=*/true);
   k.endPreamble();
 
-  Reading reading = alongDepth(problem.queries, rows);
-  fetch(reading, /*isStreamed=*/false);
-  queries = take(reading);
-  Values carried = Mixture::flatten(
-      Mixtures(rows.size(), Mixture::getEmpty(k, tile.mixed.size())));
-  bool skips = problem.mask && !hasAllAtHand(at.share, k.getTarget());
-  carried = skips ? walkMasked(first, stride, end, carried)
-                  : k.loop(first, end, stride, carried,
-                           [&](Int index, ValueRange before) {
-                             return step(index, before, problem.mask);
-                           });
-
-  Mixtures state = Mixture::unflatten(carried, tile.mixed.size());
-  for (Mixture &row : state) {
-    row.total = share<arith::AddFOp>(row.total, tile.scored.getLaneMask());
-    for (Value &sum : row.sums)
-      sum = share<arith::AddFOp>(sum, engine.second.getPartMask());
+  if (share.isStaged) {
+    StagedFeed staged(at);
+    Walk walk(at, route, staged, deposit);
+    return walk.finish(walk.visitTogether(walk.start(), staged));
   }
-  return state;
+  Walk walk(at, route, direct, deposit);
+  bool skips = share.problem.mask && !hasAllAtHand(share, k.getTarget());
+  Progress first = walk.start();
+  walk.finish(skips ? walk.visitLive(first) : walk.visitAll(first));
 }
-
-Mixtures attention::walkKeys(const Station &at) { return Walk(at).run(); }

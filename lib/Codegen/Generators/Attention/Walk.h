@@ -8,8 +8,12 @@
 
 namespace tenon::attention {
 
-/// Returns a mixture for each of the tile's `rows`, with its `mixed` columns.
-Mixtures walkKeys(const Station &at);
+/// Takes a mixture for each of the tile's `rows`, with its `mixed` columns, as
+/// one `part` of those to be merged. It replaces any that this part had.
+using Deposit = llvm::function_ref<void(Int part, llvm::ArrayRef<Mixture>)>;
+
+/// The parts are the slices, or the strands if the share leaves those apart.
+void walkKeys(const Station &at, Deposit deposit);
 
 } // namespace tenon::attention
 

@@ -13,6 +13,7 @@
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 
 using namespace mlir;
@@ -38,6 +39,17 @@ static LogicalResult lowerFencedArrive(ArriveOp op, PatternRewriter &rewriter) {
       /*has_side_effects=*/true, /*is_align_stack=*/false,
       LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
       /*operand_attrs=*/nullptr);
+  return success();
+}
+
+/// libdevice's takes three more instructions, to keep subnormal results.
+static LogicalResult lowerApproximateExp2(math::Exp2Op op,
+                                          PatternRewriter &rewriter) {
+  if (op.getFastmath() != arith::FastMathFlags::afn || !op.getType().isF32())
+    return failure();
+  rewriter.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(
+      op, op.getType(), rewriter.getStringAttr("llvm.nvvm.ex2.approx.ftz"),
+      op.getOperand());
   return success();
 }
 
@@ -202,6 +214,7 @@ LogicalResult tenon::lowerToNVVM(gpu::GPUModuleOp module,
             .add(lowerWaitPrevious)
             .add(lowerReleaseNext)
             .add(lowerPrefetch)
+            .add(lowerApproximateExp2, /*benefit=*/3)
             .add(lowerFencedArrive, /*benefit=*/2)
             .add(lowerDoubleExtremum<arith::MaximumFOp,
                                      arith::CmpFPredicate::OGT, arith::AndIOp>,
