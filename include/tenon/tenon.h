@@ -190,6 +190,9 @@ typedef struct tenon_program_options {
    * overlap. With `overlap_previous`, they are read while that kernel runs. */
   const size_t *settled_inputs;
   size_t settled_input_count;
+  /** Makes each result's bits depend only on the values that it is computed
+   * from, and not on the number of rows, the layout or any tuning. */
+  bool batch_invariant;
 } tenon_program_options;
 
 /** Takes one function from `size` bytes of MLIR text or bytecode. */

@@ -205,13 +205,14 @@ static void bindDevice(nb::module_ &module) {
 
 static Program parse(const nb::bytes &source, int32_t precision,
                      std::optional<const char *> entry,
-                     const std::vector<size_t> &settled) {
+                     const std::vector<size_t> &settled, bool batchInvariant) {
   tenon_program_options options{.struct_size = sizeof options,
                                 .source_name = "<program>",
                                 .precision = precision,
                                 .entry = entry.value_or(nullptr),
                                 .settled_inputs = settled.data(),
-                                .settled_input_count = settled.size()};
+                                .settled_input_count = settled.size(),
+                                .batch_invariant = batchInvariant};
   tenon_program *program = nullptr;
   call(tenon_program_parse, source.data(), source.size(), &options, &program);
   return Program(program);
@@ -286,7 +287,8 @@ static std::vector<ptrdiff_t> getReplacedInputs(const Program &program) {
 static void bindProgram(nb::module_ &module) {
   nb::class_<Program>(module, "Program", nb::dynamic_attr())
       .def_static("parse", parse, "source"_a, "precision"_a,
-                  "entry"_a = nb::none(), "settled"_a = std::vector<size_t>())
+                  "entry"_a = nb::none(), "settled"_a = std::vector<size_t>(),
+                  "batch_invariant"_a = false)
       .def("override", overrideChoices, "schedule"_a, "wide_index"_a,
            "early_loads"_a)
       .def_prop_ro("scalar_types", getScalarTypes)

@@ -34,7 +34,7 @@ Array = TypeVar("Array", bound=_Shaped)
 
 
 class Lowered(NamedTuple):
-    program: Program
+    text: str
     inputs: Sequence[Tensor]
     """A view of each operand, in order, and then any scalars."""
     result: Tensor
@@ -44,7 +44,11 @@ class Call:
     """The operands of a direct call, as its lowering sees them."""
 
     def __init__(
-        self, names: Sequence[str], args: tuple[object, ...], out: tuple[object, ...]
+        self,
+        names: Sequence[str],
+        args: tuple[object, ...],
+        out: tuple[object, ...],
+        batch_invariant: bool,
     ) -> None:
         for name, value in zip(names, args, strict=True):
             if hasattr(value, "__dlpack__") and framework_of(value) is DLPACK:
@@ -62,6 +66,7 @@ class Call:
                     f"{name} has {rank} axes, but Tenon takes at most {_MAX_RANK}"
                 )
         self.is_pytorch = self._bound.framework.name == "PyTorch"
+        self.is_batch_invariant = batch_invariant
 
     def result(self, shape: Sequence[int], dtype: DType) -> Tensor:
         """Checks `out`, or else allocates."""
@@ -78,7 +83,8 @@ class Call:
         return view
 
     def run(self, lowered: Lowered, warm: WarmCalls) -> Any:
-        program, inputs, outputs = lowered.program, [*lowered.inputs], [lowered.result]
+        program = _parse(lowered.text, self.is_batch_invariant)
+        inputs, outputs = [*lowered.inputs], [lowered.result]
         call = self._bound._replace(inputs=inputs)
         results = self._results._replace(views=outputs)
         try:
@@ -97,14 +103,17 @@ class Call:
 
 @functools.lru_cache(maxsize=256, typed=True)
 def operation(
-    lower: Callable[..., Lowered], names: str, *options: object
+    lower: Callable[..., Lowered],
+    names: str,
+    *options: object,
+    batch_invariant: bool = False,
 ) -> Callable[[tuple[object, ...], object], Any]:
     """`lower(call, *options)` as a function of the operands `names`, and of `out`."""
     warm = WarmCalls()
     repeat = warm.run
 
     def check_and_run(args: tuple[object, ...], out: tuple[object, ...] = ()) -> Any:
-        call = Call(names.split(), args, out)
+        call = Call(names.split(), args, out, bool(batch_invariant))
         return call.run(lower(call, *options), warm)
 
     jitted = functools.cache(lambda: _jax.Jitted(check_and_run))
@@ -120,14 +129,15 @@ def operation(
     return run
 
 
-def cached_program(write: Callable[_P, str]) -> Callable[_P, Program]:
-    """Parses what `write` returns, once for equal arguments."""
-
-    def parse(*args: _P.args, **kwargs: _P.kwargs) -> Program:
-        return compile(write(*args, **kwargs))._program
-
-    cached: Any = functools.lru_cache(maxsize=256)(parse)
+def cached_program(write: Callable[_P, str]) -> Callable[_P, str]:
+    """Writes a program's text once for equal arguments."""
+    cached: Any = functools.lru_cache(maxsize=256)(write)
     return cached  # type: ignore[no-any-return]
+
+
+@functools.lru_cache(maxsize=2048)
+def _parse(text: str, batch_invariant: bool) -> Program:
+    return compile(text, batch_invariant=batch_invariant)._program
 
 
 def scalar(number: float, dtype: DType) -> Tensor:

@@ -6,7 +6,7 @@ tensors walk as one are merged. What is left is a chain of products of two.
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias, overload
 
 from tenon._direct import Array, Call, Lowered, cached_program, operation
@@ -14,7 +14,7 @@ from tenon._dtypes import DType, ir_name, is_unsigned
 from tenon._graph import Graph, Labelled, Labels
 from tenon._native import Tensor
 from tenon._products import product_type
-from tenon._subscripts import Term, read_equation, read_sublists
+from tenon._subscripts import Equation, Term, read_equation, read_sublists
 
 _Path: TypeAlias = tuple[tuple[int, ...], ...]
 """Each step takes these positions out of a list, and appends their product."""
@@ -27,13 +27,24 @@ def einsum(
     *operands: Array | Sequence[Array],
     out_dtype: object = None,
     out: Array | None = None,
+    batch_invariant: bool = False,
 ) -> Array: ...
 @overload
 def einsum(
-    operand: Array, /, *rest: Any, out_dtype: object = None, out: Array | None = None
+    operand: Array,
+    /,
+    *rest: Any,
+    out_dtype: object = None,
+    out: Array | None = None,
+    batch_invariant: bool = False,
 ) -> Array: ...
 def einsum(
-    subscripts: Any, /, *operands: Any, out_dtype: object = None, out: Any = None
+    subscripts: Any,
+    /,
+    *operands: Any,
+    out_dtype: object = None,
+    out: Any = None,
+    batch_invariant: bool = False,
 ) -> Any:
     """Sums products of the operands' elements, like `torch.einsum`.
 
@@ -46,6 +57,8 @@ def einsum(
         *operands: Arrays of one element type, or a list of them.
         out_dtype: As for `matmul`. If it is wider, the steps keep that width too.
         out: The array to write the result to.
+        batch_invariant: As for `tenon.compile`. The operands are then multiplied from
+            left to right.
 
     Returns:
         A new array, even where PyTorch or NumPy would give a view.
@@ -58,15 +71,19 @@ def einsum(
         subscripts, operands = read_sublists((subscripts, *operands))
     elif len(operands) == 1 and isinstance(operands[0], (list, tuple)):
         operands = tuple(operands[0])
-    return _operation(subscripts, len(operands), out_dtype)(operands, out)
+    return _operation(subscripts, len(operands), out_dtype, batch_invariant)(
+        operands, out
+    )
 
 
 @functools.lru_cache(maxsize=256)
 def _operation(
-    subscripts: str, count: int, out_dtype: object
+    subscripts: str, count: int, out_dtype: object, batch_invariant: bool
 ) -> Callable[[tuple[object, ...], object], Any]:
     names = " ".join(f"operands[{index}]" for index in range(count))
-    return operation(_lower, names, subscripts, out_dtype)
+    return operation(
+        _lower, names, subscripts, out_dtype, batch_invariant=batch_invariant
+    )
 
 
 class _Axis(NamedTuple):
@@ -82,11 +99,36 @@ def _lower(call: Call, subscripts: str, out_dtype: object) -> Lowered:
     result = call.result([equation.sizes[label] for label in equation.result], dtype)
 
     tensors = [*operands, result]
-    axes = _merge(_find_axes(tensors, [*equation.operands, equation.result]))
-    terms, views = zip(*(_view(x, i, axes) for i, x in enumerate(tensors)), strict=True)
-    path = _find_path(terms, [axis.size for axis in axes])
+    if call.is_batch_invariant:
+        terms, views = zip(*_as_written(tensors, equation), strict=True)
+        path: _Path = (tuple(range(len(operands))),)
+    else:
+        axes = _merge(_find_axes(tensors, [*equation.operands, equation.result]))
+        labelled = (_view(x, i, axes) for i, x in enumerate(tensors))
+        terms, views = zip(*labelled, strict=True)
+        path = _find_path(terms, [axis.size for axis in axes])
     program = _einsum(terms, path, operands[0].dtype, dtype)
     return Lowered(program, views[:-1], views[-1])
+
+
+def _as_written(
+    tensors: Sequence[Tensor], equation: Equation
+) -> Iterator[tuple[Labels, Tensor]]:
+    """Like `_view`, but neither sizes nor strides decide which axes there are.
+
+    Each operand also gets an axis of size 1 that it shares with the result alone, so a
+    vector is multiplied as a matrix of one row is.
+    """
+    sizes = equation.sizes | {str(index): 1 for index in range(len(tensors) - 1)}
+    labels = {name: label for label, name in enumerate(sizes)}
+    units = [*sizes][len(equation.sizes) :]
+    terms = [*equation.operands, equation.result]
+    for x, term, own in zip(tensors, terms, [*zip(units), units], strict=True):
+        strides = dict.fromkeys([*own, *term], 0)
+        for name, size, stride in zip(term, x.shape, x.strides, strict=True):
+            strides[name] += stride if size != 1 else 0
+        view = x.restride([sizes[name] for name in strides], [*strides.values()])
+        yield tuple(labels[name] for name in strides), view
 
 
 def _find_axes(tensors: Sequence[Tensor], terms: Sequence[Term]) -> list[_Axis]:

@@ -201,6 +201,7 @@ def compile(
     precision: Precision = "default",
     overlap: bool = False,
     settled: Iterable[int] = (),
+    batch_invariant: bool = False,
 ) -> Function:
     """Parses and checks a program. Its kernels are generated when it is called.
 
@@ -216,6 +217,8 @@ def compile(
             the stream drains, on GPUs that can. Results do not change.
         settled: The positions of tensor arguments, such as weights, that the kernel
             before a call never writes. With `overlap`, they load while it runs.
+        batch_invariant: Makes each result's bits depend only on the values that it
+            is computed from, and not on the number of rows, the layout or tuning.
 
     Raises:
         ValueError: The program does not parse or verify, or has no such entry.
@@ -232,11 +235,11 @@ def compile(
     if entry and "\0" in entry:
         raise ValueError(f"entry cannot hold a null character, as {entry!r} does")
     source = text.encode() if isinstance(text, str) else text
-    settled = _positions(settled)
+    settled, batch_invariant = _positions(settled), bool(batch_invariant)
     program = Program.parse(
-        source, get_args(Precision).index(precision), entry, settled
+        source, get_args(Precision).index(precision), entry, settled, batch_invariant
     )
-    program.origin = (source, precision, entry, settled)
+    program.origin = (source, precision, entry, settled, batch_invariant)
     overlap = bool(overlap)
     remake = partial(
         compile,
@@ -245,6 +248,7 @@ def compile(
         precision=precision,
         overlap=overlap,
         settled=settled,
+        batch_invariant=batch_invariant,
     )
     return Function(program, overlap, remake)
 

@@ -72,6 +72,7 @@ class Program:
         precision: int,
         entry: str | None = None,
         settled: Sequence[int] = (),
+        batch_invariant: bool = False,
     ) -> Program: ...
     def override(
         self, schedule: str, wide_index: bool, early_loads: int

@@ -28,6 +28,7 @@ def softmax(
     axis: int | None = None,
     dtype: object = None,
     out: Array | None = None,
+    batch_invariant: bool = False,
 ) -> Array:
     """`exp(x)` divided by its sum along one axis, computed without overflow.
 
@@ -36,9 +37,13 @@ def softmax(
         dim: The axis, which must be given. Also spelled `axis=`.
         dtype: The type to convert `x` to first, and the result's.
         out: The array to write the result to.
+        batch_invariant: As for `tenon.compile`.
     """
     axes, _ = read_axes(dim, False, {} if axis is None else {"axis": axis})
-    result: Array = operation(_lower_softmax, "x", axes, dtype, False)((x,), out)
+    run = operation(
+        _lower_softmax, "x", axes, dtype, False, batch_invariant=batch_invariant
+    )
+    result: Array = run((x,), out)
     return result
 
 
@@ -49,10 +54,14 @@ def log_softmax(
     axis: int | None = None,
     dtype: object = None,
     out: Array | None = None,
+    batch_invariant: bool = False,
 ) -> Array:
     """The logarithm of `softmax`, with its arguments, computed without underflow."""
     axes, _ = read_axes(dim, False, {} if axis is None else {"axis": axis})
-    result: Array = operation(_lower_softmax, "x", axes, dtype, True)((x,), out)
+    run = operation(
+        _lower_softmax, "x", axes, dtype, True, batch_invariant=batch_invariant
+    )
+    result: Array = run((x,), out)
     return result
 
 
@@ -64,6 +73,7 @@ def layer_norm(
     eps: float = 1e-5,
     *,
     out: Array | None = None,
+    batch_invariant: bool = False,
 ) -> Array:
     """`(x - mean) / sqrt(variance + eps) * weight + bias` over the last axes.
 
@@ -76,8 +86,11 @@ def layer_norm(
         bias: Likewise.
         eps: Is added to the variance, which has no correction.
         out: The array to write the result to.
+        batch_invariant: As for `tenon.compile`.
     """
-    result: Array = _normalize(x, normalized_shape, weight, bias, eps, True, out)
+    result: Array = _normalize(
+        x, normalized_shape, weight, bias, eps, True, out, batch_invariant
+    )
     return result
 
 
@@ -88,13 +101,16 @@ def rms_norm(
     eps: float | None = None,
     *,
     out: Array | None = None,
+    batch_invariant: bool = False,
 ) -> Array:
     """`x / sqrt(mean(x * x) + eps) * weight` over the last axes.
 
     The arguments are those of `layer_norm`. By default `eps` is the machine
     epsilon of the type that this is computed in, float32 or float64.
     """
-    result: Array = _normalize(x, normalized_shape, weight, None, eps, False, out)
+    result: Array = _normalize(
+        x, normalized_shape, weight, None, eps, False, out, batch_invariant
+    )
     return result
 
 
@@ -135,6 +151,7 @@ def _normalize(
     eps: object,
     is_centred: bool,
     out: object,
+    batch_invariant: bool,
 ) -> Any:
     sizes = read_ints("normalized_shape", normalized_shape)
     args: tuple[object, ...] = (x,)
@@ -143,7 +160,10 @@ def _normalize(
         names, args = "x weight", (x, weight)
     if bias is not None:
         names, args = names + " bias", (*args, bias)
-    return operation(_lower_norm, names, sizes, eps, is_centred)(args, out)
+    run = operation(
+        _lower_norm, names, sizes, eps, is_centred, batch_invariant=batch_invariant
+    )
+    return run(args, out)
 
 
 def _lower_norm(

@@ -26,7 +26,12 @@ from tenon._views import (
 
 
 def matmul(
-    a: Array, b: Array, *, out_dtype: object = None, out: Array | None = None
+    a: Array,
+    b: Array,
+    *,
+    out_dtype: object = None,
+    out: Array | None = None,
+    batch_invariant: bool = False,
 ) -> Array:
     """The matrix product, with the broadcasting of `torch.matmul`.
 
@@ -38,6 +43,7 @@ def matmul(
         out_dtype: The result's element type, by default that of the operands:
             any float for floats, and any integer for integers.
         out: The array to write the result to.
+        batch_invariant: As for `tenon.compile`.
 
     Returns:
         `(..., M, N)`, without the axis that a vector lacks.
@@ -46,7 +52,11 @@ def matmul(
         TypeError: An operand is no array, or the element types do not fit.
         ValueError: The shapes or devices do not, or a tensor needs a gradient.
     """
-    run = _MATMUL if out_dtype is None else operation(_lower_matmul, "a b", out_dtype)
+    run = _MATMUL
+    if out_dtype is not None or batch_invariant:
+        run = operation(
+            _lower_matmul, "a b", out_dtype, batch_invariant=batch_invariant
+        )
     result: Array = run((a, b), out)
     return result
 
@@ -58,6 +68,7 @@ def linear(
     *,
     out_dtype: object = None,
     out: Array | None = None,
+    batch_invariant: bool = False,
 ) -> Array:
     """`x @ weight.T + bias`, rounded once, like `torch.nn.functional.linear`.
 
@@ -68,6 +79,7 @@ def linear(
             element type of the operands or of the result.
         out_dtype: As for `matmul`.
         out: The array to write the result to. It may be `bias`.
+        batch_invariant: As for `tenon.compile`.
 
     Returns:
         `(..., N)`, or `(...)` if `weight` is a vector.
@@ -75,12 +87,9 @@ def linear(
     Raises:
         TypeError, ValueError: As for `matmul`.
     """
-    result: Array
-    if bias is None:
-        result = operation(_lower_linear, "x weight", out_dtype)((x, weight), out)
-    else:
-        run = operation(_lower_linear, "x weight bias", out_dtype)
-        result = run((x, weight, bias), out)
+    names = "x weight" if bias is None else "x weight bias"
+    run = operation(_lower_linear, names, out_dtype, batch_invariant=batch_invariant)
+    result: Array = run((x, weight) if bias is None else (x, weight, bias), out)
     return result
 
 

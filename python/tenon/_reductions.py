@@ -42,6 +42,7 @@ def sum(
     *,
     dtype: object = None,
     out: Array | None = None,
+    batch_invariant: bool = False,
     **aliases: Unpack[NumPyNames],
 ) -> Array:
     """The sum, which is 0 over nothing.
@@ -55,9 +56,13 @@ def sum(
         keepdim: Leaves the reduced axes, with size 1. Also spelled `keepdims=`.
         dtype: The type to convert `x` to first, and the result's.
         out: The array to write the result to.
+        batch_invariant: As for `tenon.compile`.
     """
     axes, keepdim = read_axes(dim, keepdim, aliases)
-    result: Array = operation(_lower_fold, "x", axes, keepdim, "add", dtype)((x,), out)
+    run = operation(
+        _lower_fold, "x", axes, keepdim, "add", dtype, batch_invariant=batch_invariant
+    )
+    result: Array = run((x,), out)
     return result
 
 
@@ -68,6 +73,7 @@ def prod(
     *,
     dtype: object = None,
     out: Array | None = None,
+    batch_invariant: bool = False,
     **aliases: Unpack[NumPyNames],
 ) -> Array:
     """The product, which is 1 over nothing. Its type is that of `sum`.
@@ -78,9 +84,13 @@ def prod(
         keepdim: Leaves the reduced axes, with size 1. Also spelled `keepdims=`.
         dtype: The type to convert `x` to first, and the result's.
         out: The array to write the result to.
+        batch_invariant: As for `tenon.compile`.
     """
     axes, keepdim = read_axes(dim, keepdim, aliases)
-    result: Array = operation(_lower_fold, "x", axes, keepdim, "mul", dtype)((x,), out)
+    run = operation(
+        _lower_fold, "x", axes, keepdim, "mul", dtype, batch_invariant=batch_invariant
+    )
+    result: Array = run((x,), out)
     return result
 
 
@@ -91,6 +101,7 @@ def mean(
     *,
     dtype: object = None,
     out: Array | None = None,
+    batch_invariant: bool = False,
     **aliases: Unpack[NumPyNames],
 ) -> Array:
     """The mean, which is NaN over nothing. Integers need a floating-point `dtype`.
@@ -101,9 +112,13 @@ def mean(
         keepdim: Leaves the reduced axes, with size 1. Also spelled `keepdims=`.
         dtype: The type to convert `x` to first, and the result's.
         out: The array to write the result to.
+        batch_invariant: As for `tenon.compile`.
     """
     axes, keepdim = read_axes(dim, keepdim, aliases)
-    result: Array = operation(_lower_mean, "x", axes, keepdim, dtype)((x,), out)
+    run = operation(
+        _lower_mean, "x", axes, keepdim, dtype, batch_invariant=batch_invariant
+    )
+    result: Array = run((x,), out)
     return result
 
 
@@ -114,6 +129,7 @@ def var(
     keepdim: bool = False,
     correction: float = 1,
     out: Array | None = None,
+    batch_invariant: bool = False,
     **aliases: Unpack[NumPyNames],
 ) -> Array:
     """The variance of floats, from their distances to their mean.
@@ -125,9 +141,13 @@ def var(
         correction: Is taken from the count before dividing. The default is
             PyTorch's; NumPy's `ddof` defaults to 0.
         out: The array to write the result to.
+        batch_invariant: As for `tenon.compile`.
     """
     axes, keepdim = read_axes(dim, keepdim, aliases)
-    result: Array = operation(_lower_var, "x", axes, keepdim, correction)((x,), out)
+    run = operation(
+        _lower_var, "x", axes, keepdim, correction, batch_invariant=batch_invariant
+    )
+    result: Array = run((x,), out)
     return result
 
 
@@ -137,6 +157,7 @@ def logsumexp(
     keepdim: bool = False,
     *,
     out: Array | None = None,
+    batch_invariant: bool = False,
     **aliases: Unpack[NumPyNames],
 ) -> Array:
     """`log(sum(exp(x)))`, computed without overflow. It is -inf over nothing.
@@ -148,9 +169,13 @@ def logsumexp(
         dim: An axis, several, or None for all. Also spelled `axis=`.
         keepdim: Leaves the reduced axes, with size 1. Also spelled `keepdims=`.
         out: The array to write the result to.
+        batch_invariant: As for `tenon.compile`.
     """
     axes, keepdim = read_axes(dim, keepdim, aliases)
-    result: Array = operation(_lower_logsumexp, "x", axes, keepdim)((x,), out)
+    run = operation(
+        _lower_logsumexp, "x", axes, keepdim, batch_invariant=batch_invariant
+    )
+    result: Array = run((x,), out)
     return result
 
 

@@ -89,6 +89,7 @@ tenon_error *tenon_program_parse(const void *source, size_t size,
         {.sourceName = given->source_name ? given->source_name : "program",
          .entry = given->entry ? given->entry : "",
          .precision = *precision,
+         .batchInvariant = given->batch_invariant,
          .settled = settled});
     if (!parsed)
       return parsed.takeError();

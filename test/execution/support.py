@@ -190,6 +190,7 @@ def run(
     allow_undetermined=False,
     kernels=None,
     precision="default",
+    batch_invariant=False,
     **overrides,
 ):
     """Runs text, or a builder's function, and compares with the reference.
@@ -200,7 +201,8 @@ def run(
     """
     text = source if isinstance(source, str) else program(source, *args, static=static)
     print(text)  # Shown only if the test fails.
-    function = _testing.override(tenon.compile(text, precision=precision), **overrides)
+    function = tenon.compile(text, precision=precision, batch_invariant=batch_invariant)
+    function = _testing.override(function, **overrides)
     call = _testing.StagedCall(device, function, *args, out=out)
     print(call.plan.explanation)
     call.launch()

@@ -17,10 +17,12 @@ def shapes_of(subscripts, sizes=SIZES):
     return [tuple(sizes[letter] for letter in term) for term in terms]
 
 
-def check_einsum(library, subscripts, shapes=None, dtype="float32", **options):
+def check_einsum(
+    library, subscripts, shapes=None, dtype="float32", batch_invariant=False, **options
+):
     types = [(shape, dtype) for shape in shapes or shapes_of(subscripts)]
-    ours, theirs = (partial(module.einsum, subscripts) for module in (tenon, np))
-    check(library, ours, theirs, *types, **options)
+    ours = partial(tenon.einsum, subscripts, batch_invariant=batch_invariant)
+    check(library, ours, partial(np.einsum, subscripts), *types, **options)
 
 
 @pytest.mark.parametrize(
@@ -69,8 +71,9 @@ def test_subscripts(subscripts):
     ],
     ids=str,
 )
-def test_broadcasting(subscripts, shapes):
-    check_einsum(NumPy(), subscripts, shapes)
+@pytest.mark.parametrize("batch_invariant", [False, True])
+def test_broadcasting(subscripts, shapes, batch_invariant):
+    check_einsum(NumPy(), subscripts, shapes, batch_invariant=batch_invariant)
 
 
 def test_an_ellipsis_that_the_result_lacks_is_summed():
@@ -84,7 +87,8 @@ def test_views():
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_random_equations(seed):
+@pytest.mark.parametrize("batch_invariant", [False, True])
+def test_random_equations(seed, batch_invariant):
     random = np.random.default_rng(seed)
     terms = [
         "".join(random.choice([*"bhijku"], random.integers(5)))
@@ -92,7 +96,8 @@ def test_random_equations(seed):
     ]
     used = sorted({*"".join(terms)})
     result = "".join(random.permutation(used)[: random.integers(len(used) + 1)])
-    check_einsum(NumPy(), f"{','.join(terms)}->{result}", dtype="int32")
+    subscripts = f"{','.join(terms)}->{result}"
+    check_einsum(NumPy(), subscripts, dtype="int32", batch_invariant=batch_invariant)
 
 
 def test_other_forms_of_call():

@@ -71,6 +71,9 @@ struct Options {
           clEnumValN(
               TENON_PRECISION_TF32, "tf32",
               "Like default, and f32 factors to TF32 where that is faster"))};
+  cl::opt<bool> batchInvariant{
+      "batch-invariant", cl::cat(category),
+      cl::desc("Give a row the same bits at any batch size")};
   cl::opt<std::string> target{"target", cl::value_desc("ARCH"),
                               cl::desc("Only compile, for a chip like sm_90"),
                               cl::cat(category)};
@@ -152,7 +155,9 @@ static Expected<Handle<tenon_program>> loadProgram(const std::string &path,
                                         .precision = options.precision,
                                         .entry = options.entry.c_str(),
                                         .settled_inputs = settled.data(),
-                                        .settled_input_count = settled.size()};
+                                        .settled_input_count = settled.size(),
+                                        .batch_invariant =
+                                            options.batchInvariant};
   return create<tenon_program>(tenon_program_parse, source->data(),
                                source->size(), &parseOptions);
 }

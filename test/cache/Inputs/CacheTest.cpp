@@ -173,6 +173,7 @@ static void testKey() {
   EXPECT(isNewKey(sim, parse(narrow), input));
   EXPECT(isNewKey(sim, parse(narrow, {.precision = TENON_PRECISION_EXACT}),
                   input));
+  EXPECT(isNewKey(sim, parse(narrow, {.batch_invariant = true}), input));
   for (auto [schedule, isWide] :
        {std::pair{"#tenon.row<threads = 64, lanes = 2>", false}, {"", true}}) {
     tenon_program *other = nullptr;
