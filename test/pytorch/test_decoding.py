@@ -284,7 +284,7 @@ def test_the_functional_scaled_mm(place):
     assert (run_fused(function, x, w) - exact).abs().max() <= exact.abs().max() * 2**-8
 
 
-def _torchao_config(name, place):
+def torchao_config(name, place):
     q = makers.package("torchao.quantization")
     if place == "cpu" and name in ("int4", "fp8-dynamic"):
         pytest.skip("torchao has it only on a GPU")
@@ -304,7 +304,7 @@ def _torchao_config(name, place):
 def test_a_torchao_model_is_one_call(name, place, ran):
     layers = torch.nn.Linear(1024, 128), torch.nn.SiLU(), torch.nn.Linear(128, 64)
     model = torch.nn.Sequential(*layers).to(place, BF16).requires_grad_(False)
-    _torchao_config(name, place)(model)
+    torchao_config(name, place)(model)
     x = floats(2, 1024).to(place)
     ours, eager = run_fused(model, x).float(), model(x).float()
     assert len(ran) == 1

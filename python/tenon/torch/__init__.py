@@ -38,12 +38,14 @@ def backend(
         graph: Dynamo's `GraphModule`.
         example_inputs: Its inputs.
         mode: One of Inductor's, such as "reduce-overhead".
-        options: Inductor's, and two more. "simulate" sends CPU tensors to Tenon's
-            simulator, and "force" takes every supported region, whatever the gain.
+        options: Inductor's, and three more. "batch_invariant" gives a sequence the
+            same bits in any batch, "simulate" sends CPU tensors to Tenon's simulator,
+            and "force" takes every supported region, whatever the gain.
         name: What `torch.compile` was told to call the graph.
 
     Raises:
-        RuntimeError: This release of PyTorch is not one that the backend supports.
+        RuntimeError: This release of PyTorch is not one that the backend supports, or
+            "batch_invariant" cannot hold for an op.
     """
     import torch
 

@@ -1,5 +1,6 @@
 """Inductor, with Tenon's pass."""
 
+import contextlib
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -12,6 +13,7 @@ from torch._subclasses import FakeTensor
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 from torch.utils._pytree import tree_leaves
 
+from tenon.torch import _steady
 from tenon.torch._artifact import Artifact
 from tenon.torch._decompositions import decompositions, differentiable
 from tenon.torch._pass import Settings, TenonJointPass, TenonPartitioner, TenonPass
@@ -81,15 +83,18 @@ def compile_graph(
     options: dict[str, Any],
     name: str | None,
 ) -> Callable[..., Any]:
-    simulate, force = _take_flag(options, "simulate"), _take_flag(options, "force")
+    flags = (_take_flag(options, x) for x in ("simulate", "force", "batch_invariant"))
+    simulate, force, batch_invariant = flags
     patches = torch._TorchCompileInductorWrapper(mode, options, None).config
     arguments: dict[str, Any] = {"compile_region_name": name} if name else {}
 
     gpus = _gpus(graph, example_inputs)
     if obstacle := next(_obstacles(example_inputs, gpus), None):
+        if batch_invariant:
+            raise RuntimeError(f"The option 'batch_invariant' cannot hold: {obstacle}")
         publish([Decision(False, ("the whole graph",), obstacle)])
     else:
-        settings = Settings(simulate, force, _is_repeated())
+        settings = Settings(simulate, force, batch_invariant, _is_repeated())
         hooks: dict[str, Any] = {"post_grad_custom_pre_pass": TenonPass}
         if simulate or gpus:  # Otherwise the pass has only a report to make.
             hooks["joint_custom_pre_pass"] = TenonJointPass
@@ -98,10 +103,16 @@ def compile_graph(
             patches.setdefault("shape_padding", False)
             with config.patch({k: patches[k] for k in patches.keys() & config._config}):
                 arguments["decompositions"] = decompositions(simulate=simulate)
+            if batch_invariant:
+                patches |= _steady.PATCHES
+                arguments["decompositions"] |= _steady.DECOMPOSITIONS
         for slot, hook in hooks.items():
             patches[slot] = hook(patches.get(slot, getattr(config, slot)), settings)
 
-    with differentiable(arguments.get("decompositions", {})):
+    with (
+        differentiable(arguments.get("decompositions", {})),
+        _steady.tracing(graph) if batch_invariant else contextlib.nullcontext(),
+    ):
         compiled: Callable[..., Any] = compile_fx(
             graph, example_inputs, _compile_traced, patches, **arguments
         )

@@ -64,7 +64,20 @@ def decompositions(*, simulate: bool = False) -> dict[Any, Any]:
 
 
 @contextlib.contextmanager
-def differentiable(table: dict[Any, Any]) -> Iterator[None]:
+def tracing_as(functions: dict[Any, Any], key: Any) -> Iterator[None]:
+    """Meanwhile a trace calls these for their ops, at a key of the dispatcher."""
+    ops = [op for op in functions if key not in op.py_kernels]
+    for op in ops:
+        op.py_impl(key)(functions[op])
+    try:
+        yield
+    finally:
+        for op in ops:
+            del op.py_kernels[key]
+            op._dispatch_cache.clear()
+
+
+def differentiable(table: dict[Any, Any]) -> contextlib.AbstractContextManager[None]:
     """PyTorch has no derivative of the packed products, so meanwhile a trace sees them
     decomposed before autograd does."""
     key = torch._C.DispatchKey.Autograd
@@ -75,15 +88,7 @@ def differentiable(table: dict[Any, Any]) -> Iterator[None]:
         return op._op_dk(key, *args)
 
     packed = _packed_products(True).keys() & table.keys()
-    ops = [op for op in packed if key not in op.py_kernels]
-    for op in ops:
-        op.py_impl(key)(functools.partial(dispatch, op))
-    try:
-        yield
-    finally:
-        for op in ops:
-            del op.py_kernels[key]
-            op._dispatch_cache.clear()
+    return tracing_as({op: functools.partial(dispatch, op) for op in packed}, key)
 
 
 def is_sum_to_inductor(node: Node) -> bool:

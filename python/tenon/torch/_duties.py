@@ -67,8 +67,17 @@ def is_training(graph: Any) -> bool:
     return any("tenon_trains" in node.meta for node in graph.nodes)
 
 
+def is_for_gradients(node: Any) -> bool:
+    """Whether no result of the forward pass depends on it."""
+    return "tenon_for_gradients" in node.meta
+
+
+def mark_for_gradients(node: Any) -> None:
+    node.meta["tenon_for_gradients"] = True
+
+
 def marks(graph: Any) -> list[str]:
-    questions = str, duty_of, must_be_rounded, is_decoding
+    questions = str, duty_of, must_be_rounded, is_decoding, is_for_gradients
     return [str(ask(node)) for node in graph.nodes for ask in questions]
 
 

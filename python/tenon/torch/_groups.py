@@ -71,9 +71,12 @@ def _has_effect(node: Node) -> bool:
 class Grouping:
     """With `force`, a cluster ends at an op that Tenon lacks instead of holding it."""
 
-    def __init__(self, graph: Any, *, simulate: bool, force: bool) -> None:
+    def __init__(
+        self, graph: Any, *, simulate: bool, force: bool, batch_invariant: bool = False
+    ) -> None:
         self.graph = graph
-        self.force = force
+        self.force = force or batch_invariant
+        self.batch_invariant = batch_invariant
         self.is_training = is_training(graph)
         self.why_unsupported = functools.cache(
             functools.partial(self._why_unsupported, simulate)

@@ -42,6 +42,7 @@ class Call(NamedTuple):
     """So many results come first, and are also the program's first inputs."""
     settled: Sequence[int] = ()
     """The inputs that no kernel in flight can write."""
+    batch_invariant: bool = False
 
     def encode(self) -> str:
         """Compressed, since every call copies and hashes it."""
@@ -57,7 +58,11 @@ class Call(NamedTuple):
 def load(encoded: str) -> tuple[Call, tenon.Function]:
     call = Call.decode(encoded)
     return call, tenon.compile(
-        call.program, precision=call.precision, overlap=True, settled=call.settled
+        call.program,
+        precision=call.precision,
+        overlap=True,
+        settled=call.settled,
+        batch_invariant=call.batch_invariant,
     )
 
 

@@ -21,6 +21,7 @@ from tenon.torch._decoding import (
 )
 from tenon.torch._duties import marks
 from tenon.torch._groups import Grouping
+from tenon.torch._invariance import check, exempt_gradients, isolate
 from tenon.torch._masks import restore_masks
 from tenon.torch._plan import Plan
 from tenon.torch._recomputation import agree, ask_to_save, assume_repeated
@@ -37,16 +38,25 @@ _InferenceAwarePass: Any = getattr(
 class Settings(NamedTuple):
     simulate: bool
     force: bool
+    batch_invariant: bool
     is_repeated: bool
     """Whether another compiled graph may compute this one's values again."""
 
 
-def take_regions(graph: Any, *, simulate: bool, force: bool) -> list[Decision]:
+def take_regions(
+    graph: Any, *, simulate: bool, force: bool, batch_invariant: bool = False
+) -> list[Decision]:
     """Replaces the regions that are worth it with calls of `tenon::region`."""
     graph.eliminate_dead_code()
     restore_masks(graph)
     mark_decoders(graph, simulate=simulate)
-    plan = Plan(Grouping(graph, simulate=simulate, force=force))
+    grouping = Grouping(
+        graph, simulate=simulate, force=force, batch_invariant=batch_invariant
+    )
+    plan = Plan(grouping)
+    if batch_invariant:
+        check(grouping, plan.taken, plan.refused)
+        isolate(grouping, plan.taken)
     decisions = plan.decisions()
     plan.apply()
     round_marked(graph)
@@ -89,10 +99,14 @@ class TenonJointPass(_Pass):
 
 class TenonPass(_Pass):
     def _run(self, graph: Any) -> None:
-        simulate, force, is_repeated = self._settings
-        if is_repeated:
+        simulate, force, batch_invariant, is_repeated = self._settings
+        if is_repeated and not batch_invariant:
             assume_repeated(graph, simulate=simulate)
-        publish(take_regions(graph, simulate=simulate, force=force))
+        publish(
+            take_regions(
+                graph, simulate=simulate, force=force, batch_invariant=batch_invariant
+            )
+        )
 
 
 class TenonPartitioner(CustomPartitionerFn):  # type: ignore[misc]
@@ -105,21 +119,28 @@ class TenonPartitioner(CustomPartitionerFn):  # type: ignore[misc]
 
     def __call__(self, joint: Any, inputs: Any, **options: Any) -> Any:
         partition = self._earlier or min_cut_rematerialization_partition
-        simulate, force, _ = self._settings
-        mark_decoders(joint.graph, simulate=simulate)
+        mark_decoders(joint.graph, simulate=self._settings.simulate)
         ask_to_decode_again(joint.graph)
         ask_to_save(joint.graph)
         modules = forward, backward = partition(joint, inputs, **options)
-        agree(forward.graph, backward.graph, simulate=simulate, force=force)
+        if self._settings.batch_invariant:  # Then the two agree as they are.
+            exempt_gradients(forward, backward, options["num_fwd_outputs"])
+        else:
+            self._agree(forward, backward)
         for module in modules:
+            self._marks += marks(module.graph)
+        return modules
+
+    def _agree(self, forward: Any, backward: Any) -> None:
+        simulate, force, *_ = self._settings
+        agree(forward.graph, backward.graph, simulate=simulate, force=force)
+        for module in (forward, backward):
             module.meta["tenon_agreed"] = True
             # The branch of a `cond`, or a loop's body, runs again to be differentiated.
             for body in module.modules():
                 is_graph = isinstance(body, torch.fx.GraphModule)
                 if is_graph and "tenon_agreed" not in body.meta:
                     assume_repeated(body.graph, simulate=simulate)
-            self._marks += marks(module.graph)
-        return modules
 
     def uuid(self) -> Any:
         """The key of each graph must cover its marks, which follow from the other."""

@@ -11,6 +11,7 @@ from tenon.torch._chains import chain
 from tenon.torch._decompositions import is_sum_to_inductor, restate_as_sum
 from tenon.torch._duties import duty_of
 from tenon.torch._groups import Grouping
+from tenon.torch._invariance import invariant_regions, unsupported
 from tenon.torch._program import ELEMENT_TYPES, UnsupportedError, shape_of, type_name
 from tenon.torch._regions import Partition, Region
 from tenon.torch._replace import Replacement, Replacer
@@ -60,10 +61,16 @@ class Plan:
     def __init__(self, grouping: Grouping) -> None:
         self._grouping = grouping
         self._replacer = Replacer(grouping.graph, grouping)
-        self._partition = Partition(grouping)
         self._refusals: list[Decision] = []
+        self.refused: dict[Node, str] = {}
+        """The nodes of the regions that could not be written, and why."""
         self.replacements: list[Replacement] = []
-        for region in chain(grouping, self._partition):
+        if grouping.batch_invariant:
+            self._verdicts, regions = unsupported(grouping), invariant_regions(grouping)
+        else:
+            partition = Partition(grouping)
+            self._verdicts, regions = partition.verdicts, chain(grouping, partition)
+        for region in regions:
             self._prepare(region)
 
     def _prepare(self, region: Region) -> None:
@@ -76,6 +83,7 @@ class Plan:
             if not region.parts:
                 anchors = _anchors(region.own)
                 self._refusals.append(Decision(False, anchors, str(refusal)))
+                self.refused |= dict.fromkeys(region.own, str(refusal))
 
     @functools.cached_property
     def taken(self) -> set[Node]:
@@ -91,7 +99,7 @@ class Plan:
         """About every product and reduction. Ask before `apply`."""
         left = [
             Decision(False, _anchors(group.nodes), verdict.reason)
-            for group, verdict in self._partition.verdicts.items()
+            for group, verdict in self._verdicts.items()
             if not verdict.taken and self.taken.isdisjoint(group.nodes)
         ]
         lacking = [

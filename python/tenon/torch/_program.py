@@ -85,12 +85,13 @@ def widened(dtype: DType) -> DType:
 class Program:
     """Its arguments are tensors, followed by the sizes that none of them has.
 
-    An `exact` one rounds the result of every op, as eager mode does.
+    An `exact` or `batch_invariant` one rounds every op's result, as eager mode does.
     """
 
-    def __init__(self, exact: bool) -> None:
+    def __init__(self, exact: bool, batch_invariant: bool = False) -> None:
         self.builder = Graph()
         self.exact = exact
+        self.batch_invariant = batch_invariant
         self.decodes = False
         """Whether the op being written is a decoder's, and so rounds as eager mode."""
         self.size_arguments: list[Size] = []
@@ -250,18 +251,20 @@ class Program:
 
     # Sums
 
-    def multiply(self, a: Tensor, b: Tensor, dtype: DType) -> Tensor:
-        """The product of two matrices, or of two batches of them.
+    def sum_type(self, dtype: DType) -> str:
+        """Of a product. Tenon's own rewrite keeps a 16-bit result in f32 if all its
+        readers take that, but spares a rounding that is written out."""
+        return ELEMENT_TYPES[widened(dtype) if self.batch_invariant else dtype]
 
-        Tenon's own rewrite keeps a 16-bit result in f32 if all its readers take that.
-        """
+    def multiply(self, a: Tensor, b: Tensor, dtype: DType) -> Tensor:
+        """The product of two matrices, or of two batches of them."""
         # A contraction extends integers by their sign.
         a, b = (
             self.convert(x, dtype) if is_unsigned(x.dtype) else self.narrow(x)
             for x in (a, b)
         )
         name = "matmul" if len(a.shape) == 2 else "batch_matmul"
-        value = self.builder.contract(name, a.value, b.value, ELEMENT_TYPES[dtype])
+        value = self.builder.contract(name, a.value, b.value, self.sum_type(dtype))
         return Tensor(value, a.shape[:-1] + b.shape[-1:], dtype)
 
 

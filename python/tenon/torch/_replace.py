@@ -67,6 +67,11 @@ class _Sizes(list[Size]):
         return ~self.index(size)
 
 
+def _has_operands(node: Node) -> bool:
+    """A call needs a tensor, so Inductor must make the constants of one without any."""
+    return any(not isinstance(fake(x), torch.SymInt) for x in node.all_input_nodes)
+
+
 def _formula(size: Size, sources: Sequence[Node]) -> Formula:
     if isinstance(size := as_size(size), int):
         return size
@@ -139,13 +144,16 @@ class Replacer:
             others = ancestors(own, is_decoding)
         else:
             others = borrowed(self._grouping, own, copies)
+        if self._grouping.batch_invariant and not tensor_inputs([*own, *others]):
+            own, others = ({*filter(_has_operands, x)} for x in (own, others))
         updated = {} if region.doubts else updates(self._grouping, own, copies)
-        written = write(own, others, updated, region.stored)
+        batch_invariant = self._grouping.batch_invariant
+        written = write(own, others, updated, region.stored, batch_invariant)
         text, nodes, inputs, arguments, outputs, results = written
         sizes = _Sizes(arguments)
         call = _op.Call(
             text,
-            precision(),
+            precision(batch_invariant),
             len(arguments),
             # Tenon's integer results are signed.
             [
@@ -159,6 +167,7 @@ class Replacer:
             if region.doubts
             else None,
             len(updated),
+            batch_invariant=batch_invariant,
         )
         try:
             _op.load(call.encode())

@@ -111,7 +111,8 @@ def translate(
         else:
             raise UnsupportedError(f"its result {args[1]} is needed")
         is_stored = node in stored and duty_of(node) is None
-        is_rounded = program.exact or is_stored or must_be_rounded(node)
+        is_eager = program.exact or program.batch_invariant
+        is_rounded = is_eager or is_stored or must_be_rounded(node)
         if is_rounded and isinstance(values[node], Tensor):
             values[node] = program.narrow(values[node])
     return values

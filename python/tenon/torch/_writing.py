@@ -25,8 +25,9 @@ class Written(NamedTuple):
     """The outputs, the new ones with their axes in `memory_order`."""
 
 
-def precision() -> Precision:
-    if config.emulate_precision_casts:
+def precision(batch_invariant: bool = False) -> Precision:
+    """A `batch_invariant` program rounds by itself, and needs attention in one pass."""
+    if config.emulate_precision_casts and not batch_invariant:
         return "exact"
     return "tf32" if torch.backends.cuda.matmul.fp32_precision == "tf32" else "default"
 
@@ -62,6 +63,7 @@ def write(
     others: Set[Node],
     updates: Mapping[Node, Node],
     stored: Set[Node] = frozenset(),
+    batch_invariant: bool = False,
 ) -> Written:
     """The program gives what the graph needs of `own`, and repeats the `others`.
 
@@ -74,7 +76,7 @@ def write(
     needed = escaping(nodes, own)
     fresh = [x for x in nodes if x in own and x in needed and x not in updates]
 
-    program = Program(exact=precision() == "exact")
+    program = Program(precision(batch_invariant) == "exact", batch_invariant)
     values = translate(program, nodes, needed | stored, inputs)
     results = [program.narrow(values[node]) for node in updates]
     results += [

@@ -29,7 +29,21 @@ MAX_QUERIES = 8
 MAX_FUSED_QUERIES = 64
 """As one kernel, which stores no scores. More fill the libraries' tiles."""
 
+_library = torch.library.Library("tenon", "FRAGMENT")
+_library.define(
+    "attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask, "
+    "bool is_causal, float? scale) -> Tensor[]"
+)
+torch.library.register_fake(
+    "tenon::attention",
+    lambda query, _, value, *__: [query.new_empty(*query.shape[:-1], value.shape[-1])],
+    lib=_library,
+)
+WHOLE = torch.ops.tenon.attention.default
+"""What "batch_invariant" traces instead of the libraries'. Only Tenon can run it."""
+
 OVERLOADS = (
+    WHOLE,
     aten._scaled_dot_product_cudnn_attention.default,
     aten._scaled_dot_product_efficient_attention.default,
     aten._scaled_dot_product_flash_attention.default,
@@ -66,9 +80,6 @@ def _attention(
 ) -> tuple[Tensor]:
     batch, heads, queries, width = query.shape
     _, key_heads, keys, value_width = value.shape
-    most = _most_queries(p, query, value)
-    if not isinstance(queries, int) or queries > most:
-        raise UnsupportedError(f"it may have more than {most} queries")
     if dropout_p:
         raise UnsupportedError("it has dropout")
 
@@ -103,6 +114,10 @@ def _attention(
 def _by_name(overload: Any, p: Program, _: Any, *args: Any, **kwargs: Any) -> Any:
     names = [argument.name for argument in overload._schema.arguments]
     kwargs |= dict(zip(names, args, strict=False))
+    queries = kwargs["query"].shape[-2]
+    most = _most_queries(p, kwargs["query"], kwargs["value"])
+    if overload is not WHOLE and not (isinstance(queries, int) and queries <= most):
+        raise UnsupportedError(f"it may have more than {most} queries")
     # In FlashAttention's causal mask, it is the last query that sees the last key.
     is_flash = overload == aten._scaled_dot_product_flash_attention.default
     return _attention(p, **kwargs, aligns_ends=is_flash)

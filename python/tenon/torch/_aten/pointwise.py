@@ -74,7 +74,7 @@ def _as_in_eager_mode(
     if isinstance(last, Tensor):
         is_kept = result.is_cpu and names in (_MUL, _DIV) and not last.shape
         last = last if is_kept else rounded
-    elif isinstance(last, int | float):
+    elif isinstance(last, int | float) and not p.batch_invariant:  # It may be a size.
         if result.is_cpu and names in (_ADD, _SUB):
             last = _rounded(last, dtype)
         elif not result.is_cpu and names == _DIV and last:
@@ -92,7 +92,7 @@ def _arithmetic(
     names: _Names, p: Program, result: Any, *operands: Any, alpha: Any = 1
 ) -> Tensor:
     dtype, shape = widened(result.dtype), shape_of(result)
-    if p.decodes and dtype.is_floating_point:
+    if (p.decodes or p.batch_invariant) and dtype.is_floating_point:
         names, operands = _as_in_eager_mode(names, p, result, operands)
         short = result.dtype
         if (
