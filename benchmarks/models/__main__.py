@@ -115,7 +115,8 @@ def _compete(entries: list[Entry], output: Path, patience: float) -> bool:
         details += [f"{us:9.1f} us {n:6.1f} x {name[:150]}" for name, n, us in kernels]
         output.with_suffix(".txt").write_text("\n".join(details), "utf-8")
     if rows:
-        print(table.markdown(output))
+        is_invariant = any(entry.compiler == "invariant" for entry in ready)
+        print((table.invariance if is_invariant else table.markdown)(output))
     return passed
 
 

@@ -18,8 +18,17 @@ from benchmarks.models import quantized, workloads
 from benchmarks.models.workloads import Compiler, Workload
 
 WORKLOADS = workloads.WORKLOADS | quantized.WORKLOADS
+
+
+def _compile_invariant(model: Any, mode: str | None = "reduce-overhead") -> Any:
+    """PyTorch takes either a mode or options."""
+    options = {"batch_invariant": True, "triton.cudagraphs": mode is not None}
+    return torch.compile(model, backend="tenon", options=options)
+
+
 COMPILERS: dict[str, Compiler] = {
     "tenon": functools.partial(torch.compile, backend="tenon", mode="reduce-overhead"),
+    "invariant": _compile_invariant,
     "inductor": functools.partial(torch.compile, mode="reduce-overhead"),
     # This mode includes coordinate descent, and CUDA graphs.
     "max-autotune": functools.partial(torch.compile, mode="max-autotune"),
@@ -57,7 +66,7 @@ class Contestant:
         self._workload = self._build(torch.bfloat16, COMPILERS[self._compiler])
 
     def compile(self) -> dict[str, Any]:
-        is_ours = self._compiler == "tenon"
+        is_ours = self._compiler in ("tenon", "invariant")
         with tenon.torch.report() if is_ours else contextlib.nullcontext("") as report:
             # The first call compiles, the second records, and the third replays.
             start = time.perf_counter()

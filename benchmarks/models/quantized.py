@@ -51,7 +51,9 @@ def _by_torchao(name: str, dense: Any, is_reference: bool) -> Any:
     return dense
 
 
-def _step(quantize: _Quantizer, dtype: Any, compiler: Compiler) -> Workload:
+def _step(
+    quantize: _Quantizer, dtype: Any, compiler: Compiler, batch: int = 1
+) -> Workload:
     """In f32 the layers are dense, and hold the decoded weights."""
 
     def prepare(model: Any) -> Any:
@@ -68,7 +70,7 @@ def _step(quantize: _Quantizer, dtype: Any, compiler: Compiler) -> Workload:
                     model.set_submodule(name, layer)
         return compiler(model)
 
-    return Decoding("llama", 1, dtype, prepare)
+    return Decoding("llama", batch, dtype, prepare)
 
 
 _SCHEMES = {
@@ -83,4 +85,6 @@ _QUANTIZERS: dict[str, _Quantizer] = {
     name: functools.partial(_as_loaded, scheme) for name, scheme in _SCHEMES.items()
 } | {f"torchao-{x}": functools.partial(_by_torchao, x) for x in ("int4", "int8", "fp8")}
 
-WORKLOADS = {name: functools.partial(_step, x) for name, x in _QUANTIZERS.items()}
+WORKLOADS = {name: functools.partial(_step, x) for name, x in _QUANTIZERS.items()} | {
+    f"int4-{n}": functools.partial(_step, _QUANTIZERS["int4"], batch=n) for n in (8, 64)
+}

@@ -40,12 +40,27 @@ def _line(model: str, rows: dict[str, Row]) -> list[str]:
     ]
 
 
-def markdown(path: Path) -> str:
+def _beside(path: Path, peer: str) -> list[tuple[str, dict[str, Row]]]:
+    """Each model that both Tenon and `peer` ran, with its rows by compiler."""
     models: dict[str, dict[str, Row]] = {}
     for row in results.read(path, COLUMNS):
         models.setdefault(row["model"], {})[row["compiler"]] = row
-    compared = [item for item in models.items() if {"tenon", "inductor"} <= {*item[1]}]
-    return results.table(_HEADER, [_line(*item) for item in compared], labels=1)
+    return [item for item in models.items() if {"tenon", peer} <= {*item[1]}]
+
+
+def markdown(path: Path) -> str:
+    lines = [_line(*item) for item in _beside(path, "inductor")]
+    return results.table(_HEADER, lines, labels=1)
+
+
+def invariance(path: Path) -> str:
+    """What the option "batch_invariant" costs."""
+    lines = []
+    for model, rows in _beside(path, "invariant"):
+        off, on = (float(rows[name]["step_us"]) for name in ("tenon", "invariant"))
+        lines.append([model, f"{off:.0f}", f"{on:.0f}", f"**{on / off:.2f}**"])
+    header = "Model", "Default, µs", "Invariant, µs", "Time ÷ default"
+    return results.table(header, lines, labels=1)
 
 
 def costs(path: Path) -> str:

@@ -12,6 +12,9 @@ from transformers import BartModel, BertModel, GPT2LMHeadModel, LlamaForCausalLM
 Compiler: TypeAlias = Callable[..., Any]
 """Takes a model, and any of `torch.compile`'s keywords."""
 
+_PROMPT_ROWS = 8192
+"""A cache is filled so many tokens at a time, which bounds the memory."""
+
 
 class Workload(abc.ABC):
     """Equal seeds give equal weights and inputs, whatever the type."""
@@ -32,11 +35,11 @@ class Workload(abc.ABC):
         """Makes room for 50 steps."""
 
 
-def _llama() -> Any:
+def llama(layers: int = 16) -> Any:
     config = transformers.LlamaConfig(
         hidden_size=2048,
         intermediate_size=8192,
-        num_hidden_layers=16,
+        num_hidden_layers=layers,
         num_attention_heads=32,
         num_key_value_heads=8,
         vocab_size=128256,
@@ -92,7 +95,7 @@ def _mistral() -> Any:
 
 
 DECODERS: dict[str, Callable[[], Any]] = {
-    "llama": _llama,
+    "llama": llama,
     "qwen": _qwen,
     "gemma": _gemma,
     "phi": lambda: _causal("phi"),
@@ -108,7 +111,7 @@ class LlamaPrefill(Workload):
     """Llama 3.2 1B's first token after a prompt."""
 
     def __init__(self, tokens: int, dtype: Any, compiler: Compiler) -> None:
-        super().__init__(_llama(), dtype, compiler)
+        super().__init__(llama(), dtype, compiler)
         self._prompt = torch.randint(self.model.config.vocab_size, (1, tokens))
 
     def _logits(self) -> Any:
@@ -177,7 +180,8 @@ class Decoding(_Step):
         config = self.model.config
         cache = transformers.StaticCache(config, max_cache_len=slots)
         prompt = torch.randint(config.vocab_size, (batch, filled))
-        self.model(prompt, past_key_values=cache, logits_to_keep=1)
+        for part in prompt.split(_PROMPT_ROWS // batch, 1):
+            self.model(part, past_key_values=cache, logits_to_keep=1)
         self._start(cache, batch, past_key_values=cache)
 
 
@@ -273,6 +277,7 @@ WORKLOADS: dict[str, Callable[[Any, Compiler], Workload]] = {
     "llama-1": lambda *args: Decoding("llama", 1, *args),
     "llama-8": lambda *args: Decoding("llama", 8, *args),
     "llama-32": lambda *args: Decoding("llama", 32, *args),
+    "llama-64": lambda *args: Decoding("llama", 64, *args),
     "qwen-1": lambda *args: Decoding("qwen", 1, *args),
     "gemma-1": lambda *args: Decoding("gemma", 1, *args),
     "phi-1": lambda *args: Decoding("phi", 1, *args),
