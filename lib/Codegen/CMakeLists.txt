@@ -24,6 +24,7 @@ tenon_add_mlir_library(TenonCodegen
   Emit/Prelude.cpp
   Emit/Reducer.cpp
   Emit/Splits.cpp
+  Emit/SumTree.cpp
   Fusion/Analyze.cpp
   Fusion/Attention.cpp
   Fusion/Decoding.cpp
@@ -49,7 +50,11 @@ tenon_add_mlir_library(TenonCodegen
   Generators/Attention/Emit.cpp
   Generators/Attention/Excerpt.cpp
   Generators/Attention/Mixture.cpp
+  Generators/Attention/Reading.cpp
+  Generators/Attention/Route.cpp
   Generators/Attention/SettlePass.cpp
+  Generators/Attention/Staging.cpp
+  Generators/Attention/Step.cpp
   Generators/Attention/Tile.cpp
   Generators/Attention/Walk.cpp
   Generators/Batch/Batch.cpp
@@ -80,6 +85,7 @@ tenon_add_mlir_library(TenonCodegen
   Generators/Skinny/Candidates.cpp
   Generators/Skinny/Count.cpp
   Generators/Skinny/Emit.cpp
+  Generators/Skinny/Exchange.cpp
   Generators/Skinny/Fragments.cpp
   Generators/Skinny/Packed.cpp
   Generators/Skinny/Pieces.cpp
@@ -124,6 +130,7 @@ tenon_add_mlir_library(TenonCodegen
   RecipeWriter.cpp
   Session.cpp
   Target/Backends.cpp
+  Tile/Chunks.cpp
   Tile/Decoder.cpp
   Tile/Fields.cpp
   Tile/Hopper/BulkFeed.cpp
@@ -142,6 +149,7 @@ tenon_add_mlir_library(TenonCodegen
   Tile/Span.cpp
   Tile/SplitCost.cpp
   Tile/SplitK.cpp
+  Tile/StepRange.cpp
   Tile/SumScales.cpp
   Tile/TileEpilogue.cpp
   Tile/WorkOrder.cpp

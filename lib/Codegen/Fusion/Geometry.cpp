@@ -143,8 +143,9 @@ static Axes orderBy(const Fusion &fusion, const Access &access,
 }
 
 static Stream ledBy(const Fusion &fusion, const Access &lead) {
+  ArrayRef<AxisId> reduced = fusion.space.getReducedAxes();
   return {&lead, orderBy(fusion, lead, fusion.space.getParallelAxes()),
-          orderBy(fusion, lead, fusion.space.getReducedAxes())};
+          fusion.isOrdered() ? Axes(reduced) : orderBy(fusion, lead, reduced)};
 }
 
 Stream Stream::ofStores(const Fusion &fusion) {

@@ -20,7 +20,8 @@ constexpr int maxUnrolledReduction = 64;
 using Pick = llvm::function_ref<int64_t(const Size &)>;
 
 /// The axes as seen from the access that moves the most bytes, which is the one
-/// to coalesce. Lists are ordered by its strides, outermost first.
+/// to coalesce. Lists are ordered by its strides, outermost first, but the
+/// reduced axes of an ordered kernel as the program has them.
 struct Stream {
   /// For Map, led by the largest store.
   static Stream ofStores(const Fusion &fusion);

@@ -245,26 +245,51 @@ Axes IndexSpace::listAxes(bool wantReduced) {
   return list;
 }
 
-void IndexSpace::simplify(SmallVector<LinearIndex *> indices) {
+Axes IndexSpace::listSteps() const {
+  // Halves are newer than their axis.
+  Axes steps;
+  for (AxisId id : seq<AxisId>(axes.size()))
+    if (isReduced(id)) {
+      AxisId *place = find(steps, id);
+      if (place == steps.end())
+        place = &steps.emplace_back(id);
+      if (const auto &halves = axes[id].halves)
+        steps.insert(steps.erase(place), {halves->first, halves->second});
+    }
+  erase_if(steps, [&](AxisId id) { return getSize(id) == 1; });
+  return steps;
+}
+
+void IndexSpace::simplify(SmallVector<LinearIndex *> indices, bool keepsOrder) {
   SetVector<LinearIndex *> live(indices.begin(), indices.end());
   for (size_t next = 0; next < live.size(); ++next)
     for (const Term &term : live[next]->terms)
       if (term.kind == Kind::Digit)
         live.insert(&digits[term.id].dividend);
 
+  Axes steps = listSteps();
   for (Axis &axis : axes)
     if (std::exchange(axis.halves, std::nullopt))
       axis.size = 1;
 
+  auto mayMerge = [&](AxisId outer, AxisId inner) {
+    return !keepsOrder || !isReduced(inner) ||
+           find(steps, inner) - find(steps, outer) == 1;
+  };
   for (bool merged = true; std::exchange(merged, false);)
     for (AxisId inner : seq<AxisId>(axes.size()))
       for (AxisId outer : seq<AxisId>(axes.size()))
-        merged |= tryMerge(outer, inner, live.getArrayRef());
+        if (mayMerge(outer, inner) &&
+            tryMerge(outer, inner, live.getArrayRef())) {
+          erase(steps, outer);
+          merged = true;
+        }
 
   for (Digit &digit : digits)
     digit.axes = getAxes(digit.dividend);
   parallel = listAxes(/*wantReduced=*/false);
-  reduced = listAxes(/*wantReduced=*/true);
+  reduced =
+      keepsOrder && !steps.empty() ? steps : listAxes(/*wantReduced=*/true);
   unit = addAxis(1, /*reduced=*/false);
 }
 

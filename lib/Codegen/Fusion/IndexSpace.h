@@ -102,8 +102,9 @@ public:
                         llvm::ArrayRef<Size> strides) const;
 
   /// Ends the building: merges the axes that all of `indices` walk as one, and
-  /// drops those of size 1, keeping at least one parallel and one reduced.
-  void simplify(llvm::SmallVector<LinearIndex *> indices);
+  /// drops those of size 1, keeping at least one parallel and one reduced. If
+  /// it `keepsOrder`, the reduced axes still count the steps as they first did.
+  void simplify(llvm::SmallVector<LinearIndex *> indices, bool keepsOrder);
 
   /// For asking what suits another launch. Strides stay as they are.
   void resize(AxisId axis, const Size &size) { axes[axis].size = size; }
@@ -146,6 +147,8 @@ private:
   bool tryMerge(AxisId outer, AxisId inner,
                 llvm::ArrayRef<LinearIndex *> indices);
   Axes listAxes(bool wantReduced);
+  /// The reduced axes, each replaced by any halves that it has.
+  Axes listSteps() const;
 
   llvm::SmallVector<Axis> axes;
   llvm::SmallVector<Digit, 0> digits; ///< A digit refers only to earlier ones.

@@ -280,7 +280,7 @@ void Analysis::simplifySpace() {
         indices.push_back(&*reduction.position);
   for (AxisId axis : pinned)
     fusion.space.resize(axis, 1);
-  fusion.space.simplify(indices);
+  fusion.space.simplify(indices, fusion.isOrdered());
 
   for (auto [id, node] : llvm::enumerate(fusion.nodes)) {
     node.axes = fusion.space.getAxes(node.access.offset);

@@ -3,10 +3,13 @@
 #include "Fusion/Partition.h"
 
 #include "Fusion/Decoding.h"
+#include "Fusion/Puts.h"
 
 #include "tenon/Dialect/Ops.h"
+#include "tenon/Transforms/Passes.h"
 #include "tenon/Transforms/Remarks.h"
 #include "tenon/Transforms/Scores.h"
+#include "tenon/Transforms/Stored.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -248,6 +251,8 @@ findCostlyOps(Block &block, const Shapes &shapes,
         dearest = {cost, last};
       }
     }
+    if (isStored(&op))
+      continue;
     if (isElementwise(&op))
       paths[op.getResult(0)] = {dearest.first + getCost(&op), &op};
     else if (moves(&op))
@@ -410,7 +415,9 @@ public:
       : shapes(&shapes),
         length(isReduction(anchor) ? product(shapes.getReducedSizes(anchor))
                                    : Size(1)),
-        isOverused(!isReduction(anchor)) {
+        mayRepeat(isReduction(anchor) &&
+                  !(isa<ContractionOpInterface>(anchor) &&
+                    isBatchInvariant(anchor))) {
     add(anchor);
   }
 
@@ -423,7 +430,7 @@ public:
   bool accepts(Operation *op, bool feedsReduction) const {
     if (isClosed || openUses.size() >= maxKernelTensors)
       return false;
-    if (!isView(op))
+    if (!isView(op) && !(fills(op) && contains(op->getOperand(0))))
       return isElementwise(op);
     Value result = op->getResult(0);
     if (openUses.size() != 1 || openUses.begin()->second != 1)
@@ -433,7 +440,7 @@ public:
         elements == shapes->countElements(op->getOperand(0)))
       return true;
     // Storing the copies pays only if it saves a launch.
-    return !isOverused && !feedsReduction && isCheapToRepeat(elements, length);
+    return mayRepeat && !feedsReduction && isCheapToRepeat(elements, length);
   }
 
   void add(Operation *op) {
@@ -482,7 +489,8 @@ public:
 private:
   const Shapes *shapes;
   Size length; ///< The elements that are reduced into each result.
-  bool isOverused;
+  /// Whether a broadcast may join. No kernel repeats an ordered product.
+  bool mayRepeat;
   bool isClosed = false;
   llvm::SetVector<Operation *> members;
   /// The values that it would store if it ended here, and their uses outside
@@ -498,6 +506,8 @@ tenon::partitionIntoKernels(Block &block, const Shapes &shapes) {
   overused.insert_range(findOverusedOps(block));
   DenseSet<Operation *> closing = findQuantisations(block, shapes);
   overused.insert_range(findCostlyOps(block, shapes, closing));
+  overused.insert_range(
+      llvm::make_filter_range(llvm::make_pointer_range(block), isStored));
   addResiduals(block, shapes, overused);
   closing.insert_range(findClosingOps(block));
   overused.insert_range(closing);
@@ -526,7 +536,9 @@ tenon::partitionIntoKernels(Block &block, const Shapes &shapes) {
       groups.emplace_back(&op, shapes);
       last = groups.size();
     }
-    if (closing.contains(&op) || isa<PutOp>(op))
+    // Whatever is made from a stored mask would take more bytes.
+    if (closing.contains(&op) || isa<PutOp>(op) ||
+        (isStored(&op) && getElementTypeOrSelf(op.getResult(0)).isInteger(1)))
       groups[last - 1].close();
     level[op.getResult(0)] = last;
   }

@@ -19,7 +19,7 @@ constexpr size_t maxKernelOps = 1280;
 /// Decides what each reduction's kernel stores, in launch order. A kernel
 /// takes as much of what follows its reduction as it can; every op that feeds
 /// it is computed again from the arguments and from what earlier kernels
-/// stored. A put has a kernel to itself. `block` has no dead ops, and
+/// stored. A put has a kernel to itself, unless it `fills`. `block` has no dead ops, and
 /// some may be hoisted.
 llvm::SmallVector<llvm::SmallVector<mlir::Value>>
 partitionIntoKernels(mlir::Block &block, const Shapes &shapes);

@@ -14,29 +14,30 @@ using namespace mlir;
 using namespace tenon;
 
 template <typename Concrete>
-static Family describe(Kind kind, bool runsPreludes = false,
-                       bool runsMatvecs = false) {
-  auto make = [](const Fusion &fusion,
-                 const Target &target) -> std::unique_ptr<Generator> {
+static Family describe(Family family) {
+  family.schedule = TypeID::get<typename Concrete::Schedule>();
+  family.make = [](const Fusion &fusion,
+                   const Target &target) -> std::unique_ptr<Generator> {
     return std::make_unique<Concrete>(fusion, target);
   };
-  return {TypeID::get<typename Concrete::Schedule>(), kind, make, runsPreludes,
-          runsMatvecs};
+  return family;
 }
 
 ArrayRef<Family> tenon::getFamilies() {
   // The quick searches come first, and bound the long ones.
   static const Family families[] = {
-      describe<BatchGenerator>(Kind::Product),
-      describe<WarpgroupGenerator>(Kind::Tiles),
-      describe<SkinnyGenerator>(Kind::Product, /*runsPreludes=*/true,
-                                /*runsMatvecs=*/true),
-      describe<MmaGenerator>(Kind::Tiles),
-      describe<TileGenerator>(Kind::Tiles),
-      describe<MapGenerator>(Kind::Stream),
-      describe<RowGenerator>(Kind::Stream, /*runsPreludes=*/true),
-      describe<ColumnGenerator>(Kind::Stream, /*runsPreludes=*/true),
-      describe<AttentionGenerator>(Kind::Attention),
+      describe<BatchGenerator>({.kind = Kind::Product}),
+      describe<WarpgroupGenerator>({.kind = Kind::Tiles, .runsChunks = true}),
+      describe<SkinnyGenerator>({.kind = Kind::Product,
+                                 .runsPreludes = true,
+                                 .runsMatvecs = true,
+                                 .runsChunks = true}),
+      describe<MmaGenerator>({.kind = Kind::Tiles, .runsChunks = true}),
+      describe<TileGenerator>({.kind = Kind::Tiles, .runsChunks = true}),
+      describe<MapGenerator>({.kind = Kind::Stream}),
+      describe<RowGenerator>({.kind = Kind::Stream, .runsPreludes = true}),
+      describe<ColumnGenerator>({.kind = Kind::Stream, .runsPreludes = true}),
+      describe<AttentionGenerator>({.kind = Kind::Attention}),
   };
   return families;
 }

@@ -123,6 +123,8 @@ struct Family {
   bool runsPreludes = false;
   /// Whether it also takes a product of one row, if that decodes its matrix.
   bool runsMatvecs = false;
+  /// Whether it can sum in the order of Chunks.h.
+  bool runsChunks = false;
 };
 
 /// In the order in which they are searched.

@@ -83,7 +83,15 @@ static bool isForAttention(const Family &family) {
 }
 
 static bool takesMatvec(const Family &family, const Fusion &fusion) {
-  return family.runsMatvecs && hasDecodedProducts(fusion);
+  return Chunks::apply(fusion)
+             ? family.runsChunks
+             : family.runsMatvecs && hasDecodedProducts(fusion);
+}
+
+/// An ordered product is summed in chunks, or if it is short by a stream.
+static bool lacksOrder(const Family &family, const Fusion &fusion) {
+  return !isForAttention(family) && hasOrderedProduct(fusion) &&
+         !(Chunks::apply(fusion) ? family.runsChunks : isStream(family));
 }
 
 static bool lacksPrelude(const Family &family, const Fusion &fusion) {
@@ -94,7 +102,8 @@ Choice tenon::search(const Fusion &fusion, const Target &target,
                      function_ref<bool(const Family &)> admits, Choice rival,
                      size_t *offers) {
   for (const Family &family : getFamilies()) {
-    if (!admits(family) || lacksPrelude(family, fusion))
+    if (!admits(family) || lacksPrelude(family, fusion) ||
+        lacksOrder(family, fusion))
       continue;
     Round round(family, fusion, target, rival);
     rival.improve(round.run());
@@ -167,7 +176,7 @@ tenon::listRivals(const Fusion &fusion, const Target &target,
             : !isStream(family) && !hasMatrixProducts(fusion) &&
                   !takesMatvec(family, fusion))
       continue;
-    if (lacksPrelude(family, fusion))
+    if (lacksPrelude(family, fusion) || lacksOrder(family, fusion))
       continue;
     Round round(family, fusion, target, /*rival=*/{});
     round.observe = pass;
@@ -201,6 +210,9 @@ static bool verify(Verifier check, Attribute schedule) {
                        "only #tenon.attention runs attention in one pass") &&
          check.require(!lacksPrelude(*family, check.fusion),
                        "its blocks cannot reduce a factor's rows first") &&
+         check.require(!lacksOrder(*family, check.fusion),
+                       "it does not keep the order of a batch-invariant "
+                       "product of this length") &&
          family->make(check.fusion, check.target)->verify(check, schedule);
 }
 

@@ -13,6 +13,8 @@
 #include "Generators/Generator.h"
 #include "Generators/Search.h"
 
+#include "tenon/Transforms/Passes.h"
+
 #include "mlir/AsmParser/AsmParser.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
@@ -28,6 +30,9 @@ std::string tenon::nameKernel(KernelOp kernel) {
   llvm::raw_string_ostream os(text);
   kernel->print(os, OpPrintingFlags().printGenericOpForm().useLocalScope());
   kernel.setScheduleAttr(schedule);
+  // Fewer schedules are legal there, so its best must not replace the other.
+  if (isBatchInvariant(kernel))
+    os << "batch-invariant";
   return llvm::toHex(llvm::BLAKE3::hash<16>(llvm::arrayRefFromStringRef(text)));
 }
 

@@ -13,6 +13,13 @@ bool Verifier::areSplits(Splits splits) {
                  "blocks = " + Twine(splits.blocks) + " must not be negative");
 }
 
+bool Verifier::keepsChunks(const std::optional<Chunks> &chunks, Splits splits) {
+  return !chunks || splits.most == 1 ||
+         require(splits.most == chunks->countMost() && splits.blocks == 0,
+                 "a batch-invariant product has 1 or " +
+                     Twine(chunks->countMost()) + " splits, and no blocks");
+}
+
 bool Verifier::isVector(int vector, const Stream &stream, AxisId axis,
                         bool peel, int maxVector) {
   if (!isPowerOfTwo("vector", vector, maxVector))

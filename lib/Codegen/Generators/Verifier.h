@@ -5,6 +5,7 @@
 
 #include "Emit/Splits.h"
 #include "Fusion/Geometry.h"
+#include "Tile/Chunks.h"
 
 #include "tenon/Plan/MatrixInstruction.h"
 #include "tenon/Plan/Target.h"
@@ -52,6 +53,8 @@ public:
   }
 
   bool areSplits(Splits splits);
+  /// Whether a product's splits are none, or the `chunks` that it may have.
+  bool keepsChunks(const std::optional<Chunks> &chunks, Splits splits);
 
   /// Whether vectors divide `axis` or, with `peel`, fit into the lead's rows.
   /// The bound on what a thread unrolls keeps compile times sane.

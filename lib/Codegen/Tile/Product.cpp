@@ -12,13 +12,9 @@
 using namespace mlir;
 using namespace tenon;
 
-static Operation *getComputation(const Node &node) {
-  return node.kind == Node::Kind::Compute ? node.value.getDefiningOp()
-                                          : nullptr;
-}
-
-/// Whether `op` does what a contraction does to a factor anyway.
-static bool isExtension(Operation *op) {
+/// Whether `node` does what a contraction does to a factor anyway.
+static bool isExtension(const Node &node) {
+  Operation *op = getComputation<CastOpInterface>(node);
   if (!isa_and_present<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp>(op))
     return false;
   bool isBool = getElementTypeOrSelf(op->getOperand(0)).isInteger(1);
@@ -26,7 +22,7 @@ static bool isExtension(Operation *op) {
 }
 
 static NodeId skipExtensions(const Fusion &fusion, NodeId factor) {
-  while (isExtension(getComputation(fusion.nodes[factor])))
+  while (isExtension(fusion.nodes[factor]))
     factor = fusion.nodes[factor].operands.front();
   return factor;
 }
@@ -40,11 +36,10 @@ static bool isByte(Type type) { return type.isInteger(8) || type.isInteger(1); }
 /// Whether `factor` is a byte converted to a float. Even bf16 holds 8 bits.
 static bool isConvertedByte(const Fusion &fusion, NodeId factor) {
   const Node &node = fusion.nodes[skipExtensions(fusion, factor)];
-  Operation *op = getComputation(node);
-  if (isa_and_present<arith::SIToFPOp>(op))
+  if (getComputation<arith::SIToFPOp>(node))
     return isByte(getNarrowType(fusion, node.operands.front()));
-  return isa_and_present<arith::UIToFPOp>(op) &&
-         isByte(getElementTypeOrSelf(op->getOperand(0)));
+  auto conversion = getComputation<arith::UIToFPOp>(node);
+  return conversion && isByte(getElementTypeOrSelf(conversion.getIn()));
 }
 
 /// Whether `type` has every value of `narrow`, as far as the instructions care.
@@ -85,7 +80,8 @@ static const MatrixInstruction *findInstruction(const Fusion &fusion,
   if (isMinifloat(lhs) && isMinifloat(rhs)) {
     if (const MatrixInstruction *own = findMatrixInstruction(
             target, getElementType(lhs).value(), getElementType(rhs).value(),
-            ElementType::F32))
+            ElementType::F32);
+        own && !reduction.isOrdered)
       return own;
     std::swap(halves[0], halves[1]);
   }
@@ -102,6 +98,20 @@ const Access *tenon::findPlainLoad(const Fusion &fusion, NodeId id, Type type) {
                  node.access.getElementType() == type &&
                  findLargestLoad(fusion, id) == &node.access;
   return isPlain ? &node.access : nullptr;
+}
+
+bool tenon::isPosition(const Fusion &fusion, NodeId id,
+                       ArrayRef<AxisId> group) {
+  const Node &node = fusion.nodes[id];
+  LinearIndex position;
+  Size count = 1;
+  for (AxisId axis : llvm::reverse(group)) {
+    position.add({Term::Kind::Axis, axis, count});
+    count = count * fusion.space.getSize(axis);
+  }
+  return node.kind == Node::Kind::Index && node.access.offset == position &&
+         llvm::isIntN(getElementTypeOrSelf(node.value).getIntOrFloatBitWidth(),
+                      count.max());
 }
 
 /// The factors of `contraction` that span the rows and the columns of `axes`.
@@ -126,7 +136,7 @@ static std::optional<NodeId> takeScale(const Fusion &fusion, NodeId &factor,
                                        ArrayRef<AxisId> steps) {
   constexpr int shortest = 32;
   const Node &node = fusion.nodes[factor];
-  if (!isa_and_present<arith::MulFOp>(getComputation(node)) ||
+  if (!getComputation<arith::MulFOp>(node) ||
       !getElementTypeOrSelf(node.value).isF32())
     return std::nullopt;
   for (int first : {0, 1})
@@ -184,18 +194,21 @@ std::optional<Product> Product::match(const Fusion &fusion,
   }
 
   Type operand = factors[0].type;
-  return Product{.fusion = fusion,
-                 .target = target,
-                 .instruction = *instruction,
-                 .operandType = operand,
-                 .sumType = sum,
-                 .operandBytes = getByteSize(operand),
-                 .sumBytes = getByteSize(sum),
-                 .batch = axes.batch,
-                 .steps = axes.k,
-                 .count = fusion.space.getSize(axes.batch),
-                 .length = fusion.getReducedSize(),
-                 .factors = std::move(factors)};
+  Product product{.fusion = fusion,
+                  .target = target,
+                  .instruction = *instruction,
+                  .operandType = operand,
+                  .sumType = sum,
+                  .operandBytes = getByteSize(operand),
+                  .sumBytes = getByteSize(sum),
+                  .batch = axes.batch,
+                  .steps = axes.k,
+                  .count = fusion.space.getSize(axes.batch),
+                  .length = fusion.getReducedSize(),
+                  .factors = std::move(factors)};
+  if (reductions.front()->isOrdered)
+    product.chunks.emplace(product.length, product.isScaled());
+  return product;
 }
 
 std::optional<Product> Product::matchLone(const Fusion &fusion,
@@ -217,6 +230,8 @@ bool Product::isScaled() const {
 
 int Product::getScaleRun(int length) const {
   int run = length & -length;
+  if (chunks)
+    run = std::min(run, Chunks::scaledSteps);
   for (const Factor &factor : factors)
     for (NodeId scale : listScales(factor))
       run = getEqualRun(fusion, scale, steps, run);
@@ -234,6 +249,13 @@ int Product::getScaleRun(int side, int extent) const {
 int Product::countScales(int side, int extent, int lines) const {
   return static_cast<int>(llvm::range_size(listScales(factors[side]))) *
          std::min(lines, extent / getScaleRun(side, extent));
+}
+
+ProductSizes Product::getSizes(Pick pick) const {
+  int64_t matrices = pick(count), sharers = range ? matrices : 1;
+  return {{pick(factors[0].size), pick(factors[1].size)},
+          llvm::divideCeilSigned(pick(length), std::max<int64_t>(sharers, 1)),
+          matrices};
 }
 
 Product Product::swap() const {

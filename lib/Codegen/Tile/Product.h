@@ -14,7 +14,8 @@
 //   bf16 x sitofp(i8)    bf16      f32 x f32               TF32, if allowed
 //   any sum in f64       f64       fp8 x fp8               fp8, or else f16
 //
-// One that flushes subnormals needs the same permission as TF32.
+// One that flushes subnormals needs the same permission as TF32. An ordered
+// product takes fp8 as f16, since each instruction for fp8 has its own bits.
 //
 // An f32 that is an fp8 times a *scale*, which runs of steps share, counts as
 // the fp8. The scale then multiplies partial sums; see SumScales.h.
@@ -25,6 +26,7 @@
 #define TENON_CODEGEN_TILE_PRODUCT_H
 
 #include "Fusion/Geometry.h"
+#include "Tile/Chunks.h"
 
 #include "tenon/Plan/MatrixInstruction.h"
 
@@ -54,6 +56,11 @@ struct Factor {
   bool isDecoded = false;
 };
 
+/// The nodes that bound the steps of a matrix; see StepRange.h.
+struct StepRange {
+  NodeId first, end;
+};
+
 /// The sizes of one launch.
 struct ProductSizes {
   PerSide<int64_t> sides;
@@ -79,6 +86,10 @@ struct Product {
     return static_cast<int>(factors[0].nodes.size());
   }
   bool isScaled() const;
+  /// Whether a thread of so many `splits` sums several chunks in turn.
+  bool foldsChunks(int splits) const {
+    return chunks && chunks->countMost() > splits;
+  }
   /// A power of two that divides `length`, such that each aligned run of so
   /// many steps shares its scales. It is no less than an instruction's steps.
   int getScaleRun(int length) const;
@@ -92,11 +103,8 @@ struct Product {
   const FragmentLayout &getLayout(int side) const {
     return side == 0 ? instruction.lhs : instruction.rhs;
   }
-  ProductSizes getSizes(Pick pick) const {
-    return {{pick(factors[0].size), pick(factors[1].size)},
-            pick(length),
-            pick(count)};
-  }
+  /// With a `range`, the steps are those of an average matrix.
+  ProductSizes getSizes(Pick pick) const;
 
   const Fusion &fusion;
   const Target &target;
@@ -108,7 +116,21 @@ struct Product {
   Axes batch, steps;
   Size count, length; ///< Of those.
   PerSide<Factor> factors;
+  std::optional<Chunks> chunks; ///< If it is ordered.
+  /// Set by the generators that walk only this.
+  std::optional<StepRange> range = {};
 };
+
+/// The op that `node` computes, if it is an `Op`.
+template <typename Op>
+Op getComputation(const Node &node) {
+  return node.kind == Node::Kind::Compute ? node.value.getDefiningOp<Op>()
+                                          : nullptr;
+}
+
+/// Whether `node` counts the positions of `group` from 0, and never wraps.
+bool isPosition(const Fusion &fusion, NodeId node,
+                llvm::ArrayRef<AxisId> group);
 
 /// The load whose bytes are those of `node` as a `type`, so that a copy engine
 /// can move them; null if a Decoder has to. Whole rows or matrices of it may be

@@ -3,6 +3,7 @@
 #include "Tile/SplitCost.h"
 
 #include "Cost/Model.h"
+#include "Tile/Chunks.h"
 
 #include <numeric>
 
@@ -19,6 +20,10 @@ Combining tenon::chooseCombining(const Fusion &fusion, const Target &target,
   int width = static_cast<int>(
       std::gcd(row.getFactor(), roundDown(target.vectorBytes / bytes, 1, 4)));
   int64_t vectors = getTypical(fusion.countOutputs()) / width;
+
+  if (Chunks::apply(fusion))
+    return {minThreads, /*members=*/1, splits > loadsInFlight ? 1 : width,
+            splits};
 
   // Once the splits are shared at all, more members cost nothing, and spread
   // the loads over more units.

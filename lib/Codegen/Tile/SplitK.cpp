@@ -8,6 +8,7 @@
 
 #include "Emit/BlockReduce.h"
 #include "Fusion/Geometry.h"
+#include "Tile/Chunks.h"
 #include "Tile/SplitCost.h"
 
 #include <numeric>
@@ -42,6 +43,16 @@ static PartialArray viewSums(Evaluator &values, Value buffer,
   return {k, types, k.lookUp(buffer), capacity};
 }
 
+Partial tenon::addPartialSums(Evaluator &values, ArrayRef<Partial> terms) {
+  Reducer reducer(values);
+  if (!Chunks::apply(values.getFusion()))
+    return reducer.combine(Partials(terms));
+  return llvm::accumulate(terms.drop_front(), terms.front(),
+                          [&](const Partial &total, const Partial &term) {
+                            return reducer.combine(total, term);
+                          });
+}
+
 static void emitEpilogue(Evaluator &values, const Point &first,
                          const Vector &vector, ArrayRef<Partial> totals) {
   Reducer reducer(values);
@@ -61,7 +72,12 @@ ProductSink::ProductSink(Evaluator &values, Splits limits, int granule,
 }
 
 AffineExpr ProductSink::split(AffineExpr tiles) {
-  granulesEach = countGranules().ceilDiv(limits.allow(tiles));
+  const Fusion &fusion = values.getFusion();
+  granulesEach = Chunks::apply(fusion)
+                     ? Chunks(fusion.getReducedSize())
+                           .getLength(values.getBuilder())
+                           .floorDiv(granule)
+                     : countGranules().ceilDiv(limits.allow(tiles));
   return splits = isSplit() ? countGranules().ceilDiv(granulesEach)
                             : values.getBuilder().host(1);
 }
@@ -147,7 +163,7 @@ static Partials collect(Evaluator &values, Value buffer, AffineExpr splits,
     Partials terms;
     for (const auto &[isReal, lanes] : loaded)
       terms.push_back(reducer.select(isReal, lanes[lane], identity));
-    sums.push_back(reducer.combine(terms));
+    sums.push_back(addPartialSums(values, terms));
   }
   return sums;
 }

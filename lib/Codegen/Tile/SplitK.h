@@ -3,7 +3,8 @@
 // A product with few tiles splits its reduced axis among more blocks. Each
 // writes its sums, at accumulator width, to a buffer. A second launch adds them
 // in a fixed order and runs the epilogue. The same generator serves both cases:
-// it only hands its sums to a ProductSink.
+// it only hands its sums to a ProductSink. The splits of an ordered product are
+// its chunks.
 //
 //===----------------------------------------------------------------------===//
 
@@ -11,6 +12,7 @@
 #define TENON_CODEGEN_TILE_SPLITK_H
 
 #include "Emit/Launches.h"
+#include "Emit/Reducer.h"
 #include "Emit/Splits.h"
 
 namespace tenon {
@@ -55,6 +57,10 @@ private:
   mlir::Value buffer;
   mlir::AffineExpr splits, granulesEach;
 };
+
+/// Adds the sums of slices or splits: in turn if they are chunks, else in
+/// pairs.
+Partial addPartialSums(Evaluator &values, llvm::ArrayRef<Partial> terms);
 
 /// Emits the launch that `multiply` writes, and if `limits` allow splits the
 /// one that combines its sums. Splits begin at multiples of `granule` steps.

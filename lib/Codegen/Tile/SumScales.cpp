@@ -22,7 +22,7 @@ SumScales::SumScales(Evaluator &values, const Product &product, Point batch,
       }
   }
   std::set<Indices> pairs(scalesOfSums.begin(), scalesOfSums.end());
-  multipliesPairs = pairs.size() <= 2 * loads.size();
+  multipliesPairs = product.chunks || pairs.size() <= 2 * loads.size();
 }
 
 Values SumScales::load(const Span &steps, Int offset) const {

@@ -127,7 +127,8 @@ Multiplier::Multiplier(const MatrixInstruction &instruction)
       rhs(instruction, instruction.rhs), sums(listPlaces(instruction.sum)) {}
 
 /// In f64 each step is an FMA. Narrower products are exact in a double, and
-/// their sum is rounded once.
+/// NVIDIA's sum is rounded once. AMD does not say how its is, so it is rounded
+/// at each step, which no other order of the steps survives.
 void Multiplier::accumulate(Thread &lane, int element, Cell place) const {
   const ptrdiff_t k = instruction.k;
   const double *left = &lhs.matrix[place.row * k];
@@ -155,7 +156,12 @@ void Multiplier::accumulate(Thread &lane, int element, Cell place) const {
     return;
   }
   double least = getLeast(instruction, ElementType::F32);
-  double sum = flush(std::bit_cast<float>(words[element]), least) + dot;
+  double sum = flush(std::bit_cast<float>(words[element]), least);
+  if (llvm::is_contained(instruction.units, MatrixUnit::Hopper))
+    sum += dot;
+  else
+    for (ptrdiff_t step : llvm::seq(k))
+      sum = static_cast<float>(sum + left[step] * right[step]);
   lane.results[element] =
       std::bit_cast<uint32_t>(static_cast<float>(flush(sum, least)));
 }

@@ -16,6 +16,8 @@ void SkinnyGenerator::listSplits(
     function_ref<Schedule(Splits)> withSplits) const {
   const SkinnyProduct &product = getProduct();
   Schedule whole = withSplits(1);
+  if (product.chunks && whole.getSlices() != countChunkSlices())
+    return;
   Verifier check(fusion, target);
   if (!verify(check, whole) ||
       countRegisters(whole) >
@@ -26,6 +28,7 @@ void SkinnyGenerator::listSplits(
   // packed rows it also pays to share several columns.
   SkinnyBlock block(fusion, product, whole);
   if (whole.getSlices() * target.subgroupSize < whole.getThreads() &&
+      !(product.chunks && whole.getThreads() == 128) &&
       !(product.rows.isDecoded &&
         (top.columns > 2 || !product.rows.isAlongSteps)) &&
       2 * block.steps < top.length &&
@@ -64,6 +67,9 @@ void SkinnyGenerator::listBlocks(function_ref<void(Schedule)> offer, int vector,
   SmallVector<int> unrolls = {2 * least, 4 * least};
   if (!stream || peel || columns > 2)
     unrolls.push_back(least);
+  // Where the subgroups are few, each needs more loads in flight.
+  if (product.chunks)
+    unrolls.push_back(8 * least);
 
   // A fold pays by whole lines and smaller blocks, and costs more sums.
   // Converted bytes leave no registers for those.
@@ -71,17 +77,19 @@ void SkinnyGenerator::listBlocks(function_ref<void(Schedule)> offer, int vector,
                  product.rows.lead->getElementBytes() ==
                      getBytes(product.instruction.lhs.type);
 
-  for (int threads : {128, 256, 512})
-    for (int slices = threads / target.subgroupSize; slices >= 1; slices /= 2)
-      for (int rows : {1, 2, 4})
-        for (int unroll : unrolls)
-          for (int fold = 1; fold <= (canFold && rows == 1 ? 2 : 1); ++fold)
-            listSplits(offer, [&](Splits splits) {
-              return Schedule::get(context, threads, slices, rows, columns,
-                                   vector, unroll * fold, fold, peel, stream,
-                                   splits.most, /*occupancy=*/1, splits.blocks,
-                                   /*stage=*/false);
-            });
+  for (int threads : {128, 256, 512, 1024})
+    if (threads < 1024 || product.chunks)
+      for (int slices = threads / target.subgroupSize; slices >= 1; slices /= 2)
+        for (int rows : {1, 2, 4})
+          for (int unroll : unrolls)
+            for (int fold = 1; fold <= (canFold && rows == 1 ? 2 : 1); ++fold)
+              listSplits(offer, [&](Splits splits) {
+                return Schedule::get(context, threads, slices, rows, columns,
+                                     vector, unroll * fold, fold, peel, stream,
+                                     splits.most, /*occupancy=*/1,
+                                     splits.blocks,
+                                     /*stage=*/false);
+              });
 }
 
 void SkinnyGenerator::listCandidates(Search &search) const {

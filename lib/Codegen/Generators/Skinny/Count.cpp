@@ -9,6 +9,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Emit/Prelude.h"
+#include "Generators/Skinny/Exchange.h"
 #include "Generators/Skinny/Skinny.h"
 #include "Generators/Skinny/Staging.h"
 #include "Tile/SplitCost.h"
@@ -96,6 +97,23 @@ SkinnyGenerator::Loads SkinnyGenerator::getLoads(Schedule s,
                                 s.getUnroll() / fold);
   int count = bytes / loadBytes;
   return {count, count * lines, std::max(bytes / 4, count), pieceBytes};
+}
+
+double SkinnyGenerator::weighExchange(Schedule s) const {
+  const SkinnyProduct &product = getProduct();
+  Exchange exchange(product, s.getVector());
+  if (exchange.isIdle())
+    return 0;
+  auto weigh = [&](const SkinnySide &side, int tiles, double loadedBytes) {
+    return contractions * tiles * Deal(side.layout, &Cell::row).countEach() *
+           exchange.weigh(exchange.findPackedLoad(side.getNode())
+                              ? loadedBytes / contractions
+                              : product.operandBytes);
+  };
+  return weigh(product.rows, s.getRows(), rowBytes) +
+         (s.getStage() && exchange.hasWholeSpans()
+              ? 0
+              : weigh(product.columns, s.getColumns(), columnBytes));
 }
 
 int SkinnyGenerator::countRegisters(Schedule s) const {
@@ -197,7 +215,11 @@ Resources SkinnyGenerator::count(Schedule s, Pick pick) const {
   Shape shape = getShape(pick);
   SkinnyBlock block(fusion, product, s);
   Loads large = getLoads(s, product.rows), small = getLoads(s, product.columns);
-  double chunks = std::ceil(shape.length / block.steps);
+  double walked = shape.length;
+  if (product.chunks && s.getSlices() > 1)
+    walked = static_cast<double>(s.getSlices() *
+                                 Chunks::getLength(pick(product.length)));
+  double chunks = std::ceil(walked / block.steps);
   double tiles = countTiles(block, shape);
   int splits = Splits::of(s).allow(std::llround(tiles));
   double rounds = std::ceil(chunks / splits);
@@ -245,6 +267,8 @@ Resources SkinnyGenerator::count(Schedule s, Pick pick) const {
                        : 0);
   } else {
     r.add(Limit::Trips, &Prices::skinnyRound, waves * rounds);
+    r.add(Limit::Issue, &Prices::decodedIssue,
+          subgroups * rounds * s.getUnroll() * weighExchange(s));
     r.add(Limit::Serial, &Prices::skinnyLine,
           rounds * (large.lines + small.lines));
     r.add(Limit::Serial, &Prices::skinnyWord, large.registers);

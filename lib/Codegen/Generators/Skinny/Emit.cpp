@@ -8,6 +8,9 @@
 // Decoding takes about as long as loading, so packed rows are loaded a round
 // ahead.
 //
+// Slices take turns at the steps, unless each has a chunk of an ordered
+// product.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Emit/BlockReduce.h"
@@ -70,10 +73,18 @@ private:
   PartialArray viewShared() {
     return {k, reducer.getTypes(), shared, k.constant(block.countSharedSums())};
   }
-  int getRoundSteps() const { return block.steps / schedule.getVector(); }
-  Int countSteps() const {
-    return k.param(k.host(product.length).floorDiv(schedule.getVector()));
+  bool hasChunks() const { return product.chunks && schedule.getSlices() > 1; }
+  int getRoundSteps() const {
+    return block.steps / schedule.getVector() /
+           (hasChunks() ? schedule.getSlices() : 1);
   }
+  /// Those that the sweep walks.
+  Int countSteps() const {
+    AffineExpr length =
+        hasChunks() ? product.chunks->getLength(k) : k.host(product.length);
+    return k.param(length.floorDiv(schedule.getVector()));
+  }
+  Step placeInChunk(Step step);
   Values getZeros() const {
     return Values(getSumIndex(contractions, 0, 0, 0), multiplier.getZero());
   }
@@ -92,6 +103,7 @@ private:
   int contractions, fold;
   Reducer reducer;
   Multiplier multiplier;
+  Exchange exchange;
   OutputTiling tiling;
   Sweep sweep;
   Value shared;
@@ -111,9 +123,11 @@ SkinnyKernel::SkinnyKernel(Evaluator &values, const SkinnyProduct &product,
       schedule(schedule), block(values.getFusion(), product, schedule),
       contractions(product.countContractions()), fold(schedule.getFold()),
       reducer(values), multiplier(k, product.instruction),
-      tiling(values, product.parallel),
-      sweep(k, values.getFusion().getReducedSize(), schedule.getVector(),
-            block.steps / schedule.getVector() / schedule.getUnroll(),
+      exchange(product, schedule.getVector()), tiling(values, product.parallel),
+      sweep(k,
+            hasChunks() ? Chunks::getLength(product.length.max())
+                        : product.length,
+            schedule.getVector(), getRoundSteps() / schedule.getUnroll(),
             schedule.getUnroll(), Splits::of(schedule)),
       shared(shared) {
   tiling.tile(product.rows.axis, block.realRows, block.spacing);
@@ -121,6 +135,8 @@ SkinnyKernel::SkinnyKernel(Evaluator &values, const SkinnyProduct &product,
   AffineExpr tiles = tiling.distribute(1);
   k.setGrid(schedule.getThreads(), tiles * pieces, sweep.split(tiles));
   k.setOccupancy(schedule.getOccupancy());
+  if (hasChunks() && !countSteps().getConstant())
+    sweep.shortenTo(countSteps());
   tile = k.block() / pieces;
   origin = tiling.locate(tile, k.constant(0));
   rows = {product.rows.axes, origin[product.rows.axis], /*isWhole=*/false,
@@ -135,16 +151,16 @@ SkinnyKernel::SkinnyKernel(Evaluator &values, const SkinnyProduct &product,
   if (schedule.getStage())
     staging.emplace(
         values, product, origin, schedule.getThreads(),
-        k.advance(shared, k.getI8Type(), k.constant(block.sumBytes)));
+        k.advance(shared, k.getI8Type(), k.constant(block.sumBytes)), exchange);
 }
 
 SkinnyKernel::Factors SkinnyKernel::getFactors(const Vector &vector) {
   Fragments large(values, product,
                   product.rows.folded(fold, product.instruction.k), origin,
-                  rows, firstRow, schedule.getRows(), vector);
+                  rows, firstRow, schedule.getRows(), vector, exchange);
   return {large, Fragments(values, product, product.columns, origin, columns,
                            k.constant(0), schedule.getColumns(), vector,
-                           staging ? &*staging : nullptr)};
+                           exchange, staging ? &*staging : nullptr)};
 }
 
 /// Each slice takes `count` steps for each lane of the columns. They are
@@ -154,10 +170,24 @@ SmallVector<Step> SkinnyKernel::dealSteps(const Factors &factors,
                                           int count, Sweep::Chunk chunk) {
   int64_t lanes = factors.columns.countLanesInDepth();
   SmallVector<Step> steps;
-  for (int nth = part; nth < count; nth += fold)
-    steps.push_back(
-        chunk((slice * count + nth) * lanes + side.getLaneInDepth()));
+  int own = exchange.countNeighbours();
+  Int first = hasChunks() ? k.constant(0) : slice * count;
+  for (int nth = part; nth < count; nth += fold) {
+    Step step = chunk((first + (nth - nth % own)) * lanes +
+                      side.getLaneInDepth() * own + nth % own);
+    steps.push_back(hasChunks() ? placeInChunk(step) : step);
+  }
   return steps;
+}
+
+/// The last chunks may be short, or empty.
+Step SkinnyKernel::placeInChunk(Step step) {
+  Int index = slice * countSteps() + step.index;
+  if (product.length ==
+      schedule.getSlices() * Chunks::getLength(product.length.max()))
+    return {index, step.isReal};
+  Int end = k.param(k.host(product.length).floorDiv(schedule.getVector()));
+  return {k.min(index, end - 1), k.both(step.isReal, k.less(index, end))};
 }
 
 std::optional<SkinnyKernel::Round>
@@ -381,8 +411,9 @@ Partials SkinnyKernel::addSlices(Int line, Int column, int width) {
          llvm::zip_equal(lanes, array.loadVector(place, width)))
       terms.push_back(term);
   }
-  return llvm::map_to_vector(
-      lanes, [&](const Partials &terms) { return reducer.combine(terms); });
+  return llvm::map_to_vector(lanes, [&](const Partials &terms) {
+    return addPartialSums(values, terms);
+  });
 }
 
 void SkinnyKernel::emit(ProductSink &sink) {

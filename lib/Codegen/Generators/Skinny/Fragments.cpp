@@ -12,13 +12,14 @@ using namespace tenon;
 Fragments::Fragments(Evaluator &values, const Product &product,
                      const SkinnySide &side, const Point &origin,
                      const Span &span, Int offset, int tiles,
-                     const Vector &vector, Staging *staging)
+                     const Vector &vector, const Exchange &exchange,
+                     Staging *staging)
     : k(values.getBuilder()), values(values), side(side),
       multiplier(k, product.instruction), tiles(tiles),
       across(side.deal(values.getFusion(), k.getTarget(), tiles)),
       depth(side.layout, &Cell::column, vector.width), along(vector),
       loaded(across.getRun() > 1 ? Vector{side.axis, across.getRun()} : along),
-      staging(staging) {
+      exchange(exchange), staging(staging) {
   for (NodeId node : side.nodes)
     decoders.emplace_back(values, node, side.type,
                           /*isTogether=*/true);
@@ -95,28 +96,44 @@ void Fragments::resume(ArrayRef<Step> steps, Accumulator::Locator locate,
     fetched = decoder.resume(points, fetched);
 }
 
-Fragments::Words Fragments::arrange(int contraction, ArrayRef<Step> steps,
-                                    Accumulator::Locator locate) {
+Values Fragments::gather(int contraction, ArrayRef<Step> steps,
+                         Accumulator::Locator locate) {
   Values elements;
-  if (staging)
+  std::optional<NodeId> packed;
+  if (staging) {
     for (int row : llvm::seq(countRows()))
       for (const Step &step : steps)
         elements.append(staging->read(getFirst(row, step, locate),
                                       step.index * along.width, along.width));
-  else
-    elements = decoders[contraction].decode(listPoints(steps, locate));
+  } else {
+    SmallVector<Point, 0> points = listPoints(steps, locate);
+    packed = exchange.findPackedLoad(side.nodes[contraction]);
+    if (packed)
+      exchange.tradePacked(values, *packed, points);
+    elements = decoders[contraction].decode(points);
+  }
 
-  // Both factors are zero past the end, as either may repeat an infinity.
-  for (size_t nth = 0; nth * along.width < elements.size(); ++nth)
+  for (size_t nth = 0; nth * along.width < elements.size(); ++nth) {
+    auto own = MutableArrayRef(elements).slice(nth * along.width, along.width);
+    // Both factors are zero past the end, as either may repeat an infinity.
     if (Value isReal = steps[nth % steps.size()].isReal) {
-      auto own =
-          MutableArrayRef(elements).slice(nth * along.width, along.width);
       Value vector = k.toVector(own);
       llvm::copy(
           k.toElements(k.select(isReal, vector, k.zero(vector.getType()))),
           own.begin());
     }
+    if (exchange.isIdle() || (staging && staging->isExchanged()))
+      continue;
+    if (!packed)
+      llvm::copy(exchange.trade(k, own), own.begin());
+    exchange.sort(own);
+  }
+  return elements;
+}
 
+Fragments::Words Fragments::arrange(int contraction, ArrayRef<Step> steps,
+                                    Accumulator::Locator locate) {
+  Values elements = gather(contraction, steps, locate);
   int deep = static_cast<int>(steps.size()) * depth.getRun();
   Words words(tiles);
   for (int tile : llvm::seq(tiles))

@@ -18,7 +18,8 @@ public:
   /// `origin`. A step is one `vector` of the reduced axes.
   Fragments(Evaluator &values, const Product &product, const SkinnySide &side,
             const Point &origin, const Span &span, Int offset, int tiles,
-            const Vector &vector, Staging *staging = nullptr);
+            const Vector &vector, const Exchange &exchange,
+            Staging *staging = nullptr);
 
   const Deal &getDeal() const { return across; }
   /// Which of a subgroup's neighbouring steps is this lane's, and of how many.
@@ -51,6 +52,9 @@ private:
   llvm::SmallVector<Point, 0> listPoints(llvm::ArrayRef<Step> steps,
                                          Accumulator::Locator locate) const;
   void markStreamed(const Point &first);
+  /// The lane's elements of each row in turn, in the order of instructions.
+  Values gather(int contraction, llvm::ArrayRef<Step> steps,
+                Accumulator::Locator locate);
 
   KernelBuilder &k;
   Evaluator &values;
@@ -59,6 +63,7 @@ private:
   int tiles;
   Deal across, depth;
   Vector along, loaded; ///< The latter is along whichever axis is contiguous.
+  const Exchange &exchange;
   Staging *staging;
   std::vector<Decoder> decoders; ///< For each contraction.
   Int laneInDepth;

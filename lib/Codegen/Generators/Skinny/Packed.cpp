@@ -35,7 +35,10 @@ void SkinnyGenerator::listDecodingBlocks(
       std::gcd(side.isAlongSteps ? steps.countWithin(target.vectorBytes)
                                  : Packing::widest,
                fusion.space.getSize(product.steps.back()).getFactor()));
-  bool isShorter = !side.isAlongSteps || top.columns > 1;
+  bool isShorter = !side.isAlongSteps || top.columns > 1 || product.chunks;
+  SmallVector<int> unrolls = {1, 2};
+  if (product.chunks)
+    unrolls.append({4, 8});
   int mostRows =
       Packing(fusion, *side.lead, side.axis).countSharers() > 1 ? 8 : 4;
   int each = Deal(product.instruction.lhs, &Cell::column).countEach();
@@ -49,7 +52,7 @@ void SkinnyGenerator::listDecodingBlocks(
       for (int threads : {128, 256, 512, 1024})
         for (int groups : {1, 2, 4, 8})
           for (int rows = 1; rows <= mostRows; rows *= 2)
-            for (int unroll : {1, 2})
+            for (int unroll : unrolls)
               listSplits(offer, [&](Splits splits) {
                 auto with = [&](int occupancy) {
                   return Schedule::get(context, threads,
@@ -121,7 +124,7 @@ void SkinnyGenerator::countDecoding(Resources &resources, Schedule s,
   double instructions = 1.0 * contractions * s.getRows() * s.getVector() *
                         s.getUnroll() / s.getFold() / depth.countEach();
   double each =
-      perRound +
+      perRound + s.getUnroll() * weighExchange(s) +
       instructions * (decodingWeight * product.instruction.lhs.size() +
                       s.getColumns() * s.getFold()) +
       perLoad * (large.lines + small.lines) / 8;

@@ -69,6 +69,12 @@ bool SkinnyGenerator::verify(Verifier &check, Schedule s) const {
                           Twine(each) + ", the steps that a lane has of " +
                           product.instruction.name) &&
         check.areSplits(Splits::of(s)) &&
+        check.require(!product.chunks || (s.getSlices() == countChunkSlices() &&
+                                          s.getSplits() == 1 &&
+                                          s.getFold() == 1 && !s.getPeel()),
+                      "a batch-invariant product of this length has slices = " +
+                          Twine(countChunkSlices()) +
+                          ", and no splits, fold or peel") &&
         check.require(s.getSplits() == 1 || canSplit(),
                       "splits need every block to sum for the same results") &&
         check.require(!s.getPeel() || pieces.empty(),

@@ -50,7 +50,14 @@ private:
 
   /// The launch before a combining one stores nothing but its sums.
   bool canSplit() const {
-    return pieces.empty() && fusion.stores.back().per != Per::Prelude;
+    return !getProduct().chunks && pieces.empty() &&
+           fusion.stores.back().per != Per::Prelude;
+  }
+
+  /// Those of an ordered product, which has a slice for each chunk; else 0.
+  int countChunkSlices() const {
+    const std::optional<Chunks> &chunks = getProduct().chunks;
+    return chunks ? llvm::PowerOf2Ceil(chunks->countMost()) : 0;
   }
 
   /// What `listCandidates` offers, but for one last doubt.
@@ -67,6 +74,8 @@ private:
   void describePackedLoads();
   Loads getPackedLoads(Schedule s) const;
   Loads getLoads(Schedule s, const SkinnySide &side) const;
+  /// The instructions that trade one vector of each of a lane's rows.
+  double weighExchange(Schedule s) const;
   int countRegisters(Schedule s) const;
   int countResident(Schedule s, const SkinnyBlock &block) const;
   double countTiles(const SkinnyBlock &block, const Shape &shape) const;

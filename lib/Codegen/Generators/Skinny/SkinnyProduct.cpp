@@ -35,9 +35,13 @@ SkinnySide SkinnySide::folded(int fold, int depth) const {
 std::optional<SkinnyProduct> SkinnyProduct::match(const Fusion &fusion,
                                                   const Fusion &piece,
                                                   const Target &target) {
-  if (!hasMatrixProducts(fusion) && !hasDecodedProducts(fusion))
+  if (!hasMatrixProducts(fusion) && !hasDecodedProducts(fusion) &&
+      !Chunks::apply(fusion))
     return std::nullopt;
-  ProductAxes axes(fusion, *fusion.getReductions().front());
+  const Reduction &first = *fusion.getReductions().front();
+  if (!first.isContraction())
+    return std::nullopt;
+  ProductAxes axes(fusion, first);
   Axes parallel = Stream::ofStores(fusion).parallel;
   if (axes.m.empty() && axes.n.empty())
     return std::nullopt;

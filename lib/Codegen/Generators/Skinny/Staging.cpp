@@ -45,9 +45,10 @@ static int getUnroll(const SkinnyProduct &product, const Teams &teams) {
 }
 
 Staging::Staging(Evaluator &values, const SkinnyProduct &product,
-                 const Point &origin, int threads, Value memory)
-    : k(values.getBuilder()), values(values), product(product), memory(memory),
-      teams(formTeams(product, threads)),
+                 const Point &origin, int threads, Value memory,
+                 const Exchange &exchange)
+    : k(values.getBuilder()), values(values), product(product),
+      exchange(exchange), memory(memory), teams(formTeams(product, threads)),
       sweep(k, product.length, width, teams.members, getUnroll(product, teams),
             Splits(1)),
       column(values.locateClamped(origin, product.columns.axes,
@@ -77,6 +78,15 @@ void Staging::prefetch() {
               });
 }
 
+void Staging::store(ValueRange lanes, Int position) {
+  int run = isExchanged() ? exchange.getRun() : width;
+  for (int first = 0; first < width; first += run) {
+    Int place = isExchanged() ? exchange.place(position + first) : position;
+    k.storeLanes(lanes.slice(first, run), getAddress(column, place),
+                 int64_t{run} * product.operandBytes);
+  }
+}
+
 void Staging::fill() {
   Vector vector{product.steps.back(), width};
   Decoder decoder(values, product.columns.getNode(), product.columns.type);
@@ -91,10 +101,8 @@ void Staging::fill() {
                 values.prefetch(product.columns.nodes, locate(step), vector);
               for (const Step &step : steps) {
                 Values lanes = decoder.decode(locate(step), vector);
-                k.when(k.both(hasColumn, step.isReal), [&] {
-                  k.storeLanes(lanes, getAddress(column, step.index * width),
-                               int64_t{width} * product.operandBytes);
-                });
+                k.when(k.both(hasColumn, step.isReal),
+                       [&] { store(lanes, step.index * width); });
               }
               return Values();
             });

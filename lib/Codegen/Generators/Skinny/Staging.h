@@ -12,6 +12,7 @@
 
 #include "Emit/Accumulate.h"
 #include "Emit/BlockReduce.h"
+#include "Generators/Skinny/Exchange.h"
 #include "Generators/Skinny/SkinnyProduct.h"
 
 namespace tenon {
@@ -26,7 +27,12 @@ public:
 
   /// For the batch of `origin`.
   Staging(Evaluator &values, const SkinnyProduct &product, const Point &origin,
-          int threads, mlir::Value memory);
+          int threads, mlir::Value memory, const Exchange &exchange);
+
+  /// Whether what `read` gives has been traded and sorted already.
+  bool isExchanged() const {
+    return !exchange.isIdle() && exchange.hasWholeSpans();
+  }
 
   /// Issues the loads of `fill`, if they are few.
   void prefetch();
@@ -39,10 +45,12 @@ public:
 private:
   Point locate(const Step &step) const;
   mlir::Value getAddress(const Point &point, Int position) const;
+  void store(mlir::ValueRange lanes, Int position);
 
   KernelBuilder &k;
   Evaluator &values;
   const SkinnyProduct &product;
+  const Exchange &exchange;
   mlir::Value memory;
   Teams teams; ///< One for each column.
   Sweep sweep;

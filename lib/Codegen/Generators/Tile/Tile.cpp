@@ -19,14 +19,14 @@ void TileGenerator::listCandidates(Search &search) const {
     return;
   // Only TF32 and f64 are ever slower than this, or worth avoiding.
   if (std::optional<Product> rival = Product::matchLone(fusion, target);
-      rival && !rival->instruction.roundsToTF32 &&
-      !rival->instruction.isDouble())
+      rival && (rival->chunks || (!rival->instruction.roundsToTF32 &&
+                                  !rival->instruction.isDouble())))
     return;
   // Row streams many long rows in whole vectors, and a tile transposes them an
   // element at a time.
   auto [narrow, wide] =
       std::ranges::minmax(product->feeds, {}, &SlabFeed::maxRows);
-  if (narrow.maxRows <= maxColumns && wide.isTransposed &&
+  if (!product->chunks && narrow.maxRows <= maxColumns && wide.isTransposed &&
       product->maxSteps > longRow &&
       wide.maxRows > int64_t{32} * target.computeUnits)
     return;
@@ -43,6 +43,10 @@ void TileGenerator::listCandidates(Search &search) const {
 
 bool TileGenerator::verify(Verifier &check, Schedule s) const {
   return isTileable(check, "tile") &&
+         check.require(!product.value().chunks ||
+                           !Product::matchLone(fusion, target),
+                       "a batch-invariant product of these types takes a "
+                       "matrix instruction") &&
          product.value().verify(check, Tiling::of(s));
 }
 

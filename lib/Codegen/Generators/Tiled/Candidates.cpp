@@ -31,6 +31,8 @@ private:
   void tryStages(Tiling tiling);
   /// Returns the least time that it saw.
   double trySplits(Tiling tiling, int resident);
+  double tryChunks(Tiling tiling);
+  double offer(const Tiling &tiling);
 
   Search &search;
   const TiledProduct &product;
@@ -39,16 +41,45 @@ private:
 };
 } // namespace
 
+/// Room for more subgroups would leave an epilogue too few registers.
+static int getOccupancy(const TiledProduct &product, const Tiling &tiling,
+                        int resident) {
+  int threads =
+      std::max(product.countThreads(tiling), product.target.subgroupSize);
+  return std::clamp(16 * product.target.subgroupSize / threads, 1, resident);
+}
+
+/// Of equals, take the one that loads less: it leans less on the cache.
+double Lister::offer(const Tiling &tiling) {
+  double loads = 1.0 / tiling.extent[0] + 1.0 / tiling.extent[1];
+  return search.offer(spell(tiling), 1 + loads / 2);
+}
+
+/// A block takes all chunks, or one if that leaves a few waves at most.
+double Lister::tryChunks(Tiling tiling) {
+  constexpr int mostWaves = 4;
+  int64_t units = product.target.computeUnits,
+          tiles = countTiles(largest, tiling);
+  double least = INFINITY;
+  for (int splits : {1, product.chunks.value().countMost()}) {
+    tiling.splits = splits;
+    int resident = countResidentBlocks(product, tiling);
+    if (resident == 0 ||
+        (splits > 1 && tiles * splits > mostWaves * resident * units))
+      continue;
+    tiling.occupancy =
+        tiles * splits > units ? getOccupancy(product, tiling, resident) : 1;
+    least = std::min(least, offer(tiling));
+  }
+  return least;
+}
+
 /// Splits fill at most one wave, which bounds their partial sums.
 double Lister::trySplits(Tiling tiling, int resident) {
   int64_t units = product.target.computeUnits,
           tiles = countTiles(largest, tiling);
   int64_t slabs = ceilDiv(largest.steps, tiling.depth);
-  // Room for more subgroups would leave an epilogue too few registers.
-  int room = 16 * product.target.subgroupSize / product.countThreads(tiling);
-  int crowded = std::clamp(room, 1, resident);
-  // Of equals, take the one that loads less: it leans less on the cache.
-  double loads = 1.0 / tiling.extent[0] + 1.0 / tiling.extent[1];
+  int crowded = getOccupancy(product, tiling, resident);
   double least = INFINITY;
   for (int perUnit : {0, 1, 2, 4}) {
     if (perUnit > resident || (perUnit > 2 && perUnit > crowded))
@@ -60,7 +91,7 @@ double Lister::trySplits(Tiling tiling, int resident) {
     tiling.blocks = splits.blocks;
     tiling.occupancy = tiles * count > units ? crowded : 1;
     if (perUnit == 0 || tiling.splits > 1)
-      least = std::min(least, search.offer(spell(tiling), 1 + loads / 2));
+      least = std::min(least, offer(tiling));
   }
   return least;
 }
@@ -108,9 +139,10 @@ void Lister::tryStages(Tiling tiling) {
   for (int stages : {2, 3, 4, 6, 8}) {
     tiling.stages = stages;
     int resident = countResidentBlocks(product, tiling);
-    if (resident == 0)
+    if (resident == 0 && !product.chunks)
       return;
-    double least = trySplits(tiling, resident);
+    double least =
+        product.chunks ? tryChunks(tiling) : trySplits(tiling, resident);
     // One slab needs no stages, and registers hold only one.
     if (!product.isAsync() || product.hasOneSlab({.depth = tiling.depth}) ||
         hasEnoughStages(product, tiling))
@@ -140,12 +172,13 @@ void tenon::listTilings(Search &search, const TiledProduct &product,
     // Only a product that is one tile, or one slab, can do with few threads.
     bool isAll = tiling.extent[0] >= product.factors[0].size.max() &&
                  tiling.extent[1] >= product.factors[1].size.max();
-    for (; threads * tiling.slices <= maxThreads; tiling.slices *= 2)
+    int most = product.chunks ? std::min(threads, maxThreads) : maxThreads;
+    for (; threads * tiling.slices <= most; tiling.slices *= 2)
       for (int count : rounds) {
         tiling.depth = count * tiling.slices * product.instruction.k;
         bool isSmall = isAll || product.hasOneSlab(tiling);
-        if (threads * tiling.slices >=
-            (isSmall ? product.target.subgroupSize : 128))
+        if (product.chunks || threads * tiling.slices >=
+                                  (isSmall ? product.target.subgroupSize : 128))
           lister.complete(tiling);
       }
   };

@@ -42,6 +42,8 @@ static int countRegisters(const TiledProduct &product, const Tiling &tiling) {
   // Partial sums. Back ends start the next before they have scaled the last.
   if (product.isScaled())
     bytes *= countParts(product, tiling) > 1 ? 3 : 2;
+  if (product.foldsChunks(tiling.splits))
+    bytes *= 2;
   for (auto [side, factor] : llvm::enumerate(product.feeds)) {
     int operands = tiling.part[side] / product.getUnit(side) *
                    product.getLayout(side).size() * product.operandBytes;

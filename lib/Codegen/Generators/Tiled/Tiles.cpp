@@ -14,7 +14,8 @@
 //
 // So memory, shared memory and arithmetic are all busy at once, with one
 // barrier for each slab. The one slab that may be ragged goes first, which
-// leaves the loop's copies with no edge to check.
+// leaves the loop's copies with no edge to check, unless the product is
+// ordered.
 //
 // That waits in two places. With a skewed factor the wait includes realigning,
 // which is long to compile, so the loop starts each slab with its wait instead.
@@ -26,6 +27,7 @@
 #include "Generators/Tiled/BlockLayouts.h"
 #include "Generators/Tiled/SkewedSlabs.h"
 #include "Tile/Idle.h"
+#include "Tile/StepRange.h"
 #include "Tile/SumScales.h"
 #include "Tile/TileEpilogue.h"
 #include "Tile/WorkOrder.h"
@@ -70,12 +72,14 @@ private:
     return tiling.depth / tiling.slices / product.instruction.k;
   }
 
+  void shareRange();
   void findScales();
   /// The operands of a round: those of the left factor, then the right.
   Values read(Int nth, int round);
   void addProducts(ValueRange operands, MutableArrayRef<Value> sums);
   void multiply(Int nth, int round, ValueRange operands,
                 MutableArrayRef<Value> sums);
+  void endChunk(Int nth, MutableArrayRef<Value> sums);
   Values readAhead(Int nth, Values operands, MutableArrayRef<Value> sums);
   Values multiplyOnlySlab(Values sums);
   Values multiplyOverlapping(Values carried);
@@ -106,6 +110,8 @@ Tile::Tile(const Kernel &kernel, const Tiling &tiling, const Point &batch,
       spans(spans), layouts(product, tiling),
       threads(product.countThreads(tiling)) {
   std::tie(begin, end) = sink.getGranules(k.split());
+  if (product.range)
+    shareRange();
   for (int side : {0, 1}) {
     reads[side] =
         instruction.getReads(product.feeds[side], layouts.factors[side]);
@@ -122,6 +128,16 @@ Tile::Tile(const Kernel &kernel, const Tiling &tiling, const Point &batch,
     findScales();
 }
 
+/// The splits share the slabs that the range touches, and some may get none.
+void Tile::shareRange() {
+  auto [firstStep, endStep] = evaluateRange(values, product, batch);
+  Int first = firstStep / tiling.depth, splits = sink.passSplits();
+  Int last = k.seal((endStep + (tiling.depth - 1)) / tiling.depth);
+  Int each = k.seal(last - first + splits - 1) / splits;
+  begin = k.seal(first + k.split() * each);
+  end = k.seal(k.min(begin + each, last));
+}
+
 void Tile::findScales() {
   auto [row, column] = locateElement(k, layouts.sums);
   firstStep = row / tiling.extent[0] * product.instruction.k;
@@ -133,10 +149,11 @@ void Tile::findScales() {
   scales.emplace(values, product, batch, tiling.extent, first, sums);
 }
 
-/// The last slab comes first. It also stands for those past the end, since a
-/// load to registers cannot be skipped, and it is in the cache.
+/// The last slab comes first, if it may. It also stands for those past the end,
+/// since a load to registers cannot be skipped, and it is in the cache.
 Span Tile::getSteps(Int nth) const {
-  Value previous = k.emit(nth - 1), last = k.emit(end - begin - 1);
+  Value previous = k.emit(product.chunks ? nth : nth - 1);
+  Value last = k.emit(end - begin - 1);
   Int slab = begin + k.toInt(arith::MinUIOp::create(k, previous, last));
   return {product.steps, slab * tiling.depth,
           product.length.isMultipleOf(tiling.depth)};
@@ -145,7 +162,7 @@ Span Tile::getSteps(Int nth) const {
 /// For any but the first. A whole slab stands for those past the end, if there
 /// is one, and then no element needs a check.
 Span Tile::getLaterSteps(Int nth) const {
-  if (product.length.min() < tiling.depth)
+  if (product.chunks || product.length.min() < tiling.depth)
     return getSteps(nth);
   Int lastWhole = end - k.min(end, k.constant(2));
   return {product.steps, k.min(begin + nth - 1, lastWhole) * tiling.depth,
@@ -191,8 +208,11 @@ void Tile::fillPipeline() {
 
 /// Starts a slab after those that fill the pipeline. Returns what to `stash`.
 Span Tile::refill(Int nth) {
-  copy(nth, {product.steps, (begin + nth - 1) * tiling.depth,
-             /*isWhole=*/true});
+  if (product.chunks)
+    copy(nth, getSteps(nth));
+  else
+    copy(nth, {product.steps, (begin + nth - 1) * tiling.depth,
+               /*isWhole=*/true});
   Span steps = getLaterSteps(nth);
   fetch(steps);
   return steps;
@@ -255,6 +275,28 @@ void Tile::multiply(Int nth, int round, ValueRange operands,
                         partial, sum);
 }
 
+/// Adds the first half of `sums` to the second, and starts it anew.
+static void fold(KernelBuilder &k, MutableArrayRef<Value> sums, Value zero) {
+  size_t count = sums.size() / 2;
+  for (auto [sum, total] :
+       llvm::zip_equal(sums.take_front(count), sums.drop_front(count)))
+    total = arith::AddFOp::create(k, total, std::exchange(sum, zero));
+}
+
+/// Folds the sums if the `nth` slab is the last of a chunk.
+void Tile::endChunk(Int nth, MutableArrayRef<Value> sums) {
+  if (!product.foldsChunks(tiling.splits))
+    return;
+  Int each =
+      k.param(product.chunks.value().getLength(k).floorDiv(tiling.depth));
+  Values folded = k.when(k.equal((begin + nth + 1) % each, 0), sums, [&] {
+    Values own(sums);
+    fold(k, own, instruction.getZero());
+    return own;
+  });
+  llvm::copy(folded, sums.begin());
+}
+
 /// With no pipeline, there are registers and shared memory for more blocks.
 Values Tile::multiplyOnlySlab(Values sums) {
   Int zero = k.constant(0);
@@ -292,6 +334,7 @@ Values Tile::multiplyOverlapping(Values carried) {
     awaitSlab(nth + 1, ahead - 1);
     Values next = read(nth + 1, 0);
     multiply(nth, countRounds() - 1, last, sums);
+    endChunk(nth, sums);
     sums.append(next);
     return sums;
   };
@@ -310,6 +353,7 @@ Values Tile::multiplyInTurn(ValueRange zeros) {
     Values first = read(nth, 0);
     Span steps = refill(nth + ahead);
     multiply(nth, countRounds() - 1, readAhead(nth, first, sums), sums);
+    endChunk(nth, sums);
     stash(nth + ahead, steps);
     return sums;
   };
@@ -317,15 +361,21 @@ Values Tile::multiplyInTurn(ValueRange zeros) {
 }
 
 Values Tile::accumulate() {
-  Values zeros(layouts.instructions[0] * layouts.instructions[1],
-               instruction.getZero());
-  return k.when(isBusy(values, product, batch), zeros, [&] {
+  size_t count = size_t{1} * layouts.instructions[0] * layouts.instructions[1];
+  bool folds = product.foldsChunks(tiling.splits);
+  Values zeros(folds ? 2 * count : count, instruction.getZero());
+  Value hasSlabs = product.range ? k.less(begin, end) : Value();
+  Value isNeeded = k.both(hasSlabs, isBusy(values, product, batch));
+  Values sums = k.when(isNeeded, zeros, [&] {
     if (product.hasOneSlab(tiling))
       return multiplyOnlySlab(zeros);
     fillPipeline();
     return product.hasSkewedFactor() ? multiplyInTurn(zeros)
                                      : multiplyOverlapping(zeros);
   });
+  if (folds)
+    fold(k, sums, instruction.getZero());
+  return Values(ArrayRef(sums).take_back(count));
 }
 
 void Tile::store(ValueRange sums) {

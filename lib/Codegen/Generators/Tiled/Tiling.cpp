@@ -3,6 +3,7 @@
 #include "Generators/Tiled/Tiling.h"
 
 #include "Fusion/Decoding.h"
+#include "Tile/StepRange.h"
 
 #include <numeric>
 
@@ -110,6 +111,7 @@ static SlabFeed describe(const TiledProduct &product, int side, bool realigns) {
 TiledProduct::TiledProduct(const Product &product, bool realigns)
     : Product(product), maxSteps(length.max()),
       storedGrain(std::gcd(factors[1].size.getFactor(), maxTileExtent)) {
+  range = findRange(product);
   feeds = {describe(*this, 0, realigns), describe(*this, 1, realigns)};
   for (const Store &store : fusion.stores)
     storedBytes += store.access.getElementBytes();
@@ -179,6 +181,14 @@ bool TiledProduct::verify(Verifier &check, const Tiling &tiling) const {
                          " must be from 2 to " + Twine(maxStages)))
     return false;
 
+  int shallowest = isScaled() ? getScaleRun(Chunks::scaledSteps) : 1;
+  if (chunks &&
+      !(check.require(tiling.slices == 1 && (!range || tiling.splits == 1),
+                      "a batch-invariant product has no slices, nor splits of "
+                      "a range") &&
+        check.isPowerOfTwo("k", tiling.depth, Chunks::granule, shallowest)))
+    return false;
+
   int threads = countThreads(tiling);
   int outputs = tiling.part[0] * tiling.part[1];
   return check.isInRange("threads per block", threads,
@@ -194,6 +204,7 @@ bool TiledProduct::verify(Verifier &check, const Tiling &tiling) const {
              std::max(countCopies(tiling, 0), countCopies(tiling, 1)),
              maxCopies) &&
          check.areSplits(tiling.getSplits()) &&
+         check.keepsChunks(chunks, tiling.getSplits()) &&
          check.isInRange("occupancy", tiling.occupancy,
                          target.threadsPerUnit /
                              std::max(threads, target.subgroupSize)) &&

@@ -86,6 +86,12 @@ void Lister::listOrders(BulkTiling tiling) {
   if (tiling.teams > 1 && patches <= resident)
     return;
   offer(1, 1);
+  if (product.chunks) {
+    if (int count = product.chunks->countMost();
+        count > 1 && patches * count <= int64_t{2} * resident)
+      offer(count, 1);
+    return;
+  }
   // Splits fill at most one wave.
   if (int most = atMost(resident / patches, slabs / 2); most > 1)
     offer(most, 1);

@@ -190,9 +190,12 @@ void Counter::countDecoding() {
 /// A warpgroup's multipliers pause while it promotes, unless another that
 /// shares its tile has products to start.
 void Counter::countPromotions() {
-  if (!product.promotes())
+  if (!product.promotes() && !product.foldsChunks(t.splits))
     return;
-  double parts = all * countUsedSteps(product) / product.partialSteps;
+  double parts =
+      all * countUsedSteps(product) /
+      static_cast<double>(product.promotes() ? product.partialSteps
+                                             : Chunks::getLength(sizes.steps));
   int sums = t.countSums();
   Tally part;
   part.add(&Prices::bulkPromotion, 2.0 * sums / t.countLines(1));
@@ -248,6 +251,7 @@ void Counter::countEpilogues() {
   }
   switch (t.getExit()) {
   case Exit::InBulk:
+  case Exit::Scattered:
     epilogue.add(&Prices::bulkStore, turns);
     break;
   case Exit::Transposed:

@@ -60,11 +60,13 @@ private:
   void startProducts(Int stage, ArrayRef<Int> starts,
                      llvm::iota_range<int> quarters,
                      MutableArrayRef<Value> sums);
-  /// The sums of each start.
-  Values multiply(const Tile &tile, Int top, Int slabsBefore);
+  /// The sums of each start, over the ring's slabs from `begin` up to `end`.
+  Values multiply(Int top, Int begin, Int end);
+  /// Their elements, for a product that folds its chunks.
+  Values multiplyInChunks(Int top, Int begin, Int end);
   SumScales getScales(const Tile &tile, Int top);
   void prefetchEpilogue(const Tile &tile, Int top);
-  /// Their elements, for a product that promotes.
+  /// The same for one that promotes.
   Values multiplyInParts(const Tile &tile, Int top, Int slabsBefore);
   /// Waits for the slabs up to `end`, and returns the elements of `sums`.
   Values finishMultiplying(ValueRange sums, Int end);
@@ -126,8 +128,9 @@ Pipeline::Pipeline(Evaluator &values, const BulkTiling &tiling,
 
 void Pipeline::startCopies(const Tile &tile, Int slab, Int nth) {
   Value full = ring.claim(nth, k.param(lhs.countBytes() + rhs.countBytes()));
-  lhs.load(tile.matrix, tile.loadedTop, slab, ring.getStage(nth), full);
-  rhs.load(tile.matrix, tile.left, slab, ring.getStage(nth), full);
+  auto [matrix, step] = order.locateSlab(tile, slab);
+  lhs.load(matrix, tile.loadedTop, step, ring.getStage(nth), full);
+  rhs.load(matrix, tile.left, step, ring.getStage(nth), full);
 }
 
 void Pipeline::produce() {
@@ -234,7 +237,7 @@ void Pipeline::startProducts(Int stage, ArrayRef<Int> starts,
   });
 }
 
-Values Pipeline::multiply(const Tile &tile, Int top, Int slabsBefore) {
+Values Pipeline::multiply(Int top, Int begin, Int end) {
   SmallVector<Int> starts = listStarts(top);
   auto multiplySlab = [&](Int nth, Values sums) {
     ring.await(nth);
@@ -245,13 +248,12 @@ Values Pipeline::multiply(const Tile &tile, Int top, Int slabsBefore) {
     if (holds())
       ring.release(nth);
     else
-      k.when(k.less(slabsBefore, nth), [&] { ring.release(k.seal(nth - 1)); });
+      k.when(k.less(begin, nth), [&] { ring.release(k.seal(nth - 1)); });
     return sums;
   };
   Values zeros(starts.size(),
                zeroSums(k, product.sumType, tiling.countLines(1)));
-  return k.loop(slabsBefore, slabsBefore + tile.countSlabs(), k.constant(1),
-                zeros, multiplySlab);
+  return k.loop(begin, end, k.constant(1), zeros, multiplySlab);
 }
 
 Values Pipeline::finishMultiplying(ValueRange sums, Int end) {
@@ -262,6 +264,20 @@ Values Pipeline::finishMultiplying(ValueRange sums, Int end) {
   for (Value sum : sums)
     llvm::append_range(elements, readSums(k, sum));
   return elements;
+}
+
+Values Pipeline::multiplyInChunks(Int top, Int begin, Int end) {
+  Int each =
+      k.param(product.chunks.value().getLength(k).floorDiv(getDepth(product)));
+  return k.loop(
+      begin, end, each, Values(tiling.countSums(), k.zero(product.sumType)),
+      [&](Int first, Values totals) {
+        Int last = k.min(first + each, end);
+        for (auto [total, sum] : llvm::zip_equal(
+                 totals, finishMultiplying(multiply(top, first, last), last)))
+          total = arith::AddFOp::create(k, total, sum);
+        return totals;
+      });
 }
 
 SumScales Pipeline::getScales(const Tile &tile, Int top) {
@@ -353,14 +369,17 @@ void Pipeline::consume() {
       // own.
       if (teams > 1)
         turns.wait(team, nth / teams + team - 1);
+      Int end = slabsBefore + tile.countSlabs();
+      bool folds = product.foldsChunks(tiling.splits);
       Values sums = product.promotes() ? multiplyInParts(tile, top, slabsBefore)
-                                       : multiply(tile, top, slabsBefore);
+                    : folds            ? multiplyInChunks(top, slabsBefore, end)
+                                       : multiply(top, slabsBefore, end);
       if (teams > 1)
         inOneLane(k, [&] { turns.arrive((team + 1) % teams); });
       // The divisions that place the tile fit in before the last product ends.
       Tile placed = order.place(tile);
-      if (!product.promotes())
-        sums = finishMultiplying(sums, slabsBefore + tile.countSlabs());
+      if (!product.promotes() && !folds)
+        sums = finishMultiplying(sums, end);
 
       auto finish = [&](ValueRange totals) {
         epilogue->emit(placed, nth / teams, top, totals);

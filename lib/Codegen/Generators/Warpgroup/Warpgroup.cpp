@@ -45,9 +45,10 @@ static bool verifyFeed(Verifier &check, const BulkTiling &tiling, int side) {
 /// The sums that a thread has registers for.
 static int countRoom(const BulkTiling &tiling) {
   int room = tiling.getConsumerRegisters() - otherRegisters;
+  bool folds = tiling.product->foldsChunks(tiling.splits);
   // ptxas fits one instruction's sums and 26 more into the registers that a
   // thread starts with, which are 128 in a block of four warpgroups.
-  if (tiling.consumers == 3 && !tiling.product->promotes())
+  if (tiling.consumers == 3 && !tiling.product->promotes() && !folds)
     room = std::min(room, 128 - 26);
   // It has one instruction's partial sums, and for each scale an address and
   // the values of two slabs.
@@ -59,7 +60,8 @@ static int countRoom(const BulkTiling &tiling) {
   }
   // It holds four words for each instruction of a slab.
   int instructions = 4 * tiling.countLines(0) / tiling.consumers / groupRows;
-  return room - (tiling.getFeed(0).isHeld ? 4 * instructions : 0);
+  room -= tiling.getFeed(0).isHeld ? 4 * instructions : 0;
+  return folds ? room / 2 : room;
 }
 
 bool WarpgroupGenerator::verify(Verifier &check, Schedule s) const {
@@ -84,6 +86,13 @@ bool WarpgroupGenerator::verify(Verifier &check, Schedule s) const {
       !check.isInRange("splits", s.getSplits(), model::maxSplits) ||
       !check.isInRange("sharers", s.getSharers(),
                        s.getSplits() == 1 ? maxSharers : 1) ||
+      !check.require(s.getSharers() == 1 || !product.range,
+                     "sharers need the same steps in each matrix") ||
+      !check.keepsChunks(product.chunks, s.getSplits()) ||
+      !check.require(!product.chunks || (s.getSharers() == 1 &&
+                                         !product.instruction.roundsToTF32),
+                     "a batch-invariant product has no sharers, and does not "
+                     "round to TF32 as bulk copies do") ||
       !check.require(s.getStages() >= 2, "stages must be at least 2") ||
       !check.require(s.getM() % (groupRows * s.getConsumers()) == 0,
                      "m must be a multiple of 64 for each consumer") ||
