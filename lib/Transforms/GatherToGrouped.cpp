@@ -12,6 +12,7 @@
 #include "Rewriting.h"
 #include "tenon/Transforms/Passes.h"
 #include "tenon/Transforms/Remarks.h"
+#include "tenon/Transforms/Scores.h"
 #include "tenon/Transforms/TensorBuilder.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -178,6 +179,16 @@ static void tryToGroup(BatchMatmulOp op, int64_t minBytes) {
       }
 }
 
+/// The first products of attentions that must stay one kernel.
+static DenseSet<Operation *> findOrderedScores(func::FuncOp function) {
+  DenseSet<Operation *> products;
+  for (SoftmaxMatmulOp op : function.getOps<SoftmaxMatmulOp>())
+    if (std::optional<ScorePath> path = ScorePath::find(op);
+        path && isBatchInvariant(op))
+      products.insert(path->product);
+  return products;
+}
+
 namespace {
 struct GatherToGroupedPass
     : tenon::impl::GatherToGroupedPassBase<GatherToGroupedPass> {
@@ -188,8 +199,10 @@ struct GatherToGroupedPass
     bool hasChanged = false;
     {
       ExtentMemo memo;
+      DenseSet<Operation *> kept = findOrderedScores(function);
       for (BatchMatmulOp op : function.getOps<BatchMatmulOp>()) {
-        tryToGroup(op, minBytes);
+        if (!kept.contains(op))
+          tryToGroup(op, minBytes);
         hasChanged |= op.use_empty();
       }
     }

@@ -331,6 +331,39 @@ static bool keepsMasked(OpOperand &use) {
   return isLeft && isa<arith::SubFOp>(op);
 }
 
+/// If `op` chooses -inf by a tensor, the test for where it takes `operand`.
+static Value createChoice(OpBuilder &builder, Location loc, Operation *op,
+                          unsigned operand) {
+  auto choice = dyn_cast_if_present<arith::SelectOp>(op);
+  if (!choice || !isa<TensorType>(choice.getCondition().getType()) ||
+      !isMasked(getNumber(op->getOperand(3 - operand))))
+    return {};
+  Value test = choice.getCondition();
+  if (operand == 1)
+    return test;
+  return arith::XOrIOp::create(
+      builder, loc, test,
+      createFullLike(builder, loc, test,
+                     builder.getOneAttr(builder.getI1Type())));
+}
+
+/// Where `bias` is not -inf. One that was made from booleans gives those back.
+static Value createTest(OpBuilder &builder, Location loc, Value bias) {
+  SmallVector<Operation *> views;
+  Operation *source = skipWhile(bias, [&](Operation *op) {
+                        if (isView(op))
+                          views.push_back(op);
+                        return isView(op) || isa<arith::ExtFOp>(op);
+                      }).getDefiningOp();
+  for (unsigned operand : {1, 2})
+    if (isa_and_present<arith::SelectOp>(source) &&
+        std::isfinite(getNumber(source->getOperand(operand))))
+      if (Value test = createChoice(builder, loc, source, operand))
+        return applyViews(builder, views, test);
+  Value masked = createMasked(builder, loc, bias);
+  return arith::CmpFOp::create(builder, loc, CmpFPredicate::UNE, bias, masked);
+}
+
 /// Where the scores are not masked, found without the product. Null if that is
 /// everywhere, as far as it can be told.
 static Value createMask(OpBuilder &builder, Location loc,
@@ -344,24 +377,13 @@ static Value createMask(OpBuilder &builder, Location loc,
     unsigned side = use->getOperandNumber();
     if (isView(op)) {
       mask = mask ? applyView(builder, op, mask) : mask;
-    } else if (auto choice = dyn_cast<arith::SelectOp>(op);
-               choice && isa<TensorType>(choice.getCondition().getType()) &&
-               isMasked(getNumber(op->getOperand(3 - side)))) {
-      Value test = choice.getCondition();
-      if (side == 2)
-        test = arith::XOrIOp::create(
-            builder, loc, test,
-            createFullLike(builder, loc, test,
-                           builder.getOneAttr(builder.getI1Type())));
+    } else if (Value test = createChoice(builder, loc, op, side)) {
       restrict(test);
     } else if (!keepsMasked(*use)) {
       mask = {};
     } else if (isa<arith::AddFOp>(op) &&
                !std::isfinite(getNumber(op->getOperand(1 - side)))) {
-      Value bias = op->getOperand(1 - side);
-      Value masked = createMasked(builder, loc, bias);
-      restrict(arith::CmpFOp::create(builder, loc, CmpFPredicate::UNE, bias,
-                                     masked));
+      restrict(createTest(builder, loc, op->getOperand(1 - side)));
     }
   }
   return mask;

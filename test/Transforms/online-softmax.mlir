@@ -1,7 +1,7 @@
 // RUN: tenon-opt %s --split-input-file --tenon-online-softmax | FileCheck %s
 // RUN: tenon-opt %s --split-input-file --tenon-online-softmax \
 // RUN:   --remarks-filter=tenon 2>&1 >/dev/null | FileCheck %s --check-prefix=REMARK
-// REMARK-COUNT-3: online-softmax{{.*}}product, softmax, product -> one pass
+// REMARK-COUNT-4: online-softmax{{.*}}product, softmax, product -> one pass
 // REMARK-NOT: online-softmax {{.*}}one pass
 
 // CHECK-LABEL: @divided_first
@@ -68,6 +68,31 @@ func.func @safe_softmax(%q: tensor<4x8xf32>, %k: tensor<8x5xf32>, %v: tensor<5x8
   %w = tensor.collapse_shape %safe [[0, 1], [2]] : tensor<2x2x5xf32> into tensor<4x5xf32>
   %o = tenon.matmul %w, %v : (tensor<4x5xf32>, tensor<5x8xf32>) -> tensor<4x8xf32>
   return %o : tensor<4x8xf32>
+}
+
+// -----
+
+// A bias that was made from booleans gives those back.
+// CHECK-LABEL: @bias_from_booleans
+//  CHECK-SAME:   %[[SEEN:[a-z0-9]*]]: tensor<4xi1>
+//       CHECK:   %[[MASK:.*]] = tenon.broadcast %[[SEEN]] [1]
+//       CHECK:   tenon.softmax_matmul {{.*}} if %[[MASK]] else
+func.func @bias_from_booleans(%q: tensor<4x4xf32>, %seen: tensor<4xi1>) -> tensor<4x4xf32> {
+  %never = arith.constant dense<0xFF800000> : tensor<4xf32>
+  %zeros = arith.constant dense<0.0> : tensor<4xf32>
+  %row = arith.select %seen, %zeros, %never : tensor<4xi1>, tensor<4xf32>
+  %bias = tenon.broadcast %row [1] : (tensor<4xf32>) -> tensor<4x4xf32>
+  %qk = tenon.matmul %q, %q : (tensor<4x4xf32>, tensor<4x4xf32>) -> tensor<4x4xf32>
+  %s = arith.addf %qk, %bias : tensor<4x4xf32>
+  %max = tenon.reduce max %s [1] : (tensor<4x4xf32>) -> tensor<4xf32>
+  %maxes = tenon.broadcast %max [0] : (tensor<4xf32>) -> tensor<4x4xf32>
+  %d = arith.subf %s, %maxes : tensor<4x4xf32>
+  %e = math.exp %d : tensor<4x4xf32>
+  %sum = tenon.reduce add %e [1] : (tensor<4x4xf32>) -> tensor<4xf32>
+  %sums = tenon.broadcast %sum [0] : (tensor<4xf32>) -> tensor<4x4xf32>
+  %p = arith.divf %e, %sums : tensor<4x4xf32>
+  %o = tenon.matmul %p, %q : (tensor<4x4xf32>, tensor<4x4xf32>) -> tensor<4x4xf32>
+  return %o : tensor<4x4xf32>
 }
 
 // -----

@@ -109,6 +109,8 @@ SCHEDULES = [  # subgroups, slices, keys, columns, and other fields
     (4, 1, 32, 16, "splits = 3, combine = cluster"),
     (1, 1, 16, 64, "splits = 40"),
     (2, 2, 16, 128, "splits = 8, blocks = 20"),
+    (8, 1, 16, 48, ""),
+    (2, 1, 32, 64, "splits = 2"),
 ]
 
 
@@ -313,6 +315,40 @@ def test_pages_that_are_masked_are_not_read(math_device):
 
     table[0, 2:] = -1
     assert_array_equal(unchecked(math_device, paged, arrays, schedule), expected)
+
+
+def packed(g, q, k, v, table, ids):
+    """As transformers masks sequences that share a row: by a bias, from a look-up."""
+    n, owner = g.size(k, 1), g.gather(table, [0], ids)
+    mine, theirs = (
+        g.broadcast(owner, [axis], g.iota([n, n], 0, "i32")) for axis in (0, 1)
+    )
+    is_seen = g.apply("andi", g.causal([n, n]), g.compare("eq", mine, theirs))
+    zeros = g.splat(g.constant(0, q.dtype), [n, n])
+    bias = g.repeat(g.hide(zeros, is_seen), {0: 1, 1: g.size(q, 1)})
+    return attention(g, q, k, v, bias)
+
+
+def packed_operands(length):
+    ids = place(np.arange(length) * 4 // length, "i32")
+    return *operands("bf16", 1, 4, length, length, 8), place([0, 0, 1, 2], "i32"), ids
+
+
+@matrix("length", [70, 512], lambda length: length == 70)
+def test_packed_sequences(math_device, length):
+    arrays = packed_operands(length)
+    run(math_device, write(packed, *arrays), *arrays, exact=False)
+
+
+@pytest.mark.parametrize("length", [70, 512])
+def test_a_large_mask_is_looked_up_once(math_device, length):
+    arrays = packed_operands(length)
+    call = _testing.StagedCall(
+        math_device, tenon.compile(write(packed, *arrays)), *arrays
+    )
+    *others, _ = _testing.kernels(call.plan)
+    # It is stored as booleans, and not as the bias.
+    assert [kernel.bytes_moved // length**2 for kernel in others] == [1] * (length > 70)
 
 
 def rotated(g, x):

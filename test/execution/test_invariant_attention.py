@@ -16,7 +16,7 @@ from chips import list_features
 from support import NAMES, matrix, place, run
 from tenon import _testing
 from tenon._graph import Graph
-from test_attention import attention, lanes, normal, operands, paged
+from test_attention import attention, lanes, normal, operands, paged, write
 
 FORMS = ["iota", "boolean", "additive"]
 
@@ -213,16 +213,27 @@ def test_schedules_that_would_leave_the_order(math_device, fields, message):
         Sequence("f16", 2, 1, 200, 16).prefill(math_device, schedule=schedule)
 
 
-def test_it_is_one_kernel_even_where_that_is_slower(math_device):
-    def kernels(**options):
-        g = Graph()
-        q, k, v = (g.tensor(x.shape, "bf16") for x in arrays)
-        function = tenon.compile(g.finish(attention(g, q, k, v)), **options)
-        return _testing.kernels(_testing.StagedCall(math_device, function, *arrays).plan)
+def plan(device, build, arrays, **options):
+    function = tenon.compile(write(build, *arrays), **options)
+    return _testing.StagedCall(device, function, *arrays).plan
 
+
+def test_it_is_one_kernel_even_where_that_is_slower(math_device):
     arrays = operands("bf16", 20000, 1, 1, 4, 64)
-    assert len(kernels()) > 1
-    assert len(kernels(batch_invariant=True)) == 1
+    assert len(_testing.kernels(plan(math_device, attention, arrays))) > 1
+    invariant = plan(math_device, attention, arrays, batch_invariant=True)
+    assert len(_testing.kernels(invariant)) == 1
+
+
+def test_caches_that_many_queries_choose_are_not_grouped(math_device):
+    def build(g, q, k, v, ids):
+        return attention(g, q, *(g.gather(x, [0], ids) for x in (k, v)))
+
+    q, k = normal((512, 1, 1, 64), "bf16", 0), normal((2, 4096, 64), "bf16", 1)
+    arrays = q, k, k, place([0] * 512, "i32")
+    assert "gather-to-grouped" in plan(math_device, build, arrays).explanation
+    invariant = plan(math_device, build, arrays, batch_invariant=True)
+    assert len(_testing.kernels(invariant)) == 1
 
 
 def test_heads_that_are_too_wide_are_refused(math_device):

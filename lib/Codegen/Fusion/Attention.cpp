@@ -3,6 +3,7 @@
 #include "Fusion/Attention.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -40,14 +41,34 @@ bool Problem::varies(NodeId node, const Group &group) const {
       group.axes, [&](AxisId axis) { return fusion.nodes[node].axes[axis]; });
 }
 
+int Problem::countRowsAlike(int limit) const {
+  Axes alike = llvm::filter_to_vector(rows.axes, [&](AxisId axis) {
+    return !mask || !fusion.nodes[*mask].axes[axis];
+  });
+  return alike.size() == rows.axes.size()
+             ? limit
+             : static_cast<int>(
+                   std::gcd(limit, fusion.space.getSize(alike).getFactor()));
+}
+
 int64_t Problem::countKeyBytes() const {
   return (depth.size.max() + columns.size.max()) * getByteSize(type);
+}
+
+static bool isZero(const Node &node) {
+  return node.kind == Node::Kind::Uniform && matchPattern(node.value, m_Zero());
 }
 
 /// Whether `id` is an index that takes the same step from each key to the next,
 /// and does not wrap.
 static bool countsKeys(const Problem &problem, NodeId id) {
   const Fusion &fusion = problem.fusion;
+  // Front ends write out an offset even where it is 0.
+  if (const Node &sum = fusion.nodes[id];
+      sum.kind == Node::Kind::Compute &&
+      sum.value.getDefiningOp<arith::AddIOp>() &&
+      isZero(fusion.nodes[sum.operands[1]]))
+    id = sum.operands[0];
   const Node &node = fusion.nodes[id];
   if (node.kind != Node::Kind::Index)
     return false;
@@ -96,8 +117,8 @@ bool Problem::hasEdge() const {
   return thresholds <= 1;
 }
 
-/// Ordered as `lead` lies in memory, if there is one, but with the `outer` axes
-/// first.
+/// Ordered as `lead` lies in memory, but with the `outer` axes first. Without a
+/// `lead`, ordered as the space is.
 static Group makeGroup(const Fusion &fusion, const AxisSet &set,
                        const Access *lead, const AxisSet &outer = {}) {
   Group group;
@@ -107,10 +128,8 @@ static Group makeGroup(const Fusion &fusion, const AxisSet &set,
       group.axes.push_back(axis);
   if (lead)
     std::ranges::sort(group.axes, {}, [&](AxisId axis) {
-      return std::pair(-getDistance(fusion, *lead, axis), axis);
+      return std::tuple(!outer[axis], -getDistance(fusion, *lead, axis), axis);
     });
-  std::ranges::stable_partition(group.axes,
-                                [&](AxisId axis) { return outer[axis]; });
   group.size = fusion.space.getSize(group.axes);
   group.innermost = fusion.space.getSize(ArrayRef(group.axes).take_back());
   return group;

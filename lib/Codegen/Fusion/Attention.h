@@ -37,6 +37,8 @@ struct Problem {
 
   bool varies(NodeId node, const Group &group) const;
   bool masksByRow() const { return mask && varies(*mask, rows); }
+  /// Of `limit` rows from a multiple of that, so many in turn share their mask.
+  int countRowsAlike(int limit) const;
   /// Whether the mask changes at most once along the keys of a row.
   bool hasEdge() const;
   bool isOrdered() const { return product.isOrdered; }

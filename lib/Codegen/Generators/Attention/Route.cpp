@@ -10,7 +10,8 @@ using namespace tenon::attention;
 using namespace tenon::model;
 
 Route::Route(const Station &at)
-    : at(at), k(at.k), problem(at.share.problem), hasEdge(problem.hasEdge()) {
+    : at(at), k(at.k), problem(at.share.problem), hasEdge(problem.hasEdge()),
+      alike(problem.countRowsAlike(at.share.tile.height)) {
   const Share &share = at.share;
   int keys = share.schedule.getKeys(), slices = share.schedule.getSlices();
   // A mask often leaves only the first tiles, which should go to many units.
@@ -32,8 +33,7 @@ Route::Route(const Station &at)
   }
 
   constexpr int bits = 32, maxElements = 64; // For each lane.
-  int elements =
-      (hasEdge ? 2 : keys) * (problem.masksByRow() ? share.tile.height : 1);
+  int elements = (hasEdge ? 2 : keys) * share.tile.height / alike;
   scanned = roundUp(
       positions, 1,
       roundDown(maxElements * k.getTarget().subgroupSize / elements, 1, bits));
@@ -65,15 +65,15 @@ SmallVector<Point> Route::probe(Int tile) const {
   Vector vector = makeVector(problem.length, width);
   int vectors = hasEdge ? 2 : count / width,
       apart = hasEdge ? count - 1 : width;
-  int items = vectors * (problem.masksByRow() ? share.tile.height : 1);
+  int items = vectors * share.tile.height / alike;
 
   Span keys = getKeysNear(tile);
   SmallVector<Point> points;
   for (int round = 0; round < items; round += parts) {
     Int item = k.thread() % std::min(parts, items) + round;
-    Point row = problem.masksByRow()
-                    ? at.ownRows.locate(at.values, at.origin, item / vectors)
-                    : at.origin;
+    Point row = problem.masksByRow() ? at.ownRows.locate(at.values, at.origin,
+                                                         item / vectors * alike)
+                                     : at.origin;
     Point point = keys.locate(at.values, row, item % vectors * apart, width);
     at.values.prefetch(problem.mask.value(), point, vector);
     points.append(vector.getLanes(point));

@@ -57,6 +57,7 @@ private:
   std::optional<Int> turns; ///< Of a strand, if the route is not by tiles.
   /// Whether a row's keys are masked from some key on, or up to one.
   bool hasEdge;
+  int alike; ///< The rows in turn that are masked alike.
   int scanned, surveyed;
 };
 

@@ -7,6 +7,7 @@
 
 #include "Compilation.h"
 #include "Fusion/Kernels.h"
+#include "Fusion/Partition.h"
 #include "Generators/Attention/Excerpt.h"
 #include "Generators/Attention/Tile.h"
 #include "TargetPass.h"
@@ -14,9 +15,11 @@
 #include "tenon/Transforms/Passes.h"
 #include "tenon/Transforms/Remarks.h"
 #include "tenon/Transforms/Scores.h"
+#include "tenon/Transforms/Stored.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
+#include "llvm/ADT/SetVector.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace tenon {
@@ -82,9 +85,45 @@ static void isolateScores(SoftmaxMatmulOp op, const ScorePath &path) {
   op.getScoresMutable().assign(scores);
 }
 
+static int64_t countElements(Value tensor) {
+  Size count = 1;
+  for (int64_t axis : llvm::seq(cast<ShapedType>(tensor.getType()).getRank()))
+    count = count * getSize({tensor, axis});
+  return count.max();
+}
+
+/// Whether a kernel that needs `tensor` would gather for it.
+static bool isLookedUp(Value tensor) {
+  llvm::SetVector<Value> reached(&tensor, &tensor + 1);
+  for (size_t next = 0; next < std::min(reached.size(), maxKernelOps); ++next) {
+    Operation *op = reached[next].getDefiningOp();
+    if (isa_and_present<GatherOp>(op))
+      return true;
+    if (op && (isView(op) || isElementwise(op)))
+      reached.insert_range(op->getOperands());
+  }
+  return false;
+}
+
+/// Each head would look a mask up for itself, and check each index. So a large
+/// one that they share, as that of packed sequences, goes through memory.
+static void storeCostlyMask(SoftmaxMatmulOp op) {
+  constexpr int64_t large = 1 << 18, fewestHeads = 4;
+  Value mask = op.getMask();
+  if (!mask)
+    return;
+  for (Operation *view; (view = mask.getDefiningOp()) && isView(view);)
+    mask = view->getOperand(0);
+  int64_t elements = countElements(mask);
+  if (elements >= large &&
+      elements <= countElements(op.getMask()) / fewestHeads && isLookedUp(mask))
+    store(mask);
+}
+
 static void keepOnePass(SoftmaxMatmulOp op) {
   op.getOtherwiseMutable().clear();
   isolateScores(op, ScorePath::find(op).value());
+  storeCostlyMask(op);
 }
 
 static void keepPlainOps(SoftmaxMatmulOp op) {

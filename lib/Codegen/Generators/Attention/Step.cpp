@@ -194,7 +194,8 @@ Mixtures Step::run(Int index, Mixtures state, bool isPlain) {
     for (const Point &point : row) {
       if (isPlain && problem.mask)
         assume(*problem.mask, point);
-      values.prefetch({problem.scores, mask.value_or(problem.scores)}, point);
+      else
+        values.prefetch({problem.scores, mask.value_or(problem.scores)}, point);
     }
 
   Held scores(rows.size(), Values(tile.scored.size(), getReal(k, 0)));
