@@ -8,7 +8,7 @@ import pytest
 
 import tenon
 from chips import skip_without
-from test_invariant_sums import noise, rearrange
+from invariance import noise, rearrange
 from problems import attribute
 from random_programs.schedules import PRODUCT_FIELDS, first_legal, random_schedule
 from support import contraction, matrix, one_in, place, program, run

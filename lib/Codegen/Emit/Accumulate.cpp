@@ -2,6 +2,7 @@
 
 #include "Emit/Accumulate.h"
 
+#include "Emit/SumTree.h"
 #include "Fusion/Geometry.h"
 
 using namespace mlir;
@@ -9,8 +10,8 @@ using namespace tenon;
 
 Sweep::Sweep(KernelBuilder &k, const Size &length, int width, int members,
              int unroll, Splits splits, bool isCluster)
-    : k(k), members(members), unroll(unroll), splits(splits),
-      isCluster(isCluster) {
+    : k(k), length(length), width(width), members(members), unroll(unroll),
+      splits(splits), isCluster(isCluster) {
   int64_t chunk = int64_t{members} * unroll;
   AffineExpr steps = k.host(length).floorDiv(width);
   chunks = steps.ceilDiv(chunk);
@@ -20,29 +21,77 @@ Sweep::Sweep(KernelBuilder &k, const Size &length, int width, int members,
       numSteps.getDivisor() % (isCluster ? chunk * splits.most : chunk) == 0;
 }
 
+int64_t Sweep::countRounds(int64_t elements) const {
+  return countTreeRounds(elements / width,
+                         int64_t{members} * unroll * splits.most);
+}
+
+void Sweep::keepOrder(const Teams &teams) {
+  ordered = teams;
+  if (isOneRound)
+    return;
+  areAllWhole = numSteps.getDivisor() % (int64_t{teams.crew} * unroll) == 0;
+  // An affine expression has no comparison, but rounding up gives a 0 or a 1.
+  int64_t fewest = countRounds(length.min()), most = getMostRounds();
+  AffineExpr more = (chunks - 1).floorDiv(splits.most);
+  rounds = k.host(fewest);
+  for (int64_t power = fewest; power < most; power *= 2)
+    rounds = rounds + more.floorDiv(power).ceilDiv(most) * power;
+}
+
 AffineExpr Sweep::split(AffineExpr tiles) {
   if (splits.most == 1 || isCluster)
     return numSplits = k.host(splits.most);
   if (isOneRound)
     return numSplits = chunks;
-  return numSplits = chunks.ceilDiv(chunks.ceilDiv(splits.allow(tiles)));
+  if (!ordered)
+    rounds = chunks.ceilDiv(splits.allow(tiles));
+  return numSplits = chunks.ceilDiv(rounds);
+}
+
+Sweep::Run Sweep::locateInterleaved() {
+  int64_t chunk = int64_t{members} * unroll;
+  Int first = splits.most == 1 ? k.constant(0) : k.split() * chunk;
+  return {first, isOneRound ? Int() : k.param(numSplits) * chunk, numSteps,
+          chunk};
+}
+
+Sweep::Run Sweep::locateSubtree(Int member) {
+  int64_t chunk = int64_t{ordered->crew} * unroll;
+  int crews = members / ordered->crew;
+  Int own = crews == 1 ? k.constant(0) : member / ordered->crew;
+  if (splits.most > 1)
+    own = own + k.split() * crews;
+  if (isOneRound)
+    return {own * chunk, Int(), numSteps, chunk};
+  Int span = k.param(rounds) * chunk, first = own * span;
+  return {first, k.constant(chunk), k.min(first + span, numSteps), chunk};
 }
 
 Values Sweep::run(Int member, Values values, Body body,
                   function_ref<Value(ValueRange)> goesOn) {
+  int abreast = ordered ? ordered->crew : members;
+  Int place = ordered ? member % abreast : member;
   auto addChunk = [&](ValueRange carried, Chunk chunk) {
     SmallVector<Step> steps;
     for (int64_t nth : llvm::seq(unroll)) {
-      Step &step = steps.emplace_back(chunk(member + nth * members));
+      Step &step = steps.emplace_back(chunk(place + nth * abreast));
       if (repeatsOwn && step.isReal)
         step.index = k.select(step.isReal, step.index, member);
     }
     return body(carried, steps);
   };
-  return runChunks(std::move(values), addChunk, goesOn);
+  return runChunks(ordered ? locateSubtree(member) : locateInterleaved(),
+                   std::move(values), addChunk, goesOn);
 }
 
 Values Sweep::runChunks(Values values,
+                        function_ref<Values(ValueRange, Chunk)> body,
+                        function_ref<Value(ValueRange)> goesOn) {
+  return runChunks(locateInterleaved(), std::move(values), body, goesOn);
+}
+
+Values Sweep::runChunks(const Run &run, Values values,
                         function_ref<Values(ValueRange, Chunk)> body,
                         function_ref<Value(ValueRange)> goesOn) {
   // Past the end a thread repeats the last step rather than branch, so that all
@@ -56,23 +105,21 @@ Values Sweep::runChunks(Values values,
     });
   };
 
-  int64_t chunk = int64_t{members} * unroll;
-  Int first = splits.most == 1 ? k.constant(0) : k.split() * chunk;
   if (isOneRound)
-    return addChunk(values, first, areAllWhole);
+    return addChunk(values, run.first, areAllWhole);
 
-  // The loop also carries where this block's next chunk starts.
-  Int stride = k.param(numSplits) * chunk, end = numSteps - (chunk - 1);
+  // The loop also carries where the next chunk starts.
+  Int end = run.end - (run.chunk - 1);
   auto addRound = [&](Int start, ValueRange carried) {
     Values next = addChunk(carried.drop_back(), start, true);
-    next.push_back(k.emit(start + stride));
+    next.push_back(k.emit(start + run.stride));
     return next;
   };
   auto startsBefore = [&](Int limit, ValueRange carried) {
     Value isBefore = k.less(k.toInt(carried.back()), limit);
     return goesOn ? k.both(isBefore, goesOn(carried.drop_back())) : isBefore;
   };
-  values.push_back(k.emit(first));
+  values.push_back(k.emit(run.first));
   if (goesOn)
     values = k.loopWhile(
         values, [&](ValueRange carried) { return startsBefore(end, carried); },
@@ -80,9 +127,9 @@ Values Sweep::runChunks(Values values,
           return addRound(k.toInt(carried.back()), carried);
         });
   else
-    values = k.loop(first, end, stride, values, addRound);
+    values = k.loop(run.first, end, run.stride, values, addRound);
 
-  Value hasRest = areAllWhole ? Value() : startsBefore(numSteps, values);
+  Value hasRest = areAllWhole ? Value() : startsBefore(run.end, values);
   Int rest = k.toInt(values.pop_back_val());
   if (areAllWhole)
     return values;
@@ -174,27 +221,64 @@ void Accumulator::addWords(ArrayRef<Step> steps, const Vector &vector,
   }
 }
 
+SmallVector<Reducer::Piece> Accumulator::getPieces(const Point &output,
+                                                   ArrayRef<Step> steps,
+                                                   Locator locate) {
+  return llvm::map_to_vector(steps, [&](const Step &step) {
+    return Reducer::Piece{locate(output, step.index), step.isReal};
+  });
+}
+
 void Accumulator::add(ArrayRef<Step> steps, const Vector &vector,
                       Locator locate) {
   if (canAddWords(steps.front(), vector, locate))
     return addWords(steps, vector, locate);
 
   prefetch(steps, vector, locate);
-  Vector along = fusion.space.isReduced(vector.axis) ? vector : Vector();
+  Vector along = getReducedPart(vector);
   size_t together = reducer.prefersTogether(std::ssize(steps) * along.width)
                         ? steps.size()
                         : 1;
   for (; !steps.empty(); steps = steps.drop_front(together))
-    for (auto [output, partial] : llvm::zip_equal(outputs, partials)) {
-      SmallVector<Reducer::Piece> pieces;
-      for (const Step &step : steps.take_front(together))
-        pieces.push_back({locate(output, step.index), step.isReal});
-      partial = reducer.add(partial, pieces, along);
-    }
+    for (auto [output, partial] : llvm::zip_equal(outputs, partials))
+      partial = reducer.add(
+          partial, getPieces(output, steps.take_front(together), locate),
+          along);
+}
+
+/// The sums of a crew's chunk, of which this thread has `steps`.
+Partials Accumulator::addSubtree(const Teams &teams, ArrayRef<Step> steps,
+                                 const Vector &vector, Locator locate) {
+  prefetch(steps, vector, locate);
+  // Only in a crew of one are a thread's steps neighbours.
+  size_t together = teams.crew == 1 ? steps.size() : 1;
+  Partials sums;
+  for (const Point &output : outputs) {
+    Partials own;
+    for (size_t first = 0; first < steps.size(); first += together)
+      own.push_back(
+          reducer.add(reducer.getIdentity(),
+                      getPieces(output, steps.slice(first, together), locate),
+                      getReducedPart(vector)));
+    sums.push_back(shareInCrew(reducer, teams, std::move(own)));
+  }
+  return sums;
+}
+
+void Accumulator::addInOrder(Sweep &sweep, Int member, const Vector &vector,
+                             Locator locate) {
+  RoundSums rounds(reducer, outputs.size(), sweep.getMostRounds());
+  auto addChunk = [&](ValueRange carried, ArrayRef<Step> steps) {
+    return rounds.add(
+        carried, addSubtree(sweep.getOrderedTeams(), steps, vector, locate));
+  };
+  partials = rounds.finish(sweep.run(member, rounds.start(), addChunk));
 }
 
 void Accumulator::add(Sweep &sweep, Int member, const Vector &vector,
                       Locator locate) {
+  if (stage.isOrdered())
+    return addInOrder(sweep, member, vector, locate);
   auto addChunk = [&](ValueRange carried, ArrayRef<Step> steps) {
     partials = reducer.unflatten(carried);
     add(steps, vector, locate);

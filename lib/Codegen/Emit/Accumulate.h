@@ -3,7 +3,7 @@
 #ifndef TENON_CODEGEN_EMIT_ACCUMULATE_H
 #define TENON_CODEGEN_EMIT_ACCUMULATE_H
 
-#include "Emit/Reducer.h"
+#include "Emit/BlockReduce.h"
 #include "Emit/Splits.h"
 
 namespace tenon {
@@ -21,6 +21,14 @@ public:
   /// There are `length / width` steps. A cluster has all of its `splits`.
   Sweep(KernelBuilder &k, const Size &length, int width, int members,
         int unroll, Splits splits, bool isCluster = false);
+
+  /// Instead gives each crew of `teams` one run of chunks, a subtree of
+  /// SumTree.h. It comes before `split`, and leaves no choice of splits to a
+  /// launch.
+  void keepOrder(const Teams &teams);
+  const Teams &getOrderedTeams() const { return *ordered; }
+  /// A bound on the chunks in such a run.
+  int64_t getMostRounds() const { return countRounds(length.max()); }
 
   /// Settles how many blocks share each of `tiles`, and returns that: as few as
   /// keep the number of rounds. It comes before any `run`.
@@ -55,14 +63,29 @@ public:
             llvm::function_ref<mlir::Value(mlir::ValueRange)> goesOn = nullptr);
 
 private:
+  /// The chunks that start at `first`, `stride` apart, and before `end`.
+  struct Run {
+    Int first, stride, end;
+    int64_t chunk;
+  };
+
+  int64_t countRounds(int64_t elements) const;
+  Run locateInterleaved();
+  Run locateSubtree(Int member);
+  Values runChunks(const Run &run, Values values,
+                   llvm::function_ref<Values(mlir::ValueRange, Chunk)> body,
+                   llvm::function_ref<mlir::Value(mlir::ValueRange)> goesOn);
+
   KernelBuilder &k;
-  int members, unroll;
+  Size length;
+  int width, members, unroll;
   Splits splits;
   bool isCluster;
   bool isOneRound;  ///< No block has more than one chunk.
   bool areAllWhole; ///< No chunk sticks out.
   bool repeatsOwn = false;
-  mlir::AffineExpr chunks, numSplits;
+  std::optional<Teams> ordered;
+  mlir::AffineExpr chunks, numSplits, rounds;
   Int numSteps;
 };
 
@@ -93,10 +116,20 @@ public:
   const Partials &getPartials() const { return partials; }
 
 private:
+  Partials addSubtree(const Teams &teams, llvm::ArrayRef<Step> steps,
+                      const Vector &vector, Locator locate);
+  void addInOrder(Sweep &sweep, Int member, const Vector &vector,
+                  Locator locate);
   bool canAddWords(const Step &step, const Vector &vector,
                    Locator locate) const;
   void addWords(llvm::ArrayRef<Step> steps, const Vector &vector,
                 Locator locate);
+  llvm::SmallVector<Reducer::Piece>
+  getPieces(const Point &output, llvm::ArrayRef<Step> steps, Locator locate);
+  /// What a vector has of one output.
+  Vector getReducedPart(const Vector &vector) const {
+    return fusion.space.isReduced(vector.axis) ? vector : Vector();
+  }
   /// How many of the outputs one vector spans.
   int getOutputsPerVector(const Vector &vector) const {
     return fusion.space.isReduced(vector.axis) ? 1 : vector.width;

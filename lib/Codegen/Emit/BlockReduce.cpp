@@ -71,6 +71,39 @@ static Partial exchange(Reducer &reducer, const Partial &kept, Partial sent,
   return reducer.combine(kept, sent);
 }
 
+/// Each of the two lanes keeps one of the partials, and sends the other.
+static Partial shareOut(Reducer &reducer, Value isLower, const Partial &lower,
+                        const Partial &upper, int mask) {
+  Partial kept = reducer.select(isLower, lower, upper);
+  return exchange(reducer, kept, reducer.select(isLower, upper, lower), mask);
+}
+
+/// Lanes share out the steps while there are several. The low bits of a step's
+/// number then are those of a lane's, which are crossed a second time.
+Partial tenon::shareInCrew(Reducer &reducer, const Teams &teams,
+                           Partials steps) {
+  KernelBuilder &k = reducer.getBuilder();
+  int first = teams.memberStride, end = first * teams.crew, dealt = first;
+  for (; dealt < end && steps.size() > 1; dealt *= 2) {
+    Value isLower = k.equal(k.thread() / dealt % 2, 0);
+    steps.resize(llvm::alignTo(steps.size(), 2), reducer.getIdentity());
+    for (size_t pair : llvm::seq(steps.size() / 2))
+      steps[pair] = shareOut(reducer, isLower, steps[2 * pair],
+                             steps[2 * pair + 1], dealt);
+    steps.truncate(steps.size() / 2);
+  }
+  for (auto [from, to] : {std::pair(dealt, end), std::pair(first, dealt)})
+    for (int mask = from; mask < to; mask *= 2)
+      for (Partial &step : steps)
+        step = exchange(reducer, step, step, mask);
+  return reducer.combine(std::move(steps));
+}
+
+/// The neighbouring members that already have one partial result.
+static int countAgreeing(const Reducer &reducer, const Teams &teams) {
+  return reducer.getStage().isOrdered() ? teams.crew : 1;
+}
+
 /// Combines across the members of a team that are in one subgroup.
 ///
 /// While their number is even, two lanes share out the slots: each keeps one
@@ -82,24 +115,23 @@ static SmallVector<BlockTotal> reduceAcrossLanes(KernelBuilder &k,
                                                  Partials partials) {
   Int firstOutput = teams.getTeam(k.thread()) * std::ssize(partials);
   Value isOwner;
-  int end =
-      std::min(teams.memberStride * teams.members, k.getTarget().subgroupSize);
+  int end = teams.memberStride * teams.countInSubgroup(k.getTarget());
   for (int mask = teams.memberStride; mask < end; mask *= 2) {
     Int side = k.thread() / mask % 2;
     Value isLower = k.equal(side, 0);
+    bool agree = mask < teams.memberStride * countAgreeing(reducer, teams);
 
     if (partials.size() % 2 != 0) {
       for (Partial &partial : partials)
-        partial = exchange(reducer, partial, partial, mask);
+        partial = agree ? partial : exchange(reducer, partial, partial, mask);
       isOwner = k.both(isOwner, isLower);
       continue;
     }
     int64_t half = std::ssize(partials) / 2;
     for (int64_t slot : llvm::seq(half)) {
       const Partial &lower = partials[slot], &upper = partials[slot + half];
-      Partial kept = reducer.select(isLower, lower, upper);
-      partials[slot] =
-          exchange(reducer, kept, reducer.select(isLower, upper, lower), mask);
+      partials[slot] = agree ? reducer.select(isLower, lower, upper)
+                             : shareOut(reducer, isLower, lower, upper, mask);
     }
     partials.truncate(half);
     firstOutput = firstOutput + side * half;
@@ -125,8 +157,7 @@ tenon::reduceInBlock(Evaluator &values, const Teams &teams, Partials partials) {
   Reducer reducer(values);
   int outputs = teams.count * static_cast<int>(partials.size());
   int subgroupSize = k.getTarget().subgroupSize;
-  int membersPerSubgroup =
-      std::clamp(subgroupSize / teams.memberStride, 1, teams.members);
+  int membersPerSubgroup = teams.countInSubgroup(k.getTarget());
   const Stage &stage = reducer.getStage();
 
   SmallVector<BlockTotal> totals;
@@ -172,12 +203,14 @@ tenon::reduceInBlock(Evaluator &values, const Teams &teams, Partials partials) {
   return totals;
 }
 
-/// Gives each of `lanes` neighbours the combination of all their partials.
-static Partial shareAcrossLanes(Reducer &reducer, Partial partial, int lanes) {
+/// Gives each of `lanes` neighbours the combination of all their partials, of
+/// which each `agreeing` have one between them.
+static Partial shareAcrossLanes(Reducer &reducer, Partial partial, int lanes,
+                                int agreeing = 1) {
   KernelBuilder &k = reducer.getBuilder();
   if (reducer.getStage().isVote() && lanes == k.getTarget().subgroupSize)
     return reducer.fromDecisive(k.anyInSubgroup(reducer.isDecisive(partial)));
-  for (int mask = 1; mask < lanes; mask *= 2)
+  for (int mask = agreeing; mask < lanes; mask *= 2)
     partial = exchange(reducer, partial, partial, mask);
   return partial;
 }
@@ -187,8 +220,9 @@ Partials tenon::shareInTeam(Reducer &reducer, const Teams &teams,
   KernelBuilder &k = reducer.getBuilder();
   int subgroupSize = k.getTarget().subgroupSize;
   for (Partial &partial : partials)
-    partial = shareAcrossLanes(reducer, partial,
-                               std::min(teams.members, subgroupSize));
+    partial =
+        shareAcrossLanes(reducer, partial, teams.countInSubgroup(k.getTarget()),
+                         countAgreeing(reducer, teams));
   int subgroups = llvm::divideCeil(teams.members, subgroupSize);
   int copies = subgroups * blocks;
   if (copies == 1)
@@ -217,12 +251,13 @@ Partials tenon::shareInTeam(Reducer &reducer, const Teams &teams,
 
   // A few copies are quicker to read than to shuffle.
   int readers = copies <= 8 ? 1 : std::min(copies, subgroupSize);
+  int each = copies / readers;
   PartialArray ours(k, reducer.getTypes(), memory, k.constant(capacity));
   for (int64_t slot : llvm::seq(slots)) {
     Partials read;
-    for (int copy = 0; copy < copies; copy += readers)
+    for (int copy : llvm::seq(each))
       read.push_back(
-          ours.load(first + lane % readers + (slot * copies + copy)));
+          ours.load(first + lane % readers * each + (slot * copies + copy)));
     partials[slot] = shareAcrossLanes(reducer, reducer.combine(read), readers);
   }
   return partials;

@@ -19,10 +19,17 @@ struct Teams {
   }
 
   int getNumThreads() const { return count * members; }
+  /// The members of a team that one subgroup has.
+  int countInSubgroup(const Target &target) const {
+    return std::clamp(target.subgroupSize / memberStride, 1, members);
+  }
   Int getTeam(Int thread) const;
   Int getMember(Int thread) const;
 
   int count, members, memberStride;
+  /// In an ordered stage, so many neighbouring members take neighbouring steps
+  /// and add them up together, so that each ends with the same partial result.
+  int crew = 1;
 };
 
 /// A block's total for one of its outputs, numbered team by team. Exactly one
@@ -51,9 +58,13 @@ private:
   Values arrays;
 };
 
-/// Combines the `partials` of each team's members, slot by slot, in a fixed
-/// order. All threads of the teams must get here. If a team spans subgroups,
-/// the totals end up in the first threads.
+/// Gives each member of a crew the combination of all their `steps`: first
+/// across the members, and then from step to step.
+Partial shareInCrew(Reducer &reducer, const Teams &teams, Partials steps);
+
+/// Combines the `partials` of each team's members, slot by slot, and pairwise.
+/// All threads of the teams must get here. If a team spans subgroups, the
+/// totals end up in the first threads.
 llvm::SmallVector<BlockTotal>
 reduceInBlock(Evaluator &values, const Teams &teams, Partials partials);
 

@@ -3,6 +3,7 @@
 #include "Emit/GridReduce.h"
 
 #include "Cost/Model.h"
+#include "Emit/SumTree.h"
 
 using namespace mlir;
 using namespace tenon;
@@ -35,7 +36,8 @@ static void emitEpilogue(Evaluator &values, const ReductionGrid &grid,
 
 Collection::Collection(const Stage &stage, const Target &target,
                        Combine combine, const Teams &block, int outputs,
-                       int splits) {
+                       int splits)
+    : isOrdered(stage.isOrdered()) {
   constexpr int loadsInFlight = 16;
   bool isTagged = combine == Combine::Tagged;
   auto countTaggable = [&](int threads) {
@@ -54,6 +56,10 @@ Collection::Collection(const Stage &stage, const Target &target,
   slots = llvm::divideCeil(outputs, teams.count);
   rounds = llvm::divideCeil(splits, teams.members);
   unroll = isTagged ? rounds : std::clamp(loadsInFlight / slots, 1, rounds);
+  if (isOrdered) {
+    rounds = static_cast<int>(countTreeRounds(splits, teams.members));
+    unroll = model::roundUp(unroll, 1, rounds);
+  }
   room = isTagged ? countTaggable(threads) : model::maxSplits;
   if (unroll == rounds && combine != Combine::Vote)
     room = std::min(room, rounds * teams.members);
@@ -94,7 +100,8 @@ public:
     return teams.getNumThreads() == k.getTarget().subgroupSize;
   }
   Int getRealRounds() const {
-    return k.param(grid.splits.ceilDiv(teams.members));
+    return isOrdered ? k.min(k.constant(rounds), splits)
+                     : k.param(grid.splits.ceilDiv(teams.members));
   }
 
 private:
@@ -113,7 +120,9 @@ private:
 } // namespace
 
 std::pair<Int, Value> Collectors::locate(int slot, Int round) const {
-  Int split = teams.getMember(k.thread()) + round * teams.members;
+  Int member = teams.getMember(k.thread());
+  Int split =
+      isOrdered ? member * rounds + round : member + round * teams.members;
   Int output = teams.getTeam(k.thread()) * slots + slot;
   Value isReal = k.less(split, splits);
   if (haveSpareSlots()) {
@@ -163,22 +172,39 @@ static Partials collectScratch(Evaluator &values, const Collectors &collectors,
   Reducer reducer(values);
   int slots = collectors.slots, unroll = collectors.unroll;
 
-  auto addRounds = [&](Int first, ValueRange carried) {
-    Partials sums = reducer.unflatten(carried);
+  auto addRounds = [&](Int first) {
+    SmallVector<Partials> terms(slots);
     for (int nth : llvm::seq(unroll))
       for (int slot : llvm::seq(slots)) {
         auto [place, isReal] = collectors.locate(slot, first + nth);
-        Partial sum = reducer.combine(sums[slot], scratch.load(place));
-        sums[slot] = reducer.select(isReal, sum, sums[slot]);
+        Partial term = scratch.load(place);
+        terms[slot].push_back(
+            reducer.select(isReal, term, reducer.getIdentity()));
       }
-    return Reducer::flatten(sums);
+    return llvm::map_to_vector(
+        terms, [&](const Partials &own) { return reducer.combine(own); });
   };
   Int zero = k.constant(0);
-  Values sums = Reducer::flatten(Partials(slots, reducer.getIdentity()));
-  return reducer.unflatten(unroll == collectors.rounds
-                               ? addRounds(zero, sums)
-                               : k.loop(zero, collectors.getRealRounds(),
-                                        k.constant(unroll), sums, addRounds));
+  if (unroll == collectors.rounds)
+    return addRounds(zero);
+  auto loop = [&](const Values &start, auto body) {
+    return k.loop(zero, collectors.getRealRounds(), k.constant(unroll), start,
+                  body);
+  };
+
+  if (collectors.isOrdered) {
+    RoundSums trips(reducer, slots, collectors.rounds / unroll);
+    return trips.finish(loop(trips.start(), [&](Int first, ValueRange carried) {
+      return trips.add(carried, addRounds(first));
+    }));
+  }
+  Values none = Reducer::flatten(Partials(slots, reducer.getIdentity()));
+  return reducer.unflatten(loop(none, [&](Int first, ValueRange carried) {
+    Partials sums = reducer.unflatten(carried), more = addRounds(first);
+    for (auto [sum, term] : llvm::zip_equal(sums, more))
+      sum = reducer.combine(sum, term);
+    return Reducer::flatten(sums);
+  }));
 }
 
 static void combineFenced(Evaluator &values, const ReductionGrid &grid,

@@ -56,6 +56,8 @@ struct Collection {
   /// member one of the splits in each of `rounds`.
   Teams teams;
   int slots, rounds;
+  /// If so, a member's splits are neighbours, and a subtree of SumTree.h.
+  bool isOrdered;
   int unroll; ///< The rounds whose loads are in flight together.
   int room;   ///< The most splits that the same code could collect.
 };

@@ -14,7 +14,9 @@ using namespace tenon;
 
 PreludeWalk::PreludeWalk(const Fusion &fusion, const Target &target,
                          int threads)
-    : fusion(fusion), target(target) {
+    : fusion(fusion), target(target),
+      isOrdered(
+          llvm::any_of(fusion.prelude.stages, std::mem_fn(&Stage::isOrdered))) {
   constexpr int maxUnroll = 8;
   int rows = model::roundUp(fusion.space.getSize(fusion.prelude.rows).max(), 1,
                             threads);
@@ -22,10 +24,11 @@ PreludeWalk::PreludeWalk(const Fusion &fusion, const Target &target,
   vector.axis = fusion.space.getReducedAxes().back();
   if (const Access *lead =
           findLargestLoad(fusion, fusion.prelude.getInputs())) {
-    vector.axis =
-        std::ranges::min(fusion.space.getReducedAxes(), {}, [&](AxisId axis) {
-          return getDistance(fusion, *lead, axis);
-        });
+    if (!isOrdered)
+      vector.axis =
+          std::ranges::min(fusion.space.getReducedAxes(), {}, [&](AxisId axis) {
+            return getDistance(fusion, *lead, axis);
+          });
     vector.width =
         getAlignedWidth(fusion, *lead, vector.axis,
                         target.vectorBytes / lead->getElementBytes());
@@ -33,6 +36,10 @@ PreludeWalk::PreludeWalk(const Fusion &fusion, const Target &target,
   unroll = model::atMost(model::ceilDiv(fusion.getReducedSize().max(),
                                         int64_t{vector.width} * teams.members),
                          maxUnroll);
+  if (isOrdered) {
+    teams.crew = teams.countInSubgroup(target);
+    unroll = model::roundUp(unroll, 1, maxUnroll);
+  }
 }
 
 void PreludeWalk::shareAmongTeams(Evaluator &values, const Point &row) const {
@@ -63,6 +70,8 @@ void PreludeWalk::emit(Evaluator &values,
   };
   Sweep sweep(k, fusion.getReducedSize(), vector.width, teams.members, unroll,
               Splits(1));
+  if (isOrdered)
+    sweep.keepOrder(teams);
   sweep.split(k.host(1));
 
   for (const Stage &stage : fusion.prelude.stages)

@@ -36,6 +36,7 @@ private:
 
   const Fusion &fusion;
   const Target &target;
+  bool isOrdered;
   Teams teams;
   Vector vector;
   int unroll;

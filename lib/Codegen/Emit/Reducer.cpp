@@ -35,6 +35,17 @@ static Kind getArithKind(const Reduction &reduction) {
   llvm_unreachable("unknown kind of reduction");
 }
 
+static Value getNeutral(KernelBuilder &k, const Reduction &reduction) {
+  return arith::getIdentityValue(getArithKind(reduction), reduction.types[0], k,
+                                 k.getLoc());
+}
+
+/// A sum or product of floats, other than a contraction.
+static bool goesPairwise(const Reduction &reduction) {
+  return isArithmetic(reduction.kind) && isa<FloatType>(reduction.types[0]) &&
+         !reduction.isContraction();
+}
+
 static bool isIdempotent(const Reduction &reduction) {
   return !isArithmetic(reduction.kind) && reduction.kind != ReductionKind::Xor;
 }
@@ -96,8 +107,7 @@ Partial Reducer::forEachReduction(Compute compute) {
 
 Partial Reducer::getIdentity() {
   return forEachReduction([&](const Reduction &reduction, auto) {
-    Partial identity = {arith::getIdentityValue(
-        getArithKind(reduction), reduction.types[0], k, k.getLoc())};
+    Partial identity = {getNeutral(k, reduction)};
     if (reduction.position) {
       Type type = reduction.types[1];
       identity.push_back(
@@ -124,6 +134,23 @@ Partial Reducer::addOne(const Reduction &reduction, Partial partial,
   if (reduction.isContraction())
     return {multiplyAdd(inputs[0], inputs[1], partial[0])};
   return combineOne(reduction, partial, inputs);
+}
+
+Partial Reducer::addPairwise(const Reduction &reduction, ArrayRef<Piece> pieces,
+                             const Vector &vector) {
+  auto join = [&](const Partial &lhs, const Partial &rhs) {
+    return combineOne(reduction, lhs, rhs);
+  };
+  Partials sums;
+  for (const auto &[first, isReal] : pieces) {
+    Partials lanes;
+    for (const Point &point : vector.getLanes(first))
+      lanes.push_back({getCandidate(reduction, point)});
+    Partial sum = foldPairwise(std::move(lanes), join);
+    sums.push_back(isReal ? select(isReal, sum, {getNeutral(k, reduction)})
+                          : sum);
+  }
+  return foldPairwise(std::move(sums), join);
 }
 
 Value Reducer::getCandidate(const Reduction &reduction, const Point &point) {
@@ -198,6 +225,10 @@ Partial Reducer::searchBest(const Reduction &reduction, ArrayRef<Piece> pieces,
   return {best, corrected.front()};
 }
 
+bool Reducer::addsPairwise() const {
+  return llvm::any_of(stage.reductions, goesPairwise);
+}
+
 /// A search holds each element in a register, and has no cheap 64-bit extreme.
 bool Reducer::prefersTogether(int64_t elements) const {
   constexpr int maxSearched = 32;
@@ -216,6 +247,8 @@ Partial Reducer::add(const Partial &partial, ArrayRef<Piece> pieces,
                         pieces.size() > 1
                             ? searchBest(reduction, pieces, vector)
                             : pickBest(reduction, pieces[0].first, vector));
+    if (goesPairwise(reduction))
+      return combineOne(reduction, sum, addPairwise(reduction, pieces, vector));
     for (const auto &[first, isReal] : pieces) {
       Partial next = sum;
       for (int lane : llvm::seq(vector.width))
@@ -274,6 +307,10 @@ void Reducer::finish(const Partial &totals, const Point &point) {
   forEachReduction([&](const Reduction &reduction, auto cut) {
     Partial total = cut(totals);
     Type type = getElementTypeOrSelf(reduction.op->getResult(0));
+    // Whether padding has turned -0 into +0 depends on the schedule.
+    if (reduction.isOrdered && reduction.isContraction())
+      total.back() = arith::AddFOp::create(k, total.back(),
+                                           k.zero(total.back().getType()));
     values.setTotal(reduction, point, k.convert(total.back(), type));
     return total;
   });

@@ -29,9 +29,12 @@ public:
     Point first;
     mlir::Value isReal;
   };
-  /// `partial` and the elements of `pieces`.
+  /// `partial` and the elements of `pieces`. Floats are first added or
+  /// multiplied among themselves, as in SumTree.h; a contraction is a chain.
   Partial add(const Partial &partial, llvm::ArrayRef<Piece> pieces,
               const Vector &vector = {});
+  /// Whether the stage has such floats.
+  bool addsPairwise() const;
   /// Whether pieces with so many elements in all are best added in one call.
   bool prefersTogether(int64_t elements) const;
   /// Commutative, bit for bit, unless an operand is NaN.
@@ -62,6 +65,8 @@ private:
 
   Partial addOne(const Reduction &reduction, Partial partial,
                  const Point &point);
+  Partial addPairwise(const Reduction &reduction, llvm::ArrayRef<Piece> pieces,
+                      const Vector &vector);
   mlir::Value getCandidate(const Reduction &reduction, const Point &point);
   Partial pickBest(const Reduction &reduction, const Point &first,
                    const Vector &vector);

@@ -37,8 +37,12 @@ bool tenon::extractPrelude(Fusion &fusion) {
           reduced = toSet(space.getReducedAxes());
   DenseMap<NodeId, const Reduction *> early;
   for (const Stage &stage : ArrayRef(fusion.stages).drop_back())
-    for (const Reduction &reduction : stage.reductions)
+    for (const Reduction &reduction : stage.reductions) {
+      // Only the generators of products keep a contraction's order.
+      if (reduction.isOrdered && reduction.isContraction())
+        return false;
       early[reduction.total] = &reduction;
+    }
 
   // The totals of a prelude depend only on the axes that their inputs do.
   SmallVector<AxisSet, 0> axes;

@@ -84,8 +84,9 @@ Walk ColumnGenerator::chooseColumnWalk(int vector, int columns) const {
                    ceilDiv(length, int64_t{members} * walk.unroll));
 }
 
-ColumnScheduleAttr ColumnGenerator::spell(const Walk &walk, Width width,
+ColumnScheduleAttr ColumnGenerator::spell(Walk walk, Width width,
                                           int columns) const {
+  walk = fitOrder(walk);
   int slots = width.vector * columns;
   Combine combine = chooseCombine(walk, walk.lanes * slots);
   Splits splits = fitSplits(

@@ -2,11 +2,22 @@
 
 #include "Generators/Column/Column.h"
 
+#include "Emit/BlockReduce.h"
 #include "Generators/Neighbours.h"
 
 using namespace mlir;
 using namespace tenon;
 using namespace tenon::model;
+
+/// Members need to take neighbouring rows only where those share cache lines.
+Teams ColumnGenerator::formTeams(Schedule s) const {
+  Teams teams = Teams::interleaved(s.getThreads(), s.getLanes());
+  if (fusion.isOrdered() &&
+      getDistance(fusion, *stream.lead, stream.reduced.back()) <
+          target.cacheLineBytes / stream.lead->getElementBytes())
+    teams.crew = teams.countInSubgroup(target);
+  return teams;
+}
 
 bool ColumnGenerator::canPeel(Verifier &check, Schedule s) const {
   int bytes = stream.lead->getElementBytes();
@@ -40,6 +51,7 @@ bool ColumnGenerator::verify(Verifier &check, Schedule s) const {
          check.require(!fusion.isChained() &&
                            s.getCombine() != Combine::Cluster,
                        "column has neither chained reductions nor clusters") &&
+         keepsOrder(check, walk, formTeams(s), {1, s.getPeel()}) &&
          (s.getPeel()
               ? canPeel(check, s)
               : check.isVector(s.getVector(), stream, stream.parallel.back(),
@@ -59,8 +71,10 @@ Shares ColumnGenerator::deal(Schedule s, Pick pick) const {
   shares.members = shares.threads / s.getLanes();
   shares.spacing = s.getLanes();
   shares.slots = s.getVector();
+  shares.crew = formTeams(s).crew;
+  int abreast = fusion.isOrdered() ? shares.crew : shares.members;
   shares.own = {{inner, s.getVector()},
-                {stream.reduced.back(), s.getUnroll(), shares.members}};
+                {stream.reduced.back(), s.getUnroll(), abreast}};
   int helpers = s.getPeel() ? 1 : 0;
   if (s.getPeel()) {
     shares.boundary = s.getVector() * stream.lead->getElementBytes();

@@ -23,9 +23,10 @@ private:
   void emit(Launches &launches, Schedule s) const override;
   Neighbours listNeighbours(Schedule s) const override;
 
+  Teams formTeams(Schedule s) const;
   Shares deal(Schedule s, Pick pick) const;
   bool canPeel(Verifier &check, Schedule s) const;
-  Schedule spell(const Walk &walk, Width width, int columns) const;
+  Schedule spell(Walk walk, Width width, int columns) const;
   Schedule followRules() const;
   /// The most that a block can have, if each has `slots` outputs.
   int countColumnThreads(int slots) const;

@@ -164,11 +164,11 @@ Partials ColumnWalk::reducePeeled(Sweep &sweep) {
   return partials;
 }
 
-static void emitKernel(Evaluator &values, ColumnScheduleAttr schedule) {
+static void emitKernel(Evaluator &values, ColumnScheduleAttr schedule,
+                       const Teams &teams) {
   KernelBuilder &k = values.getBuilder();
   const Fusion &fusion = values.getFusion();
   Stream stream = Stream::ofReduction(fusion);
-  Teams teams = Teams::interleaved(schedule.getThreads(), schedule.getLanes());
   Vector vector{stream.parallel.back(), schedule.getVector(),
                 schedule.getPeel() ? stream.lead : nullptr};
 
@@ -184,6 +184,8 @@ static void emitKernel(Evaluator &values, ColumnScheduleAttr schedule) {
 
   Sweep sweep(k, fusion.getReducedSize(), /*width=*/1, teams.members,
               schedule.getUnroll(), Splits::of(schedule));
+  if (fusion.isOrdered())
+    sweep.keepOrder(teams);
   ReductionGrid grid(k, schedule, teams, tiling, sweep);
   ColumnWalk walk(values, stream, grid, vector);
   finishReduction(values, grid,
@@ -192,5 +194,6 @@ static void emitKernel(Evaluator &values, ColumnScheduleAttr schedule) {
 }
 
 void ColumnGenerator::emit(Launches &launches, Schedule s) const {
-  launches.storeResults("", [&](Evaluator &values) { emitKernel(values, s); });
+  launches.storeResults(
+      "", [&](Evaluator &values) { emitKernel(values, s, formTeams(s)); });
 }

@@ -35,11 +35,17 @@ static Writes compute(Evaluator &values, const Stream &stream,
   for (const Stage &stage : values.getFusion().stages) {
     Reducer reducer(values, stage);
     Partials sums(vector.width, reducer.getIdentity());
-    for (const Point &point : steps) {
-      values.prefetch(stage.getInputs(), point, vector);
-      for (int lane : llvm::seq(vector.width))
-        sums[lane] = reducer.add(sums[lane],
-                                 Reducer::Piece{vector.getLane(point, lane)});
+    size_t together = reducer.addsPairwise() ? steps.size() : 1;
+    for (ArrayRef<Point> rest = steps; !rest.empty();
+         rest = rest.drop_front(together)) {
+      for (const Point &point : rest.take_front(together))
+        values.prefetch(stage.getInputs(), point, vector);
+      for (int lane : llvm::seq(vector.width)) {
+        SmallVector<Reducer::Piece> pieces;
+        for (const Point &point : rest.take_front(together))
+          pieces.push_back({vector.getLane(point, lane)});
+        sums[lane] = reducer.add(sums[lane], pieces);
+      }
     }
     for (int lane : llvm::seq(vector.width))
       reducer.finish(sums[lane], vector.getLane(first, lane));

@@ -22,6 +22,8 @@ private:
   void emit(Launches &launches, Schedule s) const override;
   Neighbours listNeighbours(Schedule s) const override;
 
+  bool mayPeel() const override { return true; }
+
   Shares deal(Schedule s, Pick pick) const;
   Schedule followRules() const;
   /// A Map in which a thread has several rows, if there are enough of them.

@@ -110,8 +110,9 @@ int RowGenerator::gatherShortRows(const Walk &walk, int vector) const {
       std::min({wantedBytes / bytes, maxLoads / walk.unroll, maxRows}));
 }
 
-RowScheduleAttr RowGenerator::spell(const Walk &walk, Width width, int rows,
+RowScheduleAttr RowGenerator::spell(Walk walk, Width width, int rows,
                                     int columns, bool earlyExit) const {
+  walk = fitOrder(walk);
   Teams teams = Teams::ofNeighbours(walk.threads, walk.lanes);
   Combine combine = chooseCombine(walk, teams.count * rows * columns);
   Splits splits = fitSplits(walk, combine, teams, rows * columns);
@@ -182,6 +183,9 @@ RowScheduleAttr RowGenerator::chooseChained() const {
   int occupancy = splits > 1 ? 2 : 1;
   int64_t needed = ceilDiv(steps, int64_t{lanes} * splits);
   unroll = needed <= unroll ? static_cast<int>(needed) : std::min(unroll, 4);
+  // A row that one subgroup holds is a tree by itself.
+  if (lanes > target.subgroupSize)
+    unroll = fitOrder({.unroll = unroll}).unroll;
   return RowScheduleAttr::get(context, threads, lanes, vector, unroll,
                               /*rows=*/1,
                               /*columns=*/1, peel, splits,
@@ -210,7 +214,13 @@ RowScheduleAttr RowGenerator::chooseAfterPrelude() const {
 void RowGenerator::listWalks(Search &search, Width width, int rows, int columns,
                              bool earlyExit) const {
   int vector = width.vector;
-  for (int unroll : {1, 2, 4, 8})
+  // Where an order forbids peeling, more loads make up for narrow ones.
+  int mostUnroll = 8;
+  if (!mayPeel())
+    mostUnroll = std::min(mostUnroll * target.vectorBytes / vector /
+                              stream.lead->getElementBytes(),
+                          32);
+  for (int unroll = 1; unroll <= mostUnroll; unroll *= 2)
     for (int lanes = 512; lanes >= 1; lanes /= 2) {
       int64_t chunk = int64_t{lanes} * unroll;
       int64_t chunks = ceilDiv(length / vector, chunk);

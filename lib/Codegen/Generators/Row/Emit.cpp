@@ -187,11 +187,11 @@ static OutputTiling tileRows(Evaluator &values, const Stream &stream,
   return tiling;
 }
 
-static void emitKernel(Evaluator &values, RowScheduleAttr schedule) {
+static void emitKernel(Evaluator &values, RowScheduleAttr schedule,
+                       const Teams &teams) {
   KernelBuilder &k = values.getBuilder();
   const Fusion &fusion = values.getFusion();
   Stream stream = Stream::ofReduction(fusion);
-  Teams teams = Teams::ofNeighbours(schedule.getThreads(), schedule.getLanes());
   Vector vector{stream.reduced.back(), schedule.getVector(),
                 schedule.getPeel() ? stream.lead : nullptr};
   bool isCluster = schedule.getCombine() == Combine::Cluster;
@@ -199,6 +199,8 @@ static void emitKernel(Evaluator &values, RowScheduleAttr schedule) {
   OutputTiling tiling = tileRows(values, stream, schedule);
   Sweep sweep(k, fusion.getReducedSize(), vector.width, teams.members,
               schedule.getUnroll(), Splits::of(schedule), isCluster);
+  if (fusion.isOrdered())
+    sweep.keepOrder(teams);
   ReductionGrid grid(k, schedule, teams, tiling, sweep);
   k.setOccupancy(schedule.getOccupancy());
   if (isCluster)
@@ -215,5 +217,6 @@ static void emitKernel(Evaluator &values, RowScheduleAttr schedule) {
 }
 
 void RowGenerator::emit(Launches &launches, Schedule s) const {
-  launches.storeResults("", [&](Evaluator &values) { emitKernel(values, s); });
+  launches.storeResults(
+      "", [&](Evaluator &values) { emitKernel(values, s, formTeams(s)); });
 }

@@ -2,11 +2,19 @@
 
 #include "Generators/Row/Row.h"
 
+#include "Emit/BlockReduce.h"
 #include "Generators/Neighbours.h"
 
 using namespace mlir;
 using namespace tenon;
 using namespace tenon::model;
+
+Teams RowGenerator::formTeams(Schedule s) const {
+  Teams teams = Teams::ofNeighbours(s.getThreads(), s.getLanes());
+  if (fusion.isOrdered())
+    teams.crew = teams.countInSubgroup(target);
+  return teams;
+}
 
 bool RowGenerator::verify(Verifier &check, Schedule s) const {
   Walk walk = {s.getThreads(), s.getLanes(), s.getUnroll(), s.getSplits(),
@@ -22,6 +30,7 @@ bool RowGenerator::verify(Verifier &check, Schedule s) const {
                          target.threadsPerUnit / s.getThreads()) &&
          check.isVector(s.getVector(), stream, stream.reduced.back(),
                         s.getPeel()) &&
+         keepsOrder(check, walk, formTeams(s), {s.getVector(), s.getPeel()}) &&
          canCombine(check, walk, s.getCombine(), teams, slots) &&
          check.require(
              !s.getEarlyExit() ||
@@ -47,9 +56,10 @@ Shares RowGenerator::deal(Schedule s, Pick pick) const {
   AxisId inner = stream.reduced.back();
   shares.members = s.getLanes();
   shares.slots = s.getRows();
-  shares.own = {
-      {inner, s.getVector()},
-      {inner, s.getUnroll(), int64_t{shares.members} * s.getVector()}};
+  shares.crew = formTeams(s).crew;
+  int64_t abreast = fusion.isOrdered() ? shares.crew : shares.members;
+  shares.own = {{inner, s.getVector()},
+                {inner, s.getUnroll(), abreast * s.getVector()}};
   if (s.getPeel()) {
     shares.boundary = s.getVector() * stream.lead->getElementBytes();
     shares.ends = 2.0 * s.getVector() / shares.members;

@@ -22,8 +22,9 @@ private:
   void emit(Launches &launches, Schedule s) const override;
   Neighbours listNeighbours(Schedule s) const override;
 
+  Teams formTeams(Schedule s) const;
   Shares deal(Schedule s, Pick pick) const;
-  Schedule spell(const Walk &walk, Width width, int rows, int columns,
+  Schedule spell(Walk walk, Width width, int rows, int columns,
                  bool earlyExit) const;
   Schedule followRules() const;
   Schedule chooseChained() const;

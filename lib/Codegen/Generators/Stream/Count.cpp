@@ -46,6 +46,8 @@ public:
                   : fusion.stages.back().countPartialWords()) {
     addNodes();
     addTotals();
+    if (shares.levels > 0)
+      addTree();
     if (shares.boundary)
       addEnds();
   }
@@ -63,6 +65,7 @@ private:
   void addAccess(const Access &access, const AxisSet &axes, bool isStore);
   void addNodes();
   void addTotals();
+  void addTree();
   void addEnds();
 
   void countPieces(Resources &resources) const;
@@ -270,6 +273,22 @@ void Counter::addTotals() {
                     std::min(1.0 * shares.spacing / target.subgroupSize, 1.0));
 }
 
+/// What keeping the order adds to each round.
+void Counter::addTree() {
+  double sums = shares.slots * words;
+  // Each shuffle has an addition and two selections, and each level one of
+  // both.
+  double shuffles =
+      shares.crew > 1 ? shares.unroll + std::log2(shares.crew) : 0;
+  round.instructions.add(&Prices::plain,
+                         sums * (4 * shuffles + 2 * (shares.levels - 1)));
+  round.l1.add(&Prices::streamLine, sums * shuffles);
+  round.delays.add(&Prices::streamShuffle,
+                   std::log2(shares.crew) +
+                       std::log2(std::min(shares.crew, shares.unroll)));
+  round.registers += sums * (shares.levels - 1);
+}
+
 /// The scalars of peeled rows.
 void Counter::addEnds() {
   auto [axis, width, step] = shares.getVector();
@@ -344,7 +363,8 @@ Tally Counter::countTeams() const {
   int inSubgroup =
       std::clamp(target.subgroupSize / shares.spacing, 1, shares.members);
   Tally tally;
-  tally.add(&Prices::streamShuffle, words * std::log2(inSubgroup));
+  tally.add(&Prices::streamShuffle,
+            words * std::log2(inSubgroup / shares.crew));
   if (int copies = shares.members / inSubgroup; copies > 1)
     tally.add(&Prices::streamSharedLoad,
               words * copies * llvm::divideCeil(shares.slots, shares.members));

@@ -13,7 +13,8 @@ bool StreamRules::prefersMap() const {
   int64_t length = fusion.getReducedSize().max();
   if (length <= shortReduction)
     return true;
-  if (length > 2 * shortReduction || !isLoneProduct(fusion))
+  if (length > 2 * shortReduction || !isLoneProduct(fusion) ||
+      hasOrderedProduct(fusion))
     return false;
   ProductAxes axes(fusion, *fusion.getReductions().front());
   const Access *lead = findLargestLoad(fusion, axes.rhs);
@@ -63,6 +64,8 @@ std::optional<std::string> StreamRules::findObjection() const {
   if (prefersMap() ||
       (fusion.getReductions().size() == 1 && !fusion.isChained()))
     return std::nullopt;
+  if (hasOrderedProduct(fusion))
+    return "a batch-invariant product shares a kernel only with its like";
   if (prefersTiles())
     return "a product this wide is faster in tiles, which hold only one";
 

@@ -13,6 +13,7 @@
 
 #include "Cost/Model.h"
 #include "Emit/Splits.h"
+#include "Emit/SumTree.h"
 #include "Fusion/Geometry.h"
 
 #include "tenon/Plan/Target.h"
@@ -47,6 +48,9 @@ struct Shares {
 
   /// So many threads, `spacing` apart, share `slots` outputs. Map has none.
   int members = 1, spacing = 1, slots = 0;
+  /// Of an ordered sum: a crew, a thread's steps in a round, and the subtrees
+  /// that it holds between rounds. See SumTree.h.
+  int crew = 1, unroll = 1, levels = 0;
   /// Those that the launch has, that it may have, and that any launch may.
   int splits = 1, allowedSplits = 1, maxSplits = 1;
   Combine combine = Combine::Fenced;
@@ -83,6 +87,13 @@ struct Dealer : Shares {
     allowedSplits = Splits::of(s).allow(unsplit);
     int64_t each = model::ceilDiv(chunks, allowedSplits);
     rounds = static_cast<double>(each);
+    unroll = s.getUnroll();
+    if (fusion.isOrdered()) {
+      each = countTreeRounds(chunks, allowedSplits);
+      rounds = static_cast<double>(std::clamp<int64_t>(
+          model::ceilDiv(steps, int64_t{crew} * unroll), 1, each));
+      levels = RoundSums::countLevels(each);
+    }
     loop = stream.reduced.back();
     divisions = s.getUnroll() * static_cast<int>(stream.reduced.size() - 1);
     splits = static_cast<int>(model::ceilDiv(chunks, each));

@@ -29,7 +29,8 @@ StreamGenerator::StreamGenerator(const Fusion &fusion, const Target &target,
                 std::max<int64_t>(std::ssize(fusion.nodes), 8)) {}
 
 bool StreamGenerator::isWanted(const Search &search, bool isRow) const {
-  if (rules.prefersMap() || (search.hasChoice() && rules.prefersTiles()))
+  if (rules.prefersMap() || hasOrderedProduct(fusion) ||
+      (search.hasChoice() && rules.prefersTiles()))
     return false;
   return search.isThorough() || rules.prefersRow() == isRow;
 }
@@ -46,10 +47,18 @@ bool StreamGenerator::offerRuled(Search &search, Attribute ruled) const {
              search.getBound();
 }
 
+Walk StreamGenerator::fitOrder(Walk walk) const {
+  if (fusion.isOrdered()) {
+    walk.unroll = roundUp(walk.unroll, 1, maxUnroll);
+    walk.blocks = 0;
+  }
+  return walk;
+}
+
 StreamGenerator::Width StreamGenerator::chooseVector(AxisId axis) const {
   int full = target.vectorBytes / stream.lead->getElementBytes();
   int aligned = getAlignedWidth(fusion, *stream.lead, axis, full);
-  bool peel = aligned < full && canPeel(fusion, stream, axis) &&
+  bool peel = aligned < full && mayPeel() && canPeel(fusion, stream, axis) &&
               space.getSize(axis).min() >= minPeeledVectors * full;
   return {peel ? full : aligned, peel};
 }
@@ -108,7 +117,8 @@ StreamGenerator::listWidths(AxisId axis, int widest, int fewest) const {
   int aligned = getAlignedWidth(fusion, *stream.lead, axis, widest);
   SmallVector<Width> widths;
   for (int vector : {widest, widest / 2})
-    if (vector > aligned && space.getSize(axis).min() / vector >= fewest)
+    if (vector > aligned && mayPeel() &&
+        space.getSize(axis).min() / vector >= fewest)
       widths.push_back({vector, true});
   for (int vector : {aligned, aligned / 2, aligned / 4})
     if (vector > 0)
@@ -135,6 +145,25 @@ bool StreamGenerator::hasTeams(Verifier &check, const Walk &walk,
          check.isInRange("unroll", walk.unroll, maxUnroll) &&
          check.isInRange("columns", columns, 16) &&
          check.areSplits({walk.splits, walk.blocks});
+}
+
+bool StreamGenerator::keepsOrder(Verifier &check, const Walk &walk,
+                                 const Teams &teams, Width width) const {
+  if (!fusion.isOrdered())
+    return true;
+  bool isOneChunk = length <= int64_t{teams.crew} * walk.unroll * width.vector;
+  return check.require(!hasOrderedProduct(fusion),
+                       "neither row nor column keeps the order of a "
+                       "batch-invariant product") &&
+         check.require(!width.peel, "peel would let addresses decide the "
+                                    "order of a batch-invariant sum") &&
+         check.require(
+             llvm::isPowerOf2_32(walk.unroll) || isOneChunk,
+             "unroll = " + Twine(walk.unroll) +
+                 " must be a power of two in a batch-invariant sum") &&
+         check.require(walk.blocks == 0,
+                       "the splits of a batch-invariant sum follow from its "
+                       "length, whatever the blocks");
 }
 
 bool StreamGenerator::canCombine(Verifier &check, const Walk &walk,

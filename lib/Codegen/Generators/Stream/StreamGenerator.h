@@ -94,6 +94,10 @@ protected:
   /// follow.
   bool offerRuled(Search &search, mlir::Attribute ruled) const;
 
+  /// The nearest walk that keeps the order, if the kernel has one.
+  Walk fitOrder(Walk walk) const;
+  /// Peeling shifts the elements that threads share, which an order forbids.
+  virtual bool mayPeel() const { return !fusion.isOrdered(); }
   /// The widest vector along `axis`.
   Width chooseVector(AxisId axis) const;
   int chooseColumns() const;
@@ -116,6 +120,10 @@ protected:
                                      int64_t chunks) const;
 
   bool hasTeams(Verifier &check, const Walk &walk, int columns) const;
+  /// Whether an ordered sum is cut only into subtrees, along which `teams` have
+  /// vectors of `width`.
+  bool keepsOrder(Verifier &check, const Walk &walk, const Teams &teams,
+                  Width width) const;
   /// The block holds `teams` groups of `slots` outputs.
   bool canCombine(Verifier &check, const Walk &walk, Combine combine, int teams,
                   int slots) const;
