@@ -186,10 +186,11 @@ static LogicalResult verifyContraction(ContractionOpInterface op) {
 LogicalResult GroupedMatmulOp::verify() {
   if (failed(verifyIndexType(*this, "ends", getEnds().getType())))
     return failure();
+  bool sums = sumsEachGroup();
   return verifyProduct(*this, {{"lhs", "mk", getLhs().getType()},
-                               {"rhs", "gkn", getRhs().getType()},
+                               {"rhs", sums ? "kn" : "gkn", getRhs().getType()},
                                {"ends", "g", getEnds().getType()},
-                               {"result", "mn", getType()}});
+                               {"result", sums ? "gmn" : "mn", getType()}});
 }
 
 //===----------------------------------------------------------------------===//

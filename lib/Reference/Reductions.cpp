@@ -312,31 +312,44 @@ static FailureOr<Tensor> contract(const Call &call, ContractionAxes axes) {
   });
 }
 
-static FailureOr<Tensor> multiplyGroups(const Call &call) {
+static FailureOr<Tensor> multiplyGroups(const Call &call, bool sumsEach) {
   const Tensor &lhs = call.operands[0], &rhs = call.operands[1];
-  Shape sizes = {lhs.getSizes()[0], rhs.getSizes()[2]};
-  if (call.operands[2].getSizes()[0] != rhs.getSizes()[0])
+  int64_t groups = call.operands[2].getSizes()[0];
+  int64_t rows = (sumsEach ? rhs : lhs).getSizes()[0];
+  Shape sizes = {lhs.getSizes()[0], rhs.getSizes().back()};
+  if (sumsEach)
+    sizes.insert(sizes.begin(), groups);
+  if (sumsEach && lhs.getSizes()[1] != rows)
+    return call.refuse() << "has both " << lhs.getSizes()[1] << " and " << rows
+                         << " for K";
+  if (!sumsEach && groups != rhs.getSizes()[0])
     return call.refuse() << "needs an end for each matrix";
   std::vector<Element> elements;
   Reader ends(call.operands[2]);
   int64_t start = 0;
-  for (int64_t group : llvm::seq(rhs.getSizes()[0])) {
+  for (int64_t group : llvm::seq(groups)) {
     Element end = ends.next();
     if (end.error != 0)
       return Tensor(call.resultType, sizes, [] { return undetermined; });
-    if (end.integer < start || end.integer > sizes[0])
+    if (end.integer < start || end.integer > rows)
       return call.refuse() << "has the end " << end.integer << " after "
-                           << start << ", for " << sizes[0] << " rows";
-    int64_t rows = end.integer - start;
+                           << start << ", for " << rows << " rows";
+    int64_t count = end.integer - start;
     Call own = call;
-    own.operands = {
-        lhs.slice(0, std::exchange(start, end.integer), rows, 1),
-        rhs.slice(0, group, 1, 1).reshape(rhs.getSizes().drop_front())};
+    if (sumsEach)
+      own.operands = {lhs.slice(1, start, count, 1),
+                      rhs.slice(0, start, count, 1)};
+    else
+      own.operands = {
+          lhs.slice(0, start, count, 1),
+          rhs.slice(0, group, 1, 1).reshape(rhs.getSizes().drop_front())};
+    start = end.integer;
     FailureOr<Tensor> product = contract(own, MatmulOp::getAxes());
     if (failed(product))
       return failure();
     Reader reader(*product);
-    std::generate_n(std::back_inserter(elements), rows * sizes[1],
+    std::generate_n(std::back_inserter(elements),
+                    countElements(product->getSizes()),
                     [&] { return reader.next(); });
   }
   elements.resize(countElements(sizes));
@@ -405,8 +418,8 @@ FailureOr<Tensor> evaluateReduction(const Call &call) {
     return contract(call, op.getAxes());
   if (auto op = dyn_cast<ReduceOp>(call.op))
     return evaluateReduce(call, op);
-  if (isa<GroupedMatmulOp>(call.op))
-    return multiplyGroups(call);
+  if (auto op = dyn_cast<GroupedMatmulOp>(call.op))
+    return multiplyGroups(call, op.sumsEachGroup());
   if (auto op = dyn_cast<TopKOp>(call.op))
     return choose(call, op, &Ranked::value);
   if (auto op = dyn_cast<ArgTopKOp>(call.op))

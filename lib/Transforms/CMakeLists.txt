@@ -37,6 +37,7 @@ tenon_add_mlir_library(TenonTransforms
   SizeAnalysis.cpp
   SizeConstraints.cpp
   Specialize.cpp
+  Stored.cpp
   Supported.cpp
   TensorBuilder.cpp
   Unpack/Bits.cpp

@@ -182,6 +182,9 @@ static Factors stepBack(Axis axis) {
       .Case<TopKOp, ArgTopKOp>(
           [&](auto op) -> Factors { return {Axis{op.getInput(), index}}; })
       .Case([&](GroupedMatmulOp op) -> Factors {
+        if (op.sumsEachGroup())
+          return {std::array{Axis{op.getEnds(), 0}, Axis{op.getLhs(), 0},
+                             Axis{op.getRhs(), 1}}[index]};
         return {index == 0 ? Axis{op.getLhs(), 0} : Axis{op.getRhs(), 2}};
       })
       .Case([&](SoftmaxMatmulOp op) -> Factors {

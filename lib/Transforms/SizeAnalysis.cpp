@@ -241,11 +241,15 @@ Terms SizeAnalyzer::inferReduction(Operation *op, ArrayRef<int64_t> axes,
 
 Terms SizeAnalyzer::inferGroups(GroupedMatmulOp op) {
   Terms lhs = termsOf.lookup(op.getLhs()), rhs = termsOf.lookup(op.getRhs());
-  constraints.requireEqual(lhs[1], rhs[1]);
+  constraints.requireEqual(lhs[1], rhs[rhs.size() - 2]);
+  if (op.sumsEachGroup())
+    rhs.front() = termsOf.lookup(op.getEnds()).front();
   requireShape(rhs[0], op.getEnds());
   constraints.requireAtMost(
       constraints.constant(1), rhs[0],
       constraints.describe(rhs[0], {", but ", current, " needs a group"}));
+  if (op.sumsEachGroup())
+    return {rhs[0], lhs[0], rhs[1]};
   return {lhs[0], rhs[2]};
 }
 

@@ -281,7 +281,7 @@ class Builder:
 
     def grouped_matmul(self, a: Value, b: Value, ends: Value, dtype: str = "") -> Value:
         text = f"grouped_matmul {_names([a, b])} by {ends.name}"
-        shape = a.shape[0], b.shape[-1]
+        shape = (*(ends.shape if len(b.shape) == 2 else ()), a.shape[0], b.shape[-1])
         return self._tenon(text, [a, b, ends], shape, dtype or a.dtype)
 
     def reduce(

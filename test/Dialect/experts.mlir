@@ -5,6 +5,10 @@ func.func @valid(%x: tensor<?x8xf16>, %w: tensor<4x8x5xf16>, %ends: tensor<4xi32
   // CHECK: tenon.grouped_matmul %arg0, %arg1 by %arg2 : ({{.*}}) -> tensor<?x5xf32>
   %0 = tenon.grouped_matmul %x, %w by %ends
       : (tensor<?x8xf16>, tensor<4x8x5xf16>, tensor<4xi32>) -> tensor<?x5xf32>
+  %xt = tenon.transpose %x [1, 0] : (tensor<?x8xf16>) -> tensor<8x?xf16>
+  // CHECK: tenon.grouped_matmul {{.*}} -> tensor<4x8x8xf32>
+  %sums = tenon.grouped_matmul %xt, %x by %ends
+      : (tensor<8x?xf16>, tensor<?x8xf16>, tensor<4xi32>) -> tensor<4x8x8xf32>
   // CHECK: tenon.top_k max %arg0 [1] : (tensor<?x8xf16>) -> tensor<?x2xf16>
   %1 = tenon.top_k max %x [1] : (tensor<?x8xf16>) -> tensor<?x2xf16>
   // CHECK: tenon.arg_top_k min %arg0 [0] : (tensor<?x8xf16>) -> tensor<32x8xi64>
@@ -18,6 +22,15 @@ func.func @too_few_ends(%x: tensor<?x8xf16>, %w: tensor<4x8x5xf16>, %ends: tenso
   // expected-error @below {{G is 4 in the rhs, but 3 in the ends}}
   %0 = tenon.grouped_matmul %x, %w by %ends
       : (tensor<?x8xf16>, tensor<4x8x5xf16>, tensor<3xi32>) -> tensor<?x5xf32>
+  return
+}
+
+// -----
+
+func.func @too_few_sums(%x: tensor<8x?xf16>, %y: tensor<?x5xf16>, %ends: tensor<3xi32>) {
+  // expected-error @below {{G is 3 in the ends, but 2 in the result}}
+  %0 = tenon.grouped_matmul %x, %y by %ends
+      : (tensor<8x?xf16>, tensor<?x5xf16>, tensor<3xi32>) -> tensor<2x8x5xf32>
   return
 }
 

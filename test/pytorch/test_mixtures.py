@@ -96,7 +96,7 @@ def test_grouped_mm_and_its_gradients(ends, place, ran):
     )
     ours = differentiate(compiled(function))
     torch.testing.assert_close(ours, differentiate(by_rows), rtol=0, atol=0)
-    assert "".join(ran).count("tenon.grouped_matmul") == 2
+    assert "".join(ran).count("tenon.grouped_matmul") == 3
 
 
 def mixture(transformers, name, implementation, place):
@@ -143,8 +143,7 @@ def test_grouped_experts_are_as_accurate_as_eager(name, transformers, place, ran
     assert sum(program.count("tenon.grouped_matmul") == 2 for program in ran) == 1
 
 
-@pytest.mark.deep
-@pytest.mark.parametrize("name", ["mixtral", "qwen3_moe", "gpt_oss"])
+@models(always="qwen3_moe")
 @pytest.mark.parametrize("implementation", ["batched_mm", "grouped_mm"])
 def test_generate(name, implementation, transformers, place):
     model = mixture(transformers, name, implementation, place)

@@ -137,6 +137,10 @@ def Tenon_GroupedMatmulOp : Tenon_TensorOp<"grouped_matmul"> {
     rows, `result[m, n]` is the sum over `k` of `lhs[m, k] * rhs[g, k, n]`. Rows
     past the last end give zeros.
 
+    If `rhs` is one matrix, the groups are of its rows, and each has a result:
+    `result[g, m, n]` is the sum of `lhs[m, k] * rhs[k, n]` over the `k` of group
+    `g`. That is the gradient of the first form's `rhs`.
+
     Axes with one letter have one size, and there is at least one group. The
     ends are i32 or i64. One that is below the previous, or past the rows, is an
     error. The other element types are as for `matmul`.
@@ -145,11 +149,18 @@ def Tenon_GroupedMatmulOp : Tenon_TensorOp<"grouped_matmul"> {
     %y = tenon.grouped_matmul %x, %w by %ends
         : (tensor<?x64xbf16>, tensor<8x64x32xbf16>, tensor<8xi32>)
         -> tensor<?x32xbf16>
+    %dw = tenon.grouped_matmul %xt, %dy by %ends
+        : (tensor<64x?xbf16>, tensor<?x32xbf16>, tensor<8xi32>)
+        -> tensor<8x64x32xbf16>
     ```
   }];
   let arguments = (ins Tenon_Tensor:$lhs, Tenon_Tensor:$rhs,
                        Tenon_Tensor:$ends);
   let assemblyFormat = "$lhs `,` $rhs `by` $ends" # signature;
+  let extraClassDeclaration = [{
+    /// Whether it has the second form.
+    bool sumsEachGroup() { return getRhs().getType().getRank() == 2; }
+  }];
 }
 
 //===----------------------------------------------------------------------===//

@@ -3,6 +3,7 @@
 #include "Fusion/Analysis.h"
 #include "Fusion/Attention.h"
 #include "Fusion/Prelude.h"
+#include "Fusion/Puts.h"
 
 #include "tenon/Plan/Error.h"
 
@@ -27,7 +28,8 @@ llvm::Error Analysis::checkRequests() {
   for (AxisId axis : reduced)
     summed |= fusion.space.getAxes(fusion.space.getCoordinate(axis));
   for (PutOp put : body.getOps<PutOp>())
-    if (!isa<BlockArgument>(put.getDest()) || !requests[put].empty())
+    if (!(isa<BlockArgument>(put.getDest()) || fills(put)) ||
+        !requests[put].empty())
       return doesNotFit("an update would run beside another use of its tensor");
   bool hasPieces =
       !folds.empty() || !body.getOps<tensor::InsertSliceOp>().empty();

@@ -68,7 +68,7 @@ public:
 
   /// Stores `values`: where the function returns them, or else to workspace.
   void storeAll(ArrayRef<Value> values) {
-    if (auto put = values.front().getDefiningOp<PutOp>())
+    if (auto put = values.front().getDefiningOp<PutOp>(); put && !fills(put))
       storeOperands(put);
     SmallVector<Destination> destinations;
     for (Value value : values) {

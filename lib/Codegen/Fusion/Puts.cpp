@@ -161,6 +161,11 @@ static void separateFromDest(PutOp put) {
       use.set(tensor::CastOp::create(b, dest.getType(), dest));
 }
 
+bool tenon::fills(Operation *op) {
+  auto put = dyn_cast<PutOp>(op);
+  return put && put.getDest().getDefiningOp<tensor::EmptyOp>();
+}
+
 bool tenon::createPuts(func::FuncOp function, const Shapes &shapes) {
   Block &block = function.front();
   DenseSet<Operation *> inPlace = findUpdatesInPlace(function);

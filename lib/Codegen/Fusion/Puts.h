@@ -14,6 +14,10 @@ namespace tenon {
 /// any; `shapes` is then stale.
 bool createPuts(mlir::func::FuncOp function, const Shapes &shapes);
 
+/// Whether `op` is a put into an empty tensor. That needs no memory but the
+/// result's, so it is like a view, and can end an epilogue.
+bool fills(mlir::Operation *op);
+
 } // namespace tenon
 
 #endif // TENON_CODEGEN_FUSION_PUTS_H

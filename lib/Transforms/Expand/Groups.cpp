@@ -1,4 +1,4 @@
-//===- Groups.cpp - grouped_matmul as a batch of tiles --------------------===//
+//===- Groups.cpp - grouped_matmul as a batch of products -----------------===//
 //
 // Each group is cut into *tiles* of one height, and a tile is a matrix of an
 // ordinary batch: its rows and its group's matrix are gathered, and so are read
@@ -8,16 +8,22 @@
 //   group      0         0         2         idle
 //   rows       0 1 2 3   4 . . .   5 6 . .
 //
-// A `.` is whichever row comes next, and its result is never read. There are as
+// A `.` is whichever row comes next, and its result is not stored. There are as
 // many tiles as any ends could need, so the host waits for nothing. The idle
-// ones give zeros and cost little (Tile/Idle.h). The last is always idle, and
-// the rows past the last end read it.
+// ones cost little (Tile/Idle.h), and give the zeros of the rows past the last
+// end. A tile that would reach past all rows starts earlier instead, so that a
+// copy engine can take any tile as a box.
+//
+// Where each group has a sum of its own, the batch is the groups, and each
+// masks the others' rows in both factors (Tile/StepRange.h).
 //
 //===----------------------------------------------------------------------===//
 
 #include "Expand.h"
 
 #include "../Rewriting.h"
+#include "tenon/Dialect/KernelOps.h"
+#include "tenon/Transforms/Stored.h"
 
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -29,6 +35,57 @@ using namespace mlir;
 using namespace mlir::arith;
 using namespace tenon;
 using enum CmpIPredicate;
+
+/// As i64s. A size below 0, or an end past the rows, is used as the index of a
+/// row.
+static Value measureGroups(TensorBuilder &b, Value ends, const Size &rows) {
+  Type wide = b.getI64Type();
+  ends = b.convert(ends, wide);
+  Value group = b.iota(getShape(ends), 0, wide);
+  Value previous =
+      b.gather(ends, b.apply<MaxSIOp>(b.apply<SubIOp>(group, 1), 0));
+  Value sizes =
+      b.apply<SubIOp>(ends, b.select(b.compare(sgt, group, 0), previous, 0));
+  Value fault =
+      b.select(b.compare(ugt, ends, rows), ends, b.apply<MinSIOp>(sizes, 0));
+  return b.apply<AddIOp>(sizes, b.gather(b.iota({rows}, 0, wide), fault));
+}
+
+//===----------------------------------------------------------------------===//
+// A sum for each group
+//===----------------------------------------------------------------------===//
+
+static Value sumEachGroup(GroupedMatmulOp op) {
+  TensorBuilder b(op);
+  Size rows = getShape(op.getRhs()).front();
+  Shape shape = getShape(op), table = {shape.front(), rows};
+  if (rows == 0)
+    return b.splat(
+        ConstantOp::create(b, b.getZeroAttr(getElementTypeOrSelf(op))), shape);
+
+  Type position = b.getCountType(rows.max());
+  Value sizes = b.convert(measureGroups(b, op.getEnds(), rows), position);
+  Value ends = b.convert(op.getEnds(), position);
+  Value row = b.iota(table, 1, position);
+  Value firsts = b.broadcast(b.apply<SubIOp>(ends, sizes), 0, table);
+  Value hasBegun = b.compare(sge, row, firsts);
+  Value isOwn = b.apply<AndIOp>(
+      hasBegun, b.compare(slt, row, b.broadcast(ends, 0, table)));
+  llvm::for_each(op.getOperands(), store);
+
+  auto mask = [&](Value factor, int64_t rowAxis) {
+    // This one has no zero.
+    if (isa<Float8E8M0FNUType>(getElementTypeOrSelf(factor)))
+      factor = b.convert(factor, b.getBF16Type());
+    Shape batch = getShape(factor);
+    batch.insert(batch.begin(), shape.front());
+    Value all = b.broadcast(factor, {1, 2}, batch);
+    Value zeros = createZerosLike(b, b.getLoc(), all);
+    return b.select(b.broadcast(isOwn, {0, rowAxis}, batch), all, zeros);
+  };
+  Value lhs = mask(op.getLhs(), 2);
+  return BatchMatmulOp::create(b, op.getType(), lhs, mask(op.getRhs(), 1));
+}
 
 //===----------------------------------------------------------------------===//
 // The tiles of one product
@@ -44,16 +101,18 @@ public:
   Value leave(Value tiles);
   Value multiply(Value tiles, Value matrices, Type element);
   Shape getTiledShape(const Size &columns) { return {count, height, columns}; }
+  /// Whether a factor is worth a launch that lets the product copy it in boxes.
+  bool areTall() const { return height >= 64 && rows.min() >= height; }
 
 private:
-  Value measureGroups(Value ends);
-  void placeTiles(Value sizes, Value padding);
-  void placeRows(Value ends, Value padding);
+  void placeTiles(Value sizes);
+  /// From the `first` row of each tile, and the `end` of its group.
+  void placeRows(Value first, Value end);
 
   Size rows, groups;
   int64_t height, count;
   Type position;
-  Value groupOfTile, isBusy, rowOfPlace, placeOfRow;
+  Value groupOfTile, isBusy, rowOfPlace, isOwnRow;
 };
 } // namespace
 
@@ -68,64 +127,53 @@ Tiles::Tiles(GroupedMatmulOp op)
       std::min(std::clamp(twiceMean, lowest, highest), most));
   count = std::min(most, (most + groups.max() * (height - 1)) / height) + 1;
   position = getCountType(2 * count * height + groups.max() * height);
-
-  Value sizes = convert(measureGroups(op.getEnds()), position);
-  Value padding =
-      apply<AndIOp>(apply<SubIOp>(like(sizes, 0), sizes), height - 1);
-  placeTiles(sizes, padding);
-  placeRows(convert(op.getEnds(), position), padding);
+  placeTiles(convert(measureGroups(*this, op.getEnds(), rows), position));
 }
 
-/// A size below 0, or an end past the rows, is used as the index of a row.
-Value Tiles::measureGroups(Value ends) {
-  ends = convert(ends, getI64Type());
-  Value group = iota({groups}, 0, getI64Type());
-  Value previous = gather(ends, apply<MaxSIOp>(apply<SubIOp>(group, 1), 0));
-  Value sizes =
-      apply<SubIOp>(ends, select(compare(sgt, group, 0), previous, 0));
-  Value fault =
-      select(compare(ugt, ends, rows), ends, apply<MinSIOp>(sizes, 0));
-  return apply<AddIOp>(sizes, gather(iota({rows}, 0, getI64Type()), fault));
-}
-
-void Tiles::placeTiles(Value sizes, Value padding) {
+void Tiles::placeTiles(Value sizes) {
+  Value padding = apply<RemUIOp>(apply<AddIOp>(sizes, height - 1), height);
+  padding = apply<SubIOp>(like(padding, height - 1), padding);
+  Value padded = apply<AddIOp>(sizes, padding);
   Shape pairs = {groups, groups}, table = {count, groups};
-  Value padded = broadcast(apply<AddIOp>(sizes, padding), 1, pairs);
   Value other = iota(pairs, 1, position);
-  Value paddedEnds =
-      sumWhere(compare(sle, other, iota(pairs, 0, position)), padded);
+  Value isEarlier = compare(sle, other, iota(pairs, 0, position));
+  Value paddedEnds = sumWhere(isEarlier, broadcast(padded, 1, pairs));
 
   Value top = apply<MulIOp>(iota({count}, 0, position), height);
-  Value ends = broadcast(paddedEnds, 1, table);
-  Value isPast = compare(sle, ends, broadcast(top, 0, table));
+  Value tops = broadcast(top, 0, table), ends = broadcast(paddedEnds, 1, table);
+  Value isPast = compare(sle, ends, tops);
   Value group = sumWhere(isPast, like(ends, 1));
   isBusy = compare(slt, group, groups);
   groupOfTile = select(isBusy, group, 0);
 
-  Shape places = {count, height};
   Value first =
       apply<SubIOp>(top, sumWhere(isPast, broadcast(padding, 1, table)));
-  Value row = broadcast(first, 0, places);
-  row = apply<AddIOp>(row, iota(places, 1, position));
-  rowOfPlace = apply<MinUIOp>(row, apply<SubIOp>(like(row, rows), 1));
+  Value starts = apply<SubIOp>(ends, broadcast(padded, 1, table));
+  Value hasBegun = compare(sle, starts, tops);
+  Value end = sumWhere(hasBegun, broadcast(sizes, 1, table));
+  placeRows(first, select(isBusy, end, rows));
 }
 
-void Tiles::placeRows(Value ends, Value padding) {
-  int64_t places = count * height;
-  Value next = apply<AddIOp>(iota({groups}, 0, position), 1);
-  padding = select(compare(slt, next, groups), padding, places);
-  Shape table = {rows, groups};
-  ends = broadcast(ends, 1, table);
-  Value isPast = compare(sle, ends, iota(table, 0, position));
-  Value skipped = sumWhere(isPast, broadcast(padding, 1, table));
-  placeOfRow = apply<MinUIOp>(apply<AddIOp>(skipped, iota({rows}, 0, position)),
-                              places - 1);
+void Tiles::placeRows(Value first, Value end) {
+  Shape places = {count, height};
+  Value latest = apply<MaxSIOp>(apply<SubIOp>(like(first, rows), height), 0);
+  Value row = broadcast(apply<MinUIOp>(first, latest), 0, places);
+  row = apply<AddIOp>(row, iota(places, 1, position));
+  Value hasBegun = compare(sge, row, broadcast(first, 0, places));
+  isOwnRow =
+      apply<AndIOp>(hasBegun, compare(slt, row, broadcast(end, 0, places)));
+  rowOfPlace = rows.min() < height
+                   ? apply<MinUIOp>(row, apply<SubIOp>(like(row, rows), 1))
+                   : row;
 }
 
 Value Tiles::leave(Value tiles) {
-  const ReassociationIndices merged[] = {{0, 1}, {2}};
-  return gather(tensor::CollapseShapeOp::create(*this, tiles, merged),
-                placeOfRow);
+  Shape shape = {rows, getShape(tiles).back()};
+  RankedTensorType type = getTypeFor(shape, getElementTypeOrSelf(tiles));
+  Value matrix = tensor::EmptyOp::create(*this, type, getDynamicSizes(shape));
+  return PutOp::create(*this, type, tiles, matrix, ArrayRef<int64_t>{0},
+                       rowOfPlace, isOwnRow, ValueRange(), ValueRange(),
+                       /*max=*/false);
 }
 
 Value Tiles::multiply(Value tiles, Value matrices, Type element) {
@@ -139,6 +187,16 @@ Value Tiles::multiply(Value tiles, Value matrices, Type element) {
 //===----------------------------------------------------------------------===//
 // From one product to the next
 //===----------------------------------------------------------------------===//
+
+/// Whether `factor` has the type that it is multiplied in. Otherwise, to store
+/// it would hide how narrow it is, and change the instruction.
+static bool isBare(Value factor) {
+  Operation *op = factor.getDefiningOp();
+  while (op && (isView(op) || isa<GatherOp>(op)))
+    op = op->getOperand(0).getDefiningOp();
+  return getTensorType(factor).getElementTypeBitWidth() <= 16 &&
+         !isa_and_present<ExtFOp, ExtSIOp, ExtUIOp, SIToFPOp, UIToFPOp>(op);
+}
 
 /// Whether `op` takes whole columns that are neighbours, at a fixed place.
 static bool isColumnSlice(Operation *op) {
@@ -156,7 +214,8 @@ static llvm::SetVector<Operation *> findOpsBetween(GroupedMatmulOp first) {
   for (size_t next = 0; next < ops.size(); ++next)
     for (Operation *user : ops[next]->getUsers()) {
       if (auto second = dyn_cast<GroupedMatmulOp>(user);
-          second && second.getEnds() == first.getEnds() &&
+          second && !second.sumsEachGroup() &&
+          second.getEnds() == first.getEnds() &&
           getShape(second).front() == getShape(first).front())
         continue;
       if (!(isElementwise(user) || isColumnSlice(user)) || ops.size() == most)
@@ -226,7 +285,14 @@ void tenon::expandGroups(Block &block) {
   for (GroupedMatmulOp op : block.getOps<GroupedMatmulOp>()) {
     if (op.use_empty())
       continue;
+    if (op.sumsEachGroup()) {
+      replacements.emplace_back(op, sumEachGroup(op));
+      continue;
+    }
     Tiles tiles(op);
+    if (tiles.areTall() && isBare(op.getLhs()) &&
+        !between.contains(op.getLhs().getDefiningOp()))
+      store(op.getLhs());
     Tiler tiler = {tiles, between, tiledFactors};
     tiledFactors[op] = tiler.enter(op.getLhs(), 0, getShape(op.getLhs())[1]);
     replacements.emplace_back(

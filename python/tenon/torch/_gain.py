@@ -173,7 +173,8 @@ def _is_thin_by_kind(node: Node) -> bool:
 
 
 def _judge_groups(node: Node) -> Verdict:
-    sizes = [shape_of(x)[0] for x in traced_operands(node)[:2]]
+    a, b, ends = map(shape_of, traced_operands(node)[:3])
+    sizes = [b[0] if len(b) == 2 else a[0], ends[0]]
     if all(rows <= _ROWS_PER_GROUP * groups for rows, groups in samples(sizes)):
         return Verdict(True, "its groups have few rows")
     return Verdict(False, "its groups may have many rows, which is no clear gain")

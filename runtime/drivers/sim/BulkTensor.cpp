@@ -41,8 +41,10 @@ Error BulkTensor::forEachLine(
   if (copy.rank != map.sizes.size())
     return misuse("gives {0} coordinates for a tensor map of {1} axes",
                   copy.rank, map.sizes.size());
-  // A device can load from there, but no kernel means to.
-  if (int32_t least = *std::min_element(copy.corner, copy.corner + copy.rank);
+  // A device can also load from before the start of a row, but no kernel means
+  // to.
+  if (int32_t least = *std::min_element(
+          copy.corner, copy.corner + (isStore ? copy.rank : 1));
       least < 0)
     return misuse("copies a box from coordinate {0}", least);
   uint64_t elementBytes = map.map->elementBytes;

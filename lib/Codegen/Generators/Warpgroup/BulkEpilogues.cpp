@@ -18,8 +18,8 @@ public:
 protected:
   /// Each copy takes so many `lines`.
   BulkEpilogue(const Setting &setting, int lines)
-      : Epilogue(setting),
-        result(BulkTensor::of(values, product.result.value(), k.host(lines))) {}
+      : Epilogue(setting), result(BulkTensor::of(values, product.result.value(),
+                                                 {k.host(lines)})) {}
 
   /// The results of a chunk's first `count` columns, as they are stored.
   Values compute(const Chunk &chunk, ValueRange sums, int count, int width) {

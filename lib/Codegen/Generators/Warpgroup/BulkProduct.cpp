@@ -5,6 +5,7 @@
 #include "Cost/Model.h"
 #include "Cost/Traffic.h"
 #include "Fusion/Decoding.h"
+#include "Tile/StepRange.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -64,11 +65,11 @@ BulkProduct::BulkProduct(const Product &product, bool isSwapped)
   resultBytes = store.getElementBytes();
   int whole = pieceBytes / resultBytes;
   storedWidth = getAlignedWidth(fusion, store, columns.axes.back(), whole);
-  bool hasPlainRows = fusion.stores.size() == 1 &&
-                      isContiguous(fusion, store, columns.axes.back()) &&
-                      llvm::none_of(store.offset.terms, [](const Term &term) {
-                        return term.kind == Term::Kind::Digit;
-                      });
+  bool hasRows = fusion.stores.size() == 1 &&
+                 isContiguous(fusion, store, columns.axes.back());
+  bool hasPlainRows = hasRows && fusion.space.listDigits(store.offset).empty();
+  hasScatteredRows = hasRows && !hasPlainRows && columns.axes.size() == 1 &&
+                     storedWidth == whole;
   hasOddRows = hasPlainRows && columns.axes.size() == 1 && !isSwapped &&
                resultBytes <= 2 && storedWidth * 4 <= whole;
   // A bulk store does not stop inside a piece, even at the end of a row.
@@ -88,6 +89,15 @@ static ProductAxes splitIntoRuns(const Fusion &fusion, ProductAxes axes,
   return axes;
 }
 
+/// Windows need lines along the side, which only 16-bit operands can have.
+static Product useAnyRange(const Product &product) {
+  std::optional<StepRange> range = findRange(product);
+  if (!range || product.operandBytes != 2 || product.length.max() > maxSize ||
+      product.fusion.isOrdered())
+    return product;
+  return unmask(product, *range).value_or(product);
+}
+
 static std::optional<BulkProduct>
 matchAxes(const Fusion &fusion, const Target &target, const ProductAxes &axes) {
   std::optional<Product> product = Product::match(fusion, target, axes);
@@ -95,7 +105,7 @@ matchAxes(const Fusion &fusion, const Target &target, const ProductAxes &axes) {
   if (!product || product->instruction.isDouble())
     return std::nullopt;
   auto [sides, steps, batch] = product->getSizes(model::getLargest);
-  BulkProduct bulk(*product, /*isSwapped=*/false);
+  BulkProduct bulk(useAnyRange(*product), /*isSwapped=*/false);
   int contractions = bulk.countContractions();
   bool isGated = contractions == 2 && fusion.stores.size() == 1 &&
                  bulk.countNodes(0) * bulk.countNodes(1) == 2;
@@ -178,6 +188,8 @@ Exit BulkTiling::getExit() const {
   bool fillsALine = bytes >= lineBytes && p.hasLightEpilogue();
   if (p.result && bytes % (fillsALine ? pieceBytes : lineBytes) == 0)
     return Exit::InBulk;
+  if (p.hasScatteredRows && fillsALine && bytes % lineBytes == 0)
+    return Exit::Scattered;
   return p.hasOddRows && fillsALine ? Exit::Shifted : Exit::ByRows;
 }
 

@@ -23,6 +23,8 @@ enum class Exit : uint8_t {
   Transposed,
   /// Lanes take narrow results away, since their rows start at odd addresses.
   Shifted,
+  /// Lanes take whole lines away, since indices say where each row goes.
+  Scattered,
   /// They exchange the sums first. This serves any results, and a split.
   ByRows,
 };
@@ -57,7 +59,7 @@ struct BulkProduct : Product {
   std::optional<BulkView> result;
   /// The bytes of a result, and how many of them a thread can store at once.
   int resultBytes, storedWidth;
-  bool hasOddRows;
+  bool hasOddRows, hasScatteredRows;
   /// The steps of a partial sum, if it `promotes`.
   int partialSteps;
   /// About how many instructions the epilogue takes for one output.

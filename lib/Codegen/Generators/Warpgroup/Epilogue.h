@@ -78,7 +78,7 @@ private:
   Int locateRow(const Tile &tile, Int loaded);
 };
 
-/// For Exit::InBulk and Exit::Transposed, and for the two others.
+/// For Exit::InBulk and Exit::Transposed, and for the others.
 std::unique_ptr<Epilogue> makeBulkEpilogue(const Epilogue::Setting &setting);
 std::unique_ptr<Epilogue> makeThreadEpilogue(const Epilogue::Setting &setting);
 

@@ -31,25 +31,45 @@ private:
   Value boxes;
 };
 
-/// Lanes exchange their sums for a TileEpilogue. The rows of a swapped
-/// product's results are the tile's columns.
-class RowEpilogue final : public Epilogue {
-public:
-  explicit RowEpilogue(const Setting &setting)
-      : Epilogue(setting), sink(setting.sink), boxes(getBoxes(warp)) {
-    isUnrolled = false;
-  }
+/// The warp's boxes take turns.
+class BoxEpilogue : public Epilogue {
+protected:
+  explicit BoxEpilogue(const Setting &setting)
+      : Epilogue(setting), boxes(getBoxes(warp)) {}
 
-private:
   /// The first box may be the one that was used last.
   void begin(int chunks) override {
     if (chunks % stagingBoxes != 0)
       syncWarp(k);
   }
+
+  Value boxes;
+};
+
+/// A box has a line of each of the warp's rows, and a lane carries off a piece.
+class ScatteredEpilogue final : public BoxEpilogue {
+public:
+  explicit ScatteredEpilogue(const Setting &setting) : BoxEpilogue(setting) {
+    columns = lineBytes / product.resultBytes;
+  }
+
+private:
+  void store(const Chunk &chunk, ValueRange sums) override;
+};
+
+/// Lanes exchange their sums for a TileEpilogue. The rows of a swapped
+/// product's results are the tile's columns.
+class RowEpilogue final : public BoxEpilogue {
+public:
+  explicit RowEpilogue(const Setting &setting)
+      : BoxEpilogue(setting), sink(setting.sink) {
+    isUnrolled = false;
+  }
+
+private:
   void store(const Chunk &chunk, ValueRange sums) override;
 
   ProductSink &sink;
-  Value boxes;
 };
 
 } // namespace
@@ -125,6 +145,39 @@ void ShiftedEpilogue::store(const Chunk &chunk, ValueRange sums) {
   });
 }
 
+void ScatteredEpilogue::store(const Chunk &chunk, ValueRange sums) {
+  constexpr int pieces = lineBytes / pieceBytes;
+  const Store &store = product.fusion.stores.front();
+  Type type = store.access.getElementType();
+  Vector vector{product.factors[1].axes.back(), columns / pieces};
+  Span down = {product.factors[0].axes, chunk.top};
+  Span along = getColumns(chunk);
+  Int box = chunk.nth % stagingBoxes * boxBytes, lane = k.thread() % warpSize;
+
+  Values results = computeResults(
+      chunk, sums, llvm::to_vector(llvm::seq(columns / 2)), /*width=*/2);
+  SharedMatrix matrix = SharedMatrix::ofLines(k, boxes, type);
+  matrix.store(results, getLayout(), locateSum(0), {}, box);
+  syncWarp(k);
+
+  FragmentLayout piece;
+  appendBits(piece.elementBits, vector.width, {0, 1});
+  Place own = {lane / pieces, lane % pieces * vector.width};
+  SmallVector<std::pair<Value, Write>, 0> writes;
+  for (int below = 0; below < warpRows; below += warpSize / pieces) {
+    Point point = down.locate(values, chunk.tile.matrix.point, own.row + below);
+    point = along.locate(values, point, own.column, vector.width);
+    for (NodeId operand : store.operands)
+      values.at(operand, point); // Here, it serves the tile's other chunks too.
+    Value isReal = down.contains(values, own.row + below);
+    writes.push_back({k.both(isReal, along.contains(values, own.column)),
+                      {&store.access, point, vector,
+                       matrix.load(piece, own, {below, 0}, box)}});
+  }
+  for (const auto &[isReal, write] : writes)
+    k.when(isReal, [&] { values.write(write); });
+}
+
 /// The place in a box of a swapped product's sum. A line holds two columns.
 /// Those that a warp stashes together lie in every other line, which the
 /// swizzle spreads over all banks.
@@ -182,5 +235,7 @@ std::unique_ptr<Epilogue>
 hopper::makeThreadEpilogue(const Epilogue::Setting &setting) {
   if (setting.tiling.getExit() == Exit::Shifted)
     return std::make_unique<ShiftedEpilogue>(setting);
+  if (setting.tiling.getExit() == Exit::Scattered)
+    return std::make_unique<ScatteredEpilogue>(setting);
   return std::make_unique<RowEpilogue>(setting);
 }

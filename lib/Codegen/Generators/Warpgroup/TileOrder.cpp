@@ -3,6 +3,7 @@
 #include "Generators/Warpgroup/TileOrder.h"
 
 #include "Tile/Idle.h"
+#include "Tile/StepRange.h"
 
 using namespace mlir;
 using namespace tenon;
@@ -39,6 +40,28 @@ Int TileOrder::pullBack(int side, Int start) const {
   return k.min(start / alignment, last) * alignment;
 }
 
+Tile::Range TileOrder::shareRange(const Point &batch, Int split,
+                                  Turn &turn) const {
+  auto [first, end] = evaluateRange(values, product, batch);
+  int depth = getDepth(product);
+  Int splits = sink.passSplits(), steps = k.seal(end - first);
+  Int slabs = k.seal(steps - k.min(steps, k.constant(1))) / depth;
+  Int each = k.seal(slabs / splits + 1);
+  turn.firstSlab = split * each;
+  turn.endSlab = turn.firstSlab + each;
+  return {first, k.seal(end - each * splits * depth)};
+}
+
+std::pair<BatchIndex, Int> TileOrder::locateSlab(const Tile &tile,
+                                                 Int slab) const {
+  Int step = slab * getDepth(product);
+  if (!tile.range)
+    return {tile.matrix, step};
+  step = tile.range->origin + step;
+  Int above = k.min(step - tile.range->first, k.constant(0));
+  return {{step - above, tile.matrix.point}, above};
+}
+
 Tile TileOrder::locate(Turn turn) const {
   bool isPassed =
       tiling.band == 0 && !product.fusion.countOutputs().isConstant();
@@ -53,6 +76,9 @@ Tile TileOrder::locate(Turn turn) const {
   Int left = (patch[1] * tiling.cluster[1] + getColumn()) * tiling.extent[1];
   Point batch = values.locate(values.getOrigin(), product.batch, matrix);
   // The ring and the turns count on a slab in every tile.
+  std::optional<Tile::Range> range;
+  if (product.range)
+    range = shareRange(batch, split, turn);
   if (Value busy = isBusy(values, product, batch))
     turn.endSlab = k.select(busy, turn.endSlab, turn.firstSlab + 1);
   return {.turn = turn,
@@ -60,7 +86,8 @@ Tile TileOrder::locate(Turn turn) const {
           .top = tiling.overlaps() ? pullBack(0, top) : top,
           .left = tiling.overlaps() ? pullBack(1, left) : left,
           .loadedTop = pullBack(0, top),
-          .split = split};
+          .split = split,
+          .range = range};
 }
 
 Int TileOrder::forEach(function_ref<void(const Tile &, Int, Int)> body) const {

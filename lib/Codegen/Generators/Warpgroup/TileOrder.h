@@ -12,6 +12,9 @@
 //                              loads from     96   112   128   144
 //                              stores from   160   176   128   144
 //
+// The slabs of a range of steps end where it does. The first may start before
+// it, and is then loaded from above the window at its first step.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef TENON_CODEGEN_GENERATORS_WARPGROUP_TILEORDER_H
@@ -28,11 +31,17 @@ namespace tenon::hopper {
 struct Tile {
   Int countSlabs() const { return turn.endSlab - turn.firstSlab; }
 
+  struct Range {
+    Int first;  ///< Its first step.
+    Int origin; ///< That of slab 0, which is no later.
+  };
+
   Turn turn;
   BatchIndex matrix;
   Int top, left; ///< These may lie past the end.
   Int loadedTop;
   Int split;
+  std::optional<Range> range;
 };
 
 class TileOrder {
@@ -53,10 +62,14 @@ public:
                   body) const;
   /// Emits the tile's position here, and not where it is first used.
   Tile place(Tile tile) const;
+  /// The matrix that a slab is loaded from, and its first step in that.
+  std::pair<BatchIndex, Int> locateSlab(const Tile &tile, Int slab) const;
 
 private:
   mlir::AffineExpr countPatches(int side) const;
   Int pullBack(int side, Int start) const;
+  /// Also gives `turn` its split's share of the range's slabs.
+  Tile::Range shareRange(const Point &batch, Int split, Turn &turn) const;
   Tile locate(Turn turn) const;
 
   KernelBuilder &k;

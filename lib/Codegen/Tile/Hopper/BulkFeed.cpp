@@ -25,6 +25,16 @@ static bool isEvenlySpaced(const Fusion &fusion, const Access &access,
   });
 }
 
+/// Whether `index` is a start plus the position along `down`, and the start is
+/// the same all over the `inner` axes.
+static bool countsUp(const Fusion &fusion, const Digit &index,
+                     ArrayRef<AxisId> down, const AxisSet &inner) {
+  const Node &sum = fusion.nodes[fusion.nodes[index.node].operands.front()];
+  return getComputation<arith::AddIOp>(sum) &&
+         (fusion.nodes[sum.operands[0]].axes & inner).none() &&
+         isPosition(fusion, sum.operands[1], down);
+}
+
 std::optional<BulkView> BulkView::find(const Fusion &fusion,
                                        const Access &access,
                                        ArrayRef<AxisId> along,
@@ -45,12 +55,22 @@ std::optional<BulkView> BulkView::find(const Fusion &fusion,
         access.offset.terms, std::back_inserter(view.batch),
         [&](const Term &term) { return term.is(Term::Kind::Axis, axis); });
   }
-  for (const Term &term : access.offset.terms)
-    if (term.kind == Term::Kind::Digit)
-      if (const Digit &digit = fusion.space.getDigits()[term.id];
-          digit.kind == Digit::Kind::Loaded && (digit.axes & inner).none() &&
-          llvm::isInt<32>(digit.divisor.max()))
-        view.batch.push_back(term);
+  SmallVector<Size> pitches;
+  for (const Term &term : access.offset.terms) {
+    if (term.is(Term::Kind::Axis, down.back()))
+      pitches.push_back(term.scale);
+    if (term.kind != Term::Kind::Digit)
+      continue;
+    const Digit &digit = fusion.space.getDigits()[term.id];
+    if (digit.kind != Digit::Kind::Loaded ||
+        !llvm::isInt<32>(digit.divisor.max()))
+      return std::nullopt;
+    if (countsUp(fusion, digit, down, inner))
+      pitches.push_back(term.scale);
+    else if ((digit.axes & inner).any())
+      return std::nullopt;
+    view.batch.push_back(term);
+  }
 
   int perPiece = pieceBytes / access.getElementBytes();
   auto isAddressable = [&](const Term &term) {
@@ -64,14 +84,23 @@ std::optional<BulkView> BulkView::find(const Fusion &fusion,
            (isStride || term.kind == Term::Kind::Constant);
   };
   if (!llvm::all_of(access.offset.terms, isAddressable) ||
-      !inner[down.back()] || 2 + view.batch.size() > maxRank)
+      pitches.size() != 1 || 2 + view.batch.size() > maxRank)
     return std::nullopt;
+  view.pitch = pitches.front();
   return view;
 }
 
 SmallVector<Int> BulkView::locate(Evaluator &values, const Point &point) const {
+  const IndexSpace &space = values.getFusion().space;
   return llvm::map_to_vector(batch, [&](const Term &term) {
-    return values.evaluate({{Term{term.kind, term.id, 1}}}, point);
+    LinearIndex index = {{Term{term.kind, term.id, 1}}};
+    Int first = values.evaluate(index, point);
+    if (!space.getAxes(index)[down.back()])
+      return first;
+    // Both ends are checked, and a bad start then leads to no row past the
+    // last.
+    Int last = values.getBuilder().param(space.getSize(down)) - 1;
+    return values.evaluate(index, values.locate(point, down, last)) - last;
   });
 }
 
@@ -80,12 +109,15 @@ BulkFeed BulkFeed::repacked(const Product &product, int side) {
   feed.nodes.erase(llvm::unique(feed.nodes), feed.nodes.end());
   // Only 16-bit operands can be transposed on their way to the multipliers.
   feed.isAlongSteps |= product.operandBytes != 2;
+  // A range may start at any step, but a box only at a whole piece of a line.
+  feed.isAlongSteps &= !product.range;
   return feed;
 }
 
 std::optional<BulkFeed> BulkFeed::filled(const Product &product, int side) {
   BulkFeed feed = repacked(product, side);
-  if (!feed.isDecoded || product.operandBytes != 2 || product.isScaled())
+  if (!feed.isDecoded || product.operandBytes != 2 || product.isScaled() ||
+      product.range)
     return std::nullopt;
   // A piece has whole words.
   const Fusion &fusion = product.fusion;
@@ -120,9 +152,7 @@ std::optional<BulkFeed> BulkFeed::inPlace(const Product &product, int side) {
     if (!view)
       return std::nullopt;
     feed.views.push_back(*view);
-    feed.isUnaligned |= !fusion.space.getStride(load->offset, down.back())
-                             .value_or(0)
-                             .isMultipleOf(elements);
+    feed.isUnaligned |= !view->pitch.isMultipleOf(elements);
   }
   return feed;
 }
@@ -139,6 +169,8 @@ Size BulkFeed::countLoadedLines(int extent, int loaders) const {
 
 int hopper::countUsedSteps(const Product &product) {
   int depth = getDepth(product);
+  if (product.range)
+    return depth;
   return static_cast<int>(
       llvm::alignTo(model::atMost(product.length.max(), depth), depth / 4));
 }

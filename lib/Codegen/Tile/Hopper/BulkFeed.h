@@ -29,8 +29,10 @@ struct BulkView {
   const Access *access;
   /// The contiguous side of the matrix and its other, each evenly spaced.
   Axes along, down;
+  Size pitch; ///< The elements from one row to the next.
   /// The terms that choose a matrix: axes, innermost first, and then the
-  /// indices of a gather.
+  /// indices of a gather. An index may count up with the rows, and the matrices
+  /// then overlap.
   llvm::SmallVector<Term, 2> batch;
 };
 

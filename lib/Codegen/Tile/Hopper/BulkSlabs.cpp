@@ -20,11 +20,13 @@ BulkSlabs::BulkSlabs(Evaluator &values, const Product &product,
                                           loaders.count * atomLines)),
       loaders(loaders) {
   // The multipliers would truncate an f32, so the copies round it.
-  bool roundsToTF32 = product.operandType.isF32();
+  BulkTensor::Boxes boxes = {.lines = getShare(),
+                             .roundsToTF32 = product.operandType.isF32(),
+                             .window = product.range ? depth : 0};
   for (const BulkView &view : feed.views)
-    tensors.push_back(BulkTensor::of(values, view, getShare(), roundsToTF32));
+    tensors.push_back(BulkTensor::of(values, view, boxes));
   for (const Repacked &place : repacked)
-    tensors.push_back(place.view(k, feed.type, getShare()));
+    tensors.push_back(place.view(k, feed.type, boxes));
 }
 
 AffineExpr BulkSlabs::countBytes() const {
@@ -48,7 +50,7 @@ Value BulkSlabs::getLoaderMask() const {
   return arith::ShLIOp::create(k, k.integer(k.getI16Type(), mask), first);
 }
 
-void BulkSlabs::load(const BatchIndex &matrix, Int start, Int slab, Int stage,
+void BulkSlabs::load(const BatchIndex &matrix, Int start, Int step, Int stage,
                      Value barrier) const {
   if (feed.isFilled)
     return;
@@ -60,10 +62,10 @@ void BulkSlabs::load(const BatchIndex &matrix, Int start, Int slab, Int stage,
     Value box = k.advance(lines, k.getI8Type(),
                           stage * getStageBytes() + (own + line) * lineBytes);
     if (feed.isAlongSteps)
-      tensor.load(slab * depth, start + own, matrix, box, barrier, blocks);
+      tensor.load(step, start + own, matrix, box, barrier, blocks);
     else
-      tensor.load(start + line % extent, slab * depth + own, matrix, box,
-                  barrier, blocks);
+      tensor.load(start + line % extent, step + own, matrix, box, barrier,
+                  blocks);
   }
 }
 

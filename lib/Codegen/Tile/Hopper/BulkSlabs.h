@@ -36,8 +36,9 @@ public:
   mlir::AffineExpr countBytes() const;
   void prefetchMaps() const;
 
-  /// Starts to load `slab` of the side from `start` into `stage`.
-  void load(const BatchIndex &matrix, Int start, Int slab, Int stage,
+  /// Starts to load the slab from `step` on, of the side from `start`, into
+  /// `stage`. If the product has a range, `matrix` is a window.
+  void load(const BatchIndex &matrix, Int start, Int step, Int stage,
             mlir::Value barrier) const;
   /// The `quarter` of a stage's steps, for the side from `start`, which is a
   /// multiple of 64.

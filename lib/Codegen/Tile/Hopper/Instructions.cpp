@@ -91,22 +91,26 @@ void Barriers::arriveAndExpect(Int index, Int bytes) const {
 //===----------------------------------------------------------------------===//
 
 BulkTensor::BulkTensor(KernelBuilder &k, Value operand, Type type,
-                       AffineExpr lines, AffineExpr offset,
-                       ArrayRef<AffineExpr> sizes, ArrayRef<AffineExpr> strides,
-                       bool roundsToTF32)
+                       const Boxes &boxes, AffineExpr offset,
+                       SmallVector<AffineExpr> sizes,
+                       SmallVector<AffineExpr> strides)
     : k(k) {
+  if (boxes.window != 0) {
+    sizes = {sizes[0], k.host(boxes.window), sizes[1]};
+    strides = {strides[0], strides[0]};
+  }
   int bytes = getByteSize(type);
-  SmallVector<AffineExpr> box = {k.host(lineBytes / bytes), lines};
+  SmallVector<AffineExpr> box = {k.host(lineBytes / bytes), boxes.lines};
   box.resize(sizes.size(), k.host(1));
   SmallVector<AffineExpr> geometry = {offset * bytes};
   llvm::append_range(geometry, sizes);
   for (AffineExpr stride : strides)
     geometry.push_back(stride * bytes);
-  map = k.addTensorMap(operand, bytes, box, geometry, roundsToTF32);
+  map = k.addTensorMap(operand, bytes, box, geometry, boxes.roundsToTF32);
 }
 
 BulkTensor BulkTensor::of(Evaluator &values, const BulkView &view,
-                          AffineExpr lines, bool roundsToTF32) {
+                          const Boxes &boxes) {
   KernelBuilder &k = values.getBuilder();
   const IndexSpace &space = values.getFusion().space;
   const Access &access = *view.access;
@@ -115,24 +119,21 @@ BulkTensor BulkTensor::of(Evaluator &values, const BulkView &view,
     if (term.kind == Term::Kind::Constant)
       offset = offset + k.host(term.scale);
 
-  SmallVector<AffineExpr> sizes, strides;
-  auto add = [&](ArrayRef<AxisId> group) {
-    sizes.push_back(k.host(space.getSize(group)));
-    strides.push_back(
-        k.host(space.getStride(access.offset, group.back()).value_or(0)));
-  };
-  add(view.along);
-  add(view.down);
+  SmallVector<AffineExpr> sizes = {k.host(space.getSize(view.along)),
+                                   k.host(space.getSize(view.down))};
+  SmallVector<AffineExpr> strides = {k.host(view.pitch)};
   for (const Term &term : view.batch) {
     sizes.push_back(k.host(term.kind == Term::Kind::Axis
                                ? space.getSize(term.id)
                                : space.getDigits()[term.id].divisor));
     strides.push_back(k.host(term.scale));
   }
-  BulkTensor tensor(k, access.tensor, access.getElementType(), lines, offset,
-                    sizes, ArrayRef(strides).drop_front(), roundsToTF32);
-  tensor.view = &view;
-  tensor.values = &values;
+  BulkTensor tensor(k, access.tensor, access.getElementType(), boxes, offset,
+                    sizes, strides);
+  if (boxes.window == 0) {
+    tensor.view = &view;
+    tensor.values = &values;
+  }
   return tensor;
 }
 

@@ -60,15 +60,23 @@ struct BatchIndex {
 /// loaded as zeros, and not stored.
 class BulkTensor {
 public:
-  /// A box has `lines` lines. `sizes` and `strides` count elements of `type`,
-  /// and `strides` lacks that of the innermost axis. The batch is one axis.
+  struct Boxes {
+    mlir::AffineExpr lines;
+    bool roundsToTF32 = false;
+    /// If set, the tensor is one matrix, and the batch has a *window* of so
+    /// many of its rows from each row on. A box that starts above a window
+    /// starts with zeros, whatever lies there.
+    int window = 0;
+  };
+
+  /// `sizes` and `strides` count elements of `type`, and `strides` lacks that
+  /// of the innermost axis. The batch is one axis.
   BulkTensor(KernelBuilder &k, mlir::Value operand, mlir::Type type,
-             mlir::AffineExpr lines, mlir::AffineExpr offset,
-             llvm::ArrayRef<mlir::AffineExpr> sizes,
-             llvm::ArrayRef<mlir::AffineExpr> strides,
-             bool roundsToTF32 = false);
+             const Boxes &boxes, mlir::AffineExpr offset,
+             llvm::SmallVector<mlir::AffineExpr> sizes,
+             llvm::SmallVector<mlir::AffineExpr> strides);
   static BulkTensor of(Evaluator &values, const BulkView &view,
-                       mlir::AffineExpr lines, bool roundsToTF32 = false);
+                       const Boxes &boxes);
 
   void prefetchMap() const;
   /// The box and the count of its bytes go to the same addresses in each of the

@@ -69,7 +69,7 @@ Repacker::Repacker(Evaluator &values, const Product &product,
            .length = k.host(length),
            .pitch = k.host(length).ceilDiv(padding) * padding,
            .rows = k.host(fusion.space.getSize(down)),
-           .batches = k.host(product.count)};
+           .batches = k.host(product.range ? 1 : product.count)};
 
   if (const Access *lead = findLargestLoad(fusion, factor)) {
     loadColumns = (feed.isDecoded ? getPackedWidth : getAlignedWidth)(
@@ -124,15 +124,9 @@ void Repacker::emit(Int block) {
 }
 
 BulkTensor Repacked::view(KernelBuilder &k, Type type,
-                          AffineExpr boxLines) const {
-  return {k,
-          buffer,
-          type,
-          boxLines,
-          offset,
-          {length, rows, batches},
-          {pitch, pitch * rows},
-          /*roundsToTF32=*/type.isF32()};
+                          const BulkTensor::Boxes &boxes) const {
+  return BulkTensor(k, buffer, type, boxes, offset, {length, rows, batches},
+                    {pitch, pitch * rows});
 }
 
 PerSide<SmallVector<Repacked, 2>>

@@ -11,7 +11,7 @@ namespace tenon::hopper {
 /// An operand in the workspace: a dense batch of matrices, with padded rows.
 struct Repacked {
   BulkTensor view(KernelBuilder &k, mlir::Type type,
-                  mlir::AffineExpr boxLines) const;
+                  const BulkTensor::Boxes &boxes) const;
 
   mlir::Value buffer;
   /// In elements.

@@ -8,12 +8,12 @@ import torch
 from tenon.torch._aten.table import LOWERINGS, Kind, aten, lowers
 from tenon.torch._aten.views import window
 from tenon.torch._program import (
-    ELEMENT_TYPES,
     Program,
     Size,
     Tensor,
     UnsupportedError,
     count,
+    shape_of,
     widened,
 )
 
@@ -80,12 +80,12 @@ def _grouped_mm(
     *_: Any,
     **__: Any,
 ) -> Tensor:
-    """A layer of experts, and the gradient of its input."""
-    if (len(a.shape), len(b.shape)) != (2, 3) or not offs or bias:
-        raise UnsupportedError("its groups are not rows, or it has a bias")
+    """A layer of experts, and both its gradients."""
+    if len(a.shape) != 2 or not offs or bias:
+        raise UnsupportedError("its left factor is a batch, or it has a bias")
     lhs, rhs = p.narrow(a).value, p.narrow(b).value
-    value = p.builder.grouped_matmul(lhs, rhs, offs.value, ELEMENT_TYPES[result.dtype])
-    return Tensor(value, (a.shape[0], b.shape[-1]), result.dtype)
+    value = p.builder.grouped_matmul(lhs, rhs, offs.value, p.sum_type(result.dtype))
+    return Tensor(value, shape_of(result), result.dtype)
 
 
 def _by_blocks(p: Program, x: Tensor, scale: Tensor) -> Tensor:
