@@ -61,6 +61,7 @@ def experts(name, implementation, transformers, place):
 MODELS = {
     "bf16": llama,
     "f32": functools.partial(llama, dtype=torch.float32),
+    "written-out-attention": functools.partial(llama, attn_implementation="eager"),
     "int4": int4_llama,
     **{
         f"torchao-{name}": functools.partial(torchao_llama, name)
@@ -153,15 +154,15 @@ def test_training_has_the_logits_of_inference(transformers, place):
 
 def traced_otherwise(x, w, b, scale):
     """`x` is (rows, 2, K). A slice of it is contiguous only if it has one row."""
-    last, row = x[:, 1:], x[0, 0]
+    last, rows, wide = x[:, 1:], x[:, 0].float(), w.float()
     angles = torch.arange(len(w), device=x.device).to(x.dtype).sin()
     return [
         F.linear(last, w, b),
-        (w @ row if len(x) == 1 else (w @ x[:, 0].T)[:, 0])[None],
-        torch.einsum("bik,nk,nj->bij", x, w, w),
-        (last @ w.T).float().to(torch.half).to(x.dtype) * scale,
+        torch.atleast_2d((wide @ rows.squeeze(0).t()).t()),
+        torch.einsum("bik,nk,nj->bij", x, w, w[:, :4]),
+        rows * scale,
         (x * x + x).sum(-1) / x.shape[-1],
-        (x.abs() * 3 + 1).lgamma().lgamma() * x + x,
+        torch.where(x > 0, x, x.new_tensor(0.5)).exp(),
         angles.expand(len(x), -1),
     ]
 
@@ -171,10 +172,24 @@ def test_ops_that_are_traced_otherwise(place):
     alone = invariant(traced_otherwise, dynamic=False)(x[:1], w, b, 0.3)
     together = invariant(traced_otherwise, dynamic=True)(x, w, b, 0.3)
     assert_close([y[:1] for y in together], alone, rtol=0, atol=0)
-    eager = traced_otherwise(x, w, b, 0.3)
-    exact = traced_otherwise(x.double(), w.double(), b.double(), 0.3)
-    for results in zip(together, eager, exact, strict=True):
-        assert_as_accurate(*results)
+    for ours, eager in zip(together, traced_otherwise(x, w, b, 0.3), strict=True):
+        assert (ours - eager).norm() <= 2 * torch.finfo(ours.dtype).eps * eager.norm()
+
+
+def test_every_result_is_rounded(place):
+    """Also by Inductor, which is left `lgamma`."""
+
+    def function(x):
+        return (x * x + x).lgamma().lgamma() * x + x, (x.float() / 3).half().float()
+
+    x = torch.arange(3, 12, 1 / 16, device=place).to(BF16)
+    assert_close(invariant(function)(x), function(x), rtol=0, atol=0)
+
+
+def test_a_float_may_follow_from_a_size(place):
+    function = invariant(lambda x: x.sum(-1) * (1 / x.shape[-1]), dynamic=True)
+    for x in (torch.randn(3, length, device=place) for length in (5, 7)):
+        assert_close(function(x), x.mean(-1))
 
 
 def test_a_call_without_operands_reads_inductors_constants(place):
@@ -228,6 +243,18 @@ REFUSED = {
 def test_an_op_whose_bits_could_vary_is_named(name, place):
     with pytest.raises(RuntimeError, match=f"(?s)'batch_invariant' cannot.*{name}"):
         invariant(REFUSED[name])(torch.rand(4, 40, device=place))
+
+
+def test_so_is_a_custom_op(place):
+    @torch.library.custom_op("invariance_test::sort", mutates_args=["x"])
+    def sort(x: torch.Tensor) -> None: ...
+
+    def function(x):
+        sort(y := x + 1)
+        return y
+
+    with pytest.raises(RuntimeError, match="sort, because Tenon lacks it"):
+        invariant(function)(torch.rand(4, device=place))
 
 
 def test_so_is_a_device_that_tenon_does_not_run():

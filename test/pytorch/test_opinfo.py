@@ -154,3 +154,12 @@ def test_the_largest_sample_through_torch_compile(name, place, ran):
         case.check(compiled(case.function))
     assert not case.is_empty
     assert_ran_in_tenon(case, report.decisions, ran)
+
+
+@pytest.mark.deep
+@pytest.mark.parametrize("name", [*PRODUCTS, "einsum"])
+def test_what_batch_invariance_traces_otherwise(name, place):
+    cases = [Case(*pair) for pair in samples_of(name, torch.float32, place)]
+    for case in random.Random(name).sample(cases, min(len(cases), 6)):
+        torch._dynamo.reset()
+        case.check(compiled(case.function, batch_invariant=True))

@@ -27,6 +27,7 @@ from tenon.torch._plan import Plan
 from tenon.torch._recomputation import agree, ask_to_save, assume_repeated
 from tenon.torch._report import Decision, is_reporting, publish
 from tenon.torch._rounding import round_marked
+from tenon.torch._steady import restate_scalars
 from tenon.torch._writing import precision
 
 _InferenceAwarePass: Any = getattr(
@@ -47,6 +48,8 @@ def take_regions(
     graph: Any, *, simulate: bool, force: bool, batch_invariant: bool = False
 ) -> list[Decision]:
     """Replaces the regions that are worth it with calls of `tenon::region`."""
+    if batch_invariant:
+        restate_scalars(graph)
     graph.eliminate_dead_code()
     restore_masks(graph)
     mark_decoders(graph, simulate=simulate)

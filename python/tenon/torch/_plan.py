@@ -11,16 +11,18 @@ from tenon.torch._chains import chain
 from tenon.torch._decompositions import is_sum_to_inductor, restate_as_sum
 from tenon.torch._duties import duty_of
 from tenon.torch._groups import Grouping
-from tenon.torch._invariance import invariant_regions, unsupported
 from tenon.torch._program import ELEMENT_TYPES, UnsupportedError, shape_of, type_name
 from tenon.torch._regions import Partition, Region
 from tenon.torch._replace import Replacement, Replacer
 from tenon.torch._report import Decision
 from tenon.torch._settled import with_settled_inputs
+from tenon.torch._stretches import stretches, unsupported
 from tenon.torch._translate import (
     Node,
     fake,
+    is_sum,
     kind_of,
+    name_of,
     refusing_on_faults,
     tensor_inputs,
 )
@@ -31,28 +33,23 @@ _PRODUCT_NAME = re.compile(
 """PyTorch has no tag for products, and libraries add their own."""
 
 
-def _name(node: Node) -> str:
-    return str(getattr(node.target, "overloadpacket", node.target).__name__)
-
-
 def _type(node: Node) -> str:
     x = fake(node)
     return f"{ELEMENT_TYPES.get(x.dtype) or type_name(x.dtype)}{[*shape_of(x)]}"
 
 
 def _describe(node: Node) -> str:
-    return f"{_name(node)}({', '.join(map(_type, tensor_inputs([node])))})"
+    return f"{name_of(node)}({', '.join(map(_type, tensor_inputs([node])))})"
 
 
 def _anchors(nodes: Iterable[Node]) -> tuple[str, ...]:
-    kinds = (Kind.PRODUCT, Kind.REDUCTION)
-    return tuple(_describe(node) for node in sorted(nodes) if kind_of(node) in kinds)
+    return tuple(map(_describe, filter(is_sum, sorted(nodes))))
 
 
 def _is_other_product(node: Node) -> bool:
     is_op = isinstance(node.target, torch._ops.OperatorBase) and kind_of(node) is None
     is_fused = is_op and torch.Tag.pointwise in getattr(node.target, "tags", ())
-    return is_op and not is_fused and bool(_PRODUCT_NAME.search(_name(node)))
+    return is_op and not is_fused and bool(_PRODUCT_NAME.search(name_of(node)))
 
 
 class Plan:
@@ -66,7 +63,7 @@ class Plan:
         """The nodes of the regions that could not be written, and why."""
         self.replacements: list[Replacement] = []
         if grouping.batch_invariant:
-            self._verdicts, regions = unsupported(grouping), invariant_regions(grouping)
+            self._verdicts, regions = unsupported(grouping), stretches(grouping)
         else:
             partition = Partition(grouping)
             self._verdicts, regions = partition.verdicts, chain(grouping, partition)
@@ -128,4 +125,4 @@ class Plan:
         }
         for node in sorted(read - self.taken - region.copies):
             if grouping.is_fusable(node):
-                yield f"Inductor first writes out {_type(node)}, by {_name(node)}"
+                yield f"Inductor first writes out {_type(node)}, by {name_of(node)}"

@@ -7,16 +7,18 @@ and folding then apply at some sizes and not at others.
 
 import contextlib
 import math
+import operator
 from collections.abc import Iterator
 from typing import Any
 
 import torch
-from torch.fx.experimental.symbolic_shapes import guard_float
-from torch.utils._sympy.symbol import SymT, free_symbol_is_type
+from torch.fx.experimental.symbolic_shapes import guard_float, has_free_unbacked_symbols
+from torch.utils._python_dispatch import _disable_current_modes
 
 from tenon.torch._aten.attention import WHOLE
 from tenon.torch._aten.table import aten
 from tenon.torch._decompositions import tracing_as
+from tenon.torch._translate import fake, is_tensor
 
 PATCHES = {"pattern_matcher": False, "joint_graph_constant_folding": False}
 """Of Inductor's configuration."""
@@ -70,27 +72,33 @@ def _attention(
     is_causal: bool = False,
     **options: Any,
 ) -> Any:
-    # The library checks the arguments, and is then dead code unless it has dropout.
-    theirs = _by_library(query, key, value, attn_mask, dropout_p, is_causal, **options)
-    if dropout_p or not theirs.numel():
-        return theirs
+    operands = query, key, value
+    if dropout_p or any(x.numel() == 0 for x in operands):
+        return _by_library(*operands, attn_mask, dropout_p, is_causal, **options)
+    batch = torch.broadcast_shapes(*(x.shape[:-3] for x in operands))
+
+    def heads(*tensors: Any) -> Any:
+        return math.prod(torch.broadcast_shapes(*(x.shape[-3:-2] for x in tensors)))
 
     def in_four_axes(x: Any, heads: Any) -> Any:
-        batch, last = theirs.shape[:-3], (heads, *x.shape[-2:])
+        last = heads, *x.shape[-2:]
         return x.expand(*batch, *last).reshape(math.prod(batch), *last)
-
-    def heads_of(x: Any) -> Any:
-        return x.shape[-3] if x.dim() > 2 else 1
 
     if attn_mask is not None:
         if attn_mask.dtype == torch.bool:
             attn_mask = torch.where(attn_mask, query.new_zeros(()), -math.inf)
-        attn_mask = in_four_axes(torch.atleast_2d(attn_mask), heads_of(attn_mask))
-    key_heads = torch.sym_max(heads_of(key), heads_of(value))
-    query = in_four_axes(query, heads_of(theirs))
-    key, value = (in_four_axes(x, key_heads) for x in (key, value))
-    (result,) = WHOLE(query, key, value, attn_mask, is_causal, options.get("scale"))
-    return result.view(theirs.shape)
+        attn_mask = in_four_axes(torch.atleast_2d(attn_mask), heads(attn_mask))
+    (result,) = WHOLE(
+        in_four_axes(
+            query, heads(query) if options.get("enable_gqa") else heads(*operands)
+        ),
+        *(in_four_axes(x, heads(key, value)) for x in (key, value)),
+        attn_mask,
+        is_causal,
+        options.get("scale"),
+    )
+    rank = max(x.dim() for x in operands)
+    return result.view((*batch, *result.shape[1:])[-rank:])
 
 
 def _keep_operands(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
@@ -118,13 +126,26 @@ def _differentiate(ctx: Any, gradients: list[Any]) -> tuple[Any, ...]:
 torch.library.register_autograd(WHOLE, _differentiate, setup_context=_keep_operands)
 
 
-def _fix_floats(graph: Any) -> None:
-    """With `dynamic=True`, a Python float would become a tensor on the host."""
-    for node in graph.graph.nodes:
+def _fix_floats(module: Any) -> None:
+    """With `dynamic=True`, only Inductor could read a Python float."""
+    for node in module.graph.nodes:
         value = node.meta.get("example_value")
-        is_float = isinstance(value, torch.SymFloat)
-        if is_float and free_symbol_is_type(value.node.expr, SymT.FLOAT):
-            guard_float(value)
+        if isinstance(value, torch.SymFloat) and not has_free_unbacked_symbols(value):
+            for user in [x for x in node.users if x.op != "output"]:
+                user.replace_input_with(node, guard_float(value))
+    module.recompile()
+
+
+def restate_scalars(graph: Any) -> None:
+    """As constant folding would. Inductor cannot pass such a constant to a call."""
+    for node in graph.find_nodes(op="get_attr"):
+        if is_tensor(node) and (like := fake(node)).dim() == 0:
+            with _disable_current_modes():
+                number = operator.attrgetter(node.target)(graph.owning_module).item()
+            options = {"dtype": like.dtype, "device": like.device}
+            with graph.inserting_before(node):
+                full = graph.call_function(aten.full.default, ([], number), options)
+            node.replace_all_uses_with(full, propagate_meta=True)
 
 
 @contextlib.contextmanager

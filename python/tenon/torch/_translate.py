@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import torch
 from torch._inductor import config
 from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols
+from torch.utils._pytree import tree_leaves
 
 from tenon._devices import CUDA, HIP, HOST, device_at
 from tenon.torch._aten import LOWERINGS, Kind
@@ -19,6 +20,7 @@ from tenon.torch._program import (
     Tensor,
     UnsupportedError,
     as_size,
+    shape_of,
 )
 
 Node: TypeAlias = Any
@@ -42,6 +44,24 @@ def kind_of(node: Node) -> Kind | None:
     if is_item(node) and kind_of(node.args[0]) is Kind.VIEW:
         return Kind.VIEW
     return LOWERINGS[node.target].kind if node.target in LOWERINGS else None
+
+
+def is_sum(node: Node) -> bool:
+    """Whether it is a product or a reduction."""
+    return kind_of(node) in (Kind.PRODUCT, Kind.REDUCTION)
+
+
+def has_floats(*nodes: Node) -> bool:
+    tensors = (x for x in tree_leaves([*map(fake, nodes)]) if torch.is_tensor(x))
+    filled = (x for x in tensors if 0 not in shape_of(x))
+    return any(x.is_floating_point() or x.is_complex() for x in filled)
+
+
+def name_of(node: Node) -> str:
+    """Of its op. A custom one that mutates is the first argument of a wrapper."""
+    is_wrapped = node.args and isinstance(node.args[0], torch._ops.OpOverload)
+    op = node.args[0] if is_wrapped else node.target
+    return str(getattr(op, "overloadpacket", op).__name__)
 
 
 def add_call(
