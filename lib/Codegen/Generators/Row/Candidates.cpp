@@ -215,11 +215,8 @@ void RowGenerator::listWalks(Search &search, Width width, int rows, int columns,
                              bool earlyExit) const {
   int vector = width.vector;
   // Where an order forbids peeling, more loads make up for narrow ones.
-  int mostUnroll = 8;
-  if (!mayPeel())
-    mostUnroll = std::min(mostUnroll * target.vectorBytes / vector /
-                              stream.lead->getElementBytes(),
-                          32);
+  bool isNarrow = vector * stream.lead->getElementBytes() < target.vectorBytes;
+  int mostUnroll = isNarrow && !mayPeel() ? 16 : 8;
   for (int unroll = 1; unroll <= mostUnroll; unroll *= 2)
     for (int lanes = 512; lanes >= 1; lanes /= 2) {
       int64_t chunk = int64_t{lanes} * unroll;
