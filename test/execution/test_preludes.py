@@ -5,7 +5,7 @@ from itertools import product
 import pytest
 
 import tenon
-from support import integers, matrix, one_in, place, run, run_forced
+from support import integers, matrix, one_in, place, program, run, run_forced
 from tenon import _testing
 from test_code_objects import CHIPS
 from test_indexing import numbered, rotate_halves, write
@@ -72,6 +72,15 @@ def test_a_factor_is_rounded_as_written(device, m):
     # Without the rounding to bf16, the error would be a hundred times this.
     expected = y.astype("float64") @ inputs[2].astype("float64")
     assert z == pytest.approx(expected, abs=5e-4)
+
+
+def test_a_norm_is_stored_once_for_dense_products():
+    build, inputs = layer(2048, [1024, 512], 256, norm=rms_norm)
+    function = tenon.compile(program(build, *inputs))
+    plan = _testing.plan(function, *inputs, device=open_target("sm_90"))
+    norm, *products = _testing.kernels(plan)
+    assert norm.bytes_moved >= 2 * inputs[0].nbytes
+    assert [x.schedule.partition("<")[0] for x in products] == ["#tenon.warpgroup"] * 2
 
 
 SKINNY = "skinny<threads = 256, vector = 8, "

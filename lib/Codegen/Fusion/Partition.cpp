@@ -194,24 +194,39 @@ static Operation *findNarrowing(Value factor) {
   return nullptr;
 }
 
-/// A factor is smallest once it is quantised, and tiles can then copy it as it
-/// is. So that is stored if it is large and used often, or if there is a kernel
-/// to merge into: that of the norm or the maximum which it needs.
-static DenseSet<Operation *> findQuantisations(Block &block,
+/// The elementwise op that `factor` is, if moved but not repeated.
+static Operation *findArithmetic(Value factor) {
+  Operation *op = factor.getDefiningOp();
+  while (op && isView(op) && !isa<BroadcastOp>(op))
+    op = op->getOperand(0).getDefiningOp();
+  return op && isElementwise(op) ? op : nullptr;
+}
+
+/// Tiles are fastest on a factor that they can copy as it is, and the kernel of
+/// a norm or a maximum that the factor needs can store it without a launch.
+/// That is done for a dense product. A quantised factor is smaller still, and
+/// so is stored for any product, and without such a kernel if it is large.
+static DenseSet<Operation *> findStoredFactors(Block &block,
                                                const Shapes &shapes) {
-  constexpr int64_t large = 1 << 18;
+  constexpr int64_t large = 1 << 18, dense = 8;
   DenseSet<Operation *> stored, afterReduce;
   for (Operation &op : block.without_terminator())
     for (Value operand : op.getOperands()) {
       if (isa<ReduceOp>(op) ||
           (!isAnchor(&op) && afterReduce.contains(operand.getDefiningOp())))
         afterReduce.insert(&op);
-      Operation *narrowing =
-          isa<ContractionOpInterface>(op) ? findNarrowing(operand) : nullptr;
-      if (narrowing && (afterReduce.contains(narrowing) ||
-                        (shapes.countElements(operand).max() > large &&
-                         countRepeats(&op, operand, shapes) > 1)))
-        stored.insert(narrowing);
+      if (!isa<ContractionOpInterface>(op))
+        continue;
+      int64_t repeats = shapes.countElements(operand).max() > large
+                            ? countRepeats(&op, operand, shapes)
+                            : 1;
+      if (Operation *narrowing = findNarrowing(operand)) {
+        if (afterReduce.contains(narrowing) || repeats > 1)
+          stored.insert(narrowing);
+      } else if (Operation *last = findArithmetic(operand);
+                 afterReduce.contains(last) && repeats >= dense) {
+        stored.insert(last);
+      }
     }
   return stored;
 }
@@ -504,7 +519,7 @@ SmallVector<SmallVector<Value>>
 tenon::partitionIntoKernels(Block &block, const Shapes &shapes) {
   DenseSet<Operation *> overused = findJoinedEpilogues(block, shapes);
   overused.insert_range(findOverusedOps(block));
-  DenseSet<Operation *> closing = findQuantisations(block, shapes);
+  DenseSet<Operation *> closing = findStoredFactors(block, shapes);
   overused.insert_range(findCostlyOps(block, shapes, closing));
   overused.insert_range(
       llvm::make_filter_range(llvm::make_pointer_range(block), isStored));
