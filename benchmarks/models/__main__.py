@@ -22,7 +22,7 @@ from benchmarks.models import table, workloads
 from benchmarks.models.contestant import COMPILERS, WORKLOADS, serve
 
 _ROUNDS = 5
-_BUILDERS = 6
+_BUILDERS = 4
 """So many models at a time may be in f32."""
 _SETTLING_SECONDS = 0.2
 """A dense model runs into the power limit, which would slow the next one."""

@@ -103,9 +103,9 @@ class _Setup(NamedTuple):
 def _server(setup: _Setup) -> Server:
     torch.set_num_threads(1)
     torch.manual_seed(0)
+    torch.set_default_dtype(torch.bfloat16)  # All the processes' f32 would not fit.
     with torch.device("cuda"):
-        model = llama(setup.layers).to(torch.bfloat16)
-    torch.cuda.empty_cache()
+        model = llama(setup.layers)
     return Server(model, {"batch_invariant": setup.batch_invariant}, setup.new_tokens)
 
 
