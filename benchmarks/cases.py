@@ -71,6 +71,11 @@ class Case:
         return self.name.split()[0].partition("/")[0]
 
     @property
+    def is_ordered(self) -> bool:
+        """Whether the time model is fitted to it with `batch_invariant`."""
+        return self.family == "ordered"
+
+    @property
     def flops(self) -> int:
         if self.graph == "attention":
             return 4 * math.prod(self.result.shape) * self.inputs[1].shape[2]

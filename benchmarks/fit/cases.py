@@ -50,6 +50,22 @@ def _draw_quantized(draw: random.Random) -> Case:
     return parse_row(f"quantized,{name},bf16,{m},{n},{k}")
 
 
+def _draw_ordered(draw: random.Random) -> Case:
+    """A layer of a decoding step, or now and then of a prompt."""
+    m = draw.choice([1, 1, 1, 2, 4, 8, 8, 16, 32, 64, round(64 * 32 ** draw.random())])
+    n, k = round(2 * 32 ** draw.random()) * 256, round(3 * 16 ** draw.random()) * 256
+    kind = draw.choice(
+        [
+            *["1,{},nt,bf16,bf16"] * 4,
+            *["packed/128,bf16,{}"] * 4,
+            "1,{},nn,bf16,bf16",
+            "swiglu,bf16,{}",
+            *(f"{name},bf16,{{}}" for name in ("fp8", "gptq/128", "mxfp4/32")),
+        ]
+    )
+    return parse_row("ordered," + kind.format(f"{m},{n},{k}"))
+
+
 def _draw(seed: int) -> Iterator[Case]:
     draw = random.Random(seed)
     yield from (draw_middle(draw) for _ in range(120))
@@ -60,6 +76,7 @@ def _draw(seed: int) -> Iterator[Case]:
         probes = [x.case for x in list_probes(sweep, seed) if not x.is_neighbour]
         yield from probes[::step]
     yield from (_draw_quantized(draw) for _ in range(100))
+    yield from (_draw_ordered(draw) for _ in range(130))
 
 
 def list_cases(seed: int) -> list[Case]:

@@ -67,7 +67,8 @@ def collect(case: Case, count: int, lock: Path) -> dict[str, Any]:
         return {}
     predicted = {name: entry["ns"] for name, entry in found["schedules"].items()}
     drawn = choose(predicted, count, random.Random(str(case)))
-    original = tenon.compile(program_text(case, static=False))
+    text = program_text(case, static=False)
+    original = tenon.compile(text, batch_invariant=case.is_ordered)
     functions = {
         schedule: _testing.override(original, schedule=schedule)
         for schedule in [found["chosen"], *drawn]

@@ -62,7 +62,8 @@ def survey(
 
     Raises `NotImplementedError` if the case takes several kernels.
     """
-    program = tenon.compile(program_text(case, static=static))._program
+    text = program_text(case, static=static)
+    program = tenon.compile(text, batch_invariant=case.is_ordered)._program
     inputs = [describe(operand, device.location) for operand in case.inputs]
     answer = program.survey(device, inputs, "\n".join(schedules), *card[1:])
     return dict(json.loads(answer))

@@ -87,6 +87,7 @@ tenon_add_mlir_library(TenonCodegen
   Generators/Skinny/Emit.cpp
   Generators/Skinny/Exchange.cpp
   Generators/Skinny/Fragments.cpp
+  Generators/Skinny/Ordered.cpp
   Generators/Skinny/Packed.cpp
   Generators/Skinny/Pieces.cpp
   Generators/Skinny/Skinny.cpp

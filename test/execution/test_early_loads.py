@@ -66,6 +66,22 @@ def test_weights_are_loaded_before_the_wait(hopper, schedule, shape):
     run(hopper, text, *args, schedule=schedule)
 
 
+def test_each_part_loads_its_weights_before_its_own_wait(hopper):
+    def build(b, x, w, *matrices):
+        y = b.contract("matmul", x, b.transpose(w, [1, 0]))
+        return [b.contract("matmul", y, b.transpose(m, [1, 0])) for m in matrices]
+
+    args = [integers((4, 128), "bf16"), permutation(128, "bf16")]
+    args += [integers((n, 128), "bf16", largest=1) for n in (256, 128)]
+    text = program(build, *args, static=True)
+    plan = _testing.plan(tenon.compile(text), *args, device=Device.open_target("sm_90"))
+    _, parts = (kernel.image.decode() for kernel in _testing.kernels(plan))
+    *before, _ = parts.split("griddepcontrol.wait")
+    assert len(before) == 3
+    assert "ld.global" in before[0]
+    run(hopper, text, *args, kernels=2)
+
+
 @pytest.mark.parametrize(
     ("rows", "expected"),
     [(1 << 14, "load wait release"), (1 << 16, "load wait prefetch release")],

@@ -136,6 +136,7 @@ def list_schedules(draw, generator, chunks):
             "fold": [1],
             "peel": ["false"],
             "stage": ["false", "true"],
+            "half": ["false", "true"],
         },
         "mma": {"slices": [1], "realign": ["false", "false", "true"]},
         "tile": {"slices": [1]},
@@ -190,9 +191,12 @@ def test_a_quantised_weight_has_one_order(device, name, group):
     text, args = text_of(x[:3], *stored), (x[:3], *stored)
     run(device, text, *args, batch_invariant=True, exact=False)
     expected = compute(device, text, *args)
-    for vector, stage in [(32, "true"), (16, "false"), (8, "true")]:
-        fields = "threads=256", "slices=4", "rows=2", "columns=1", "unroll=2"
-        schedule = attribute("skinny", [*fields, f"{vector=}", f"stage={stage}"])
+    choices = ["vector=32, rows=2, stage=true", "vector=16, rows=1", "vector=8, rows=4"]
+    if device.arch.startswith("sm_"):
+        choices.append("vector=32, rows=1, half=true")
+    for choice in choices:
+        fields = ["threads=256", "slices=4", "columns=1", "unroll=2", choice]
+        schedule = attribute("skinny", fields)
         found = compute(device, text, *args, schedule=schedule)
         np.testing.assert_array_equal(found, expected, schedule)
 

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -42,13 +43,15 @@ static bool endsBatch(Operation *op) {
 static void hoistLoads(WaitPreviousOp wait, ArrayRef<int32_t> settled) {
   auto isSettled = [&](LLVM::LoadOp load) {
     return llvm::any_of(settled, [&](int32_t number) {
-      return reads(load, *wait->getBlock(), number);
+      return reads(load, wait->getParentOfType<gpu::GPUFuncOp>().front(),
+                   number);
     });
   };
   llvm::SetVector<Operation *> movable;
   auto isAtHand = [&](Value value) {
     Operation *source = value.getDefiningOp();
-    return !source || source->isBeforeInBlock(wait) || movable.contains(source);
+    return !source || source->getBlock() != wait->getBlock() ||
+           source->isBeforeInBlock(wait) || movable.contains(source);
   };
   for (Operation *op = wait; op && !endsBatch(op); op = op->getNextNode()) {
     auto load = dyn_cast<LLVM::LoadOp>(op);
@@ -65,6 +68,34 @@ static void hoistLoads(WaitPreviousOp wait, ArrayRef<int32_t> settled) {
       op->moveBefore(std::exchange(next, op));
       moved.insert(op);
     }
+}
+
+/// The branches that are all that is left to do after `release`, if there are.
+static scf::IfOp findChoice(ReleaseNextOp release) {
+  Operation *next = release->getNextNode();
+  while (isArithmetic(next))
+    next = next->getNextNode();
+  auto choice = dyn_cast<scf::IfOp>(next);
+  return choice && choice.elseBlock() &&
+                 choice->getNextNode()->hasTrait<OpTrait::IsTerminator>()
+             ? choice
+             : nullptr;
+}
+
+/// Where blocks choose between the parts, each part gets a wait of its own.
+static void hoistInBranches(WaitPreviousOp wait, ArrayRef<int32_t> settled) {
+  auto release = cast<ReleaseNextOp>(wait->getNextNode());
+  scf::IfOp choice = findChoice(release);
+  if (!choice)
+    return hoistLoads(wait, settled);
+  for (Block *branch : {choice.thenBlock(), choice.elseBlock()}) {
+    auto b = OpBuilder::atBlockBegin(branch);
+    auto own = cast<WaitPreviousOp>(b.clone(*wait));
+    b.clone(*release);
+    hoistInBranches(own, settled);
+  }
+  release.erase();
+  wait.erase();
 }
 
 /// Whether there are loads through `parameter`, and all precede `wait`.
@@ -88,6 +119,8 @@ void tenon::startEarly(KernelOp kernel, const Fusion &fusion, LaunchOp launch,
   Block &body = (*module.getOps<gpu::GPUFuncOp>().begin()).front();
   WaitPreviousOp wait = *body.getOps<WaitPreviousOp>().begin();
 
+  if (fusion.parts > 1 && findChoice(cast<ReleaseNextOp>(wait->getNextNode())))
+    return hoistInBranches(wait, mark);
   hoistLoads(wait, mark);
   if (!target.hasWarpgroups || launch.getRole())
     return;

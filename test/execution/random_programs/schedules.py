@@ -38,6 +38,7 @@ PRODUCT_FIELDS = {
         "fold": [1, 1, 1, 2, 4],
         "peel": ["false", *_FLAG],
         "stream": _FLAG,
+        "half": ["false", *_FLAG],
     },
     "warpgroup": {
         "m": [64, 128],

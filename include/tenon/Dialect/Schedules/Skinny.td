@@ -22,10 +22,11 @@ def Tenon_SkinnyScheduleAttr : Tenon_Schedule<"Skinny", "skinny"> {
     - `blocks`: as in `#tenon.row`.
     - `stage`: each block first computes all of the columns' factor, into shared
       memory.
+    - `half`: an instruction has each row twice, so twice the subgroups work.
   }];
   let parameters = (ins "int":$threads, "int":$slices, "int":$rows,
                         "int":$columns, "int":$vector, Count<>:$unroll,
                         Count<>:$fold, Flag<>:$peel, Flag<>:$stream,
                         Count<>:$splits, Count<>:$occupancy,
-                        Count<"0">:$blocks, Flag<>:$stage);
+                        Count<"0">:$blocks, Flag<>:$stage, Flag<>:$half);
 }

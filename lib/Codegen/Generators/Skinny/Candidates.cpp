@@ -11,24 +11,33 @@ using namespace tenon::model;
 
 constexpr int maxRegisters = 168;
 
+bool SkinnyGenerator::fitsRegisters(Schedule s) const {
+  Verifier check(fusion, target);
+  return verify(check, s) &&
+         countRegisters(s) <=
+             std::min(maxRegisters, registersPerUnit / s.getThreads());
+}
+
+bool SkinnyGenerator::canStream() const {
+  const SkinnyProduct &product = getProduct();
+  return runsAlongK(product.rows) &&
+         fusion.space.getSize(product.steps.back()).max() *
+                 product.rows.lead->getElementBytes() >=
+             int64_t{2} * target.cacheLineBytes;
+}
+
 void SkinnyGenerator::listSplits(
     function_ref<void(Schedule)> offer,
     function_ref<Schedule(Splits)> withSplits) const {
   const SkinnyProduct &product = getProduct();
   Schedule whole = withSplits(1);
-  if (product.chunks && whole.getSlices() != countChunkSlices())
-    return;
-  Verifier check(fusion, target);
-  if (!verify(check, whole) ||
-      countRegisters(whole) >
-          std::min(maxRegisters, registersPerUnit / whole.getThreads()))
+  if (!fitsRegisters(whole))
     return;
   // Small blocks end together, so subgroups take different rows only where the
   // reduced axes are too short for more slices, or the blocks are many. Beside
   // packed rows it also pays to share several columns.
   SkinnyBlock block(fusion, product, whole);
   if (whole.getSlices() * target.subgroupSize < whole.getThreads() &&
-      !(product.chunks && whole.getThreads() == 128) &&
       !(product.rows.isDecoded &&
         (top.columns > 2 || !product.rows.isAlongSteps)) &&
       2 * block.steps < top.length &&
@@ -57,19 +66,12 @@ void SkinnyGenerator::listBlocks(function_ref<void(Schedule)> offer, int vector,
       static_cast<int>(std::ceil(top.columns / product.instruction.n));
   Deal depth(product.instruction.lhs, &Cell::column, vector);
   int least = std::max(depth.countEach() / vector, 1);
-  // A streamed load has L2 fetch two lines, which must both be of use.
-  bool stream = runsAlongK(product.rows) &&
-                fusion.space.getSize(product.steps.back()).max() *
-                        product.rows.lead->getElementBytes() >=
-                    int64_t{2} * target.cacheLineBytes;
+  bool stream = canStream();
 
   // A subgroup then takes whole lines of its rows, if it has the registers.
   SmallVector<int> unrolls = {2 * least, 4 * least};
   if (!stream || peel || columns > 2)
     unrolls.push_back(least);
-  // Where the subgroups are few, each needs more loads in flight.
-  if (product.chunks)
-    unrolls.push_back(8 * least);
 
   // A fold pays by whole lines and smaller blocks, and costs more sums.
   // Converted bytes leave no registers for those.
@@ -77,19 +79,17 @@ void SkinnyGenerator::listBlocks(function_ref<void(Schedule)> offer, int vector,
                  product.rows.lead->getElementBytes() ==
                      getBytes(product.instruction.lhs.type);
 
-  for (int threads : {128, 256, 512, 1024})
-    if (threads < 1024 || product.chunks)
-      for (int slices = threads / target.subgroupSize; slices >= 1; slices /= 2)
-        for (int rows : {1, 2, 4})
-          for (int unroll : unrolls)
-            for (int fold = 1; fold <= (canFold && rows == 1 ? 2 : 1); ++fold)
-              listSplits(offer, [&](Splits splits) {
-                return Schedule::get(context, threads, slices, rows, columns,
-                                     vector, unroll * fold, fold, peel, stream,
-                                     splits.most, /*occupancy=*/1,
-                                     splits.blocks,
-                                     /*stage=*/false);
-              });
+  for (int threads : {128, 256, 512})
+    for (int slices = threads / target.subgroupSize; slices >= 1; slices /= 2)
+      for (int rows : {1, 2, 4})
+        for (int unroll : unrolls)
+          for (int fold = 1; fold <= (canFold && rows == 1 ? 2 : 1); ++fold)
+            listSplits(offer, [&](Splits splits) {
+              return Schedule::get(context, threads, slices, rows, columns,
+                                   vector, unroll * fold, fold, peel, stream,
+                                   splits.most, /*occupancy=*/1, splits.blocks,
+                                   /*stage=*/false, /*half=*/false);
+            });
 }
 
 void SkinnyGenerator::listCandidates(Search &search) const {
@@ -114,14 +114,20 @@ void SkinnyGenerator::listCandidates(Search &search) const {
   const SkinnyProduct &product = getProduct();
   const SkinnySide &side =
       runsAlongK(product.rows) ? product.rows : product.columns;
+  int full = 1, aligned = 1;
+  if (runsAlongK(side)) {
+    full = target.vectorBytes / side.lead->getElementBytes();
+    aligned = getAlignedWidth(fusion, *side.lead, product.steps.back(), full);
+  }
+  if (product.chunks)
+    return listOrderedBlocks(offer, decodes ? getPackedVector() : aligned,
+                             decodes || canStream());
   if (decodes)
     listDecodingBlocks(offer);
   if (decodes && !runsAlongK(product.rows))
     return;
   if (!runsAlongK(side))
     return listBlocks(offer, /*vector=*/1, /*peel=*/false);
-  int full = target.vectorBytes / side.lead->getElementBytes();
-  int aligned = getAlignedWidth(fusion, *side.lead, product.steps.back(), full);
   if (!decodes)
     listBlocks(offer, aligned, /*peel=*/false);
   if (aligned < full)

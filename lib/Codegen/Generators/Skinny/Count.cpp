@@ -9,7 +9,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Emit/Prelude.h"
-#include "Generators/Skinny/Exchange.h"
 #include "Generators/Skinny/Skinny.h"
 #include "Generators/Skinny/Staging.h"
 #include "Tile/SplitCost.h"
@@ -69,7 +68,7 @@ SkinnyGenerator::Loads SkinnyGenerator::getLoads(Schedule s,
             .registers = s.getVector() / 2};
   int fold = isLarge ? s.getFold() : 1;
   int tiles = isLarge ? s.getRows() : s.getColumns();
-  SkinnySide folded = side.folded(fold, product.instruction.k);
+  SkinnySide folded = isLarge ? product.getRows(s) : side;
   Deal across = folded.deal(fusion, target, tiles);
   Deal depth(folded.layout, &Cell::column, s.getVector());
   int elementBytes = side.lead->getElementBytes();
@@ -99,23 +98,6 @@ SkinnyGenerator::Loads SkinnyGenerator::getLoads(Schedule s,
   return {count, count * lines, std::max(bytes / 4, count), pieceBytes};
 }
 
-double SkinnyGenerator::weighExchange(Schedule s) const {
-  const SkinnyProduct &product = getProduct();
-  Exchange exchange(product, s.getVector());
-  if (exchange.isIdle())
-    return 0;
-  auto weigh = [&](const SkinnySide &side, int tiles, double loadedBytes) {
-    return contractions * tiles * Deal(side.layout, &Cell::row).countEach() *
-           exchange.weigh(exchange.findPackedLoad(side.getNode())
-                              ? loadedBytes / contractions
-                              : product.operandBytes);
-  };
-  return weigh(product.rows, s.getRows(), rowBytes) +
-         (s.getStage() && exchange.hasWholeSpans()
-              ? 0
-              : weigh(product.columns, s.getColumns(), columnBytes));
-}
-
 int SkinnyGenerator::countRegisters(Schedule s) const {
   const SkinnyProduct &product = getProduct();
   // About what ptxas needs.
@@ -126,7 +108,7 @@ int SkinnyGenerator::countRegisters(Schedule s) const {
   if (product.rows.isDecoded)
     addresses += 4 * (s.getRows() * contractions - s.getColumns() + 1);
   bool isAhead =
-      product.rows.isDecoded && !s.getPeel() &&
+      product.rows.isLoadedAhead && !s.getPeel() &&
       top.length > SkinnyBlock(fusion, product, s).steps * s.getSplits();
   return static_cast<int>(llvm::alignTo(
       addresses + sums +
@@ -212,14 +194,12 @@ void SkinnyGenerator::countPrelude(Resources &resources, Schedule s, Pick pick,
 
 Resources SkinnyGenerator::count(Schedule s, Pick pick) const {
   const SkinnyProduct &product = getProduct();
+  if (product.chunks)
+    return countOrdered(s, pick);
   Shape shape = getShape(pick);
   SkinnyBlock block(fusion, product, s);
   Loads large = getLoads(s, product.rows), small = getLoads(s, product.columns);
-  double walked = shape.length;
-  if (product.chunks && s.getSlices() > 1)
-    walked = static_cast<double>(s.getSlices() *
-                                 Chunks::getLength(pick(product.length)));
-  double chunks = std::ceil(walked / block.steps);
+  double chunks = std::ceil(shape.length / block.steps);
   double tiles = countTiles(block, shape);
   int splits = Splits::of(s).allow(std::llround(tiles));
   double rounds = std::ceil(chunks / splits);
@@ -267,8 +247,6 @@ Resources SkinnyGenerator::count(Schedule s, Pick pick) const {
                        : 0);
   } else {
     r.add(Limit::Trips, &Prices::skinnyRound, waves * rounds);
-    r.add(Limit::Issue, &Prices::decodedIssue,
-          subgroups * rounds * s.getUnroll() * weighExchange(s));
     r.add(Limit::Serial, &Prices::skinnyLine,
           rounds * (large.lines + small.lines));
     r.add(Limit::Serial, &Prices::skinnyWord, large.registers);

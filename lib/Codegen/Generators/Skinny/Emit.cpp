@@ -6,7 +6,7 @@
 // Only the sums go through shared memory, where the slices meet.
 //
 // Decoding takes about as long as loading, so packed rows are loaded a round
-// ahead.
+// ahead. So are those of an ordered product, whose subgroups are few.
 //
 // Slices take turns at the steps, unless each has a chunk of an ordered
 // product.
@@ -155,9 +155,8 @@ SkinnyKernel::SkinnyKernel(Evaluator &values, const SkinnyProduct &product,
 }
 
 SkinnyKernel::Factors SkinnyKernel::getFactors(const Vector &vector) {
-  Fragments large(values, product,
-                  product.rows.folded(fold, product.instruction.k), origin,
-                  rows, firstRow, schedule.getRows(), vector, exchange);
+  Fragments large(values, product, product.getRows(schedule), origin, rows,
+                  firstRow, schedule.getRows(), vector, exchange);
   return {large, Fragments(values, product, product.columns, origin, columns,
                            k.constant(0), schedule.getColumns(), vector,
                            exchange, staging ? &*staging : nullptr)};
@@ -182,7 +181,7 @@ SmallVector<Step> SkinnyKernel::dealSteps(const Factors &factors,
 
 /// The last chunks may be short, or empty.
 Step SkinnyKernel::placeInChunk(Step step) {
-  Int index = slice * countSteps() + step.index;
+  Int index = step.index + slice * countSteps();
   if (product.length ==
       schedule.getSlices() * Chunks::getLength(product.length.max()))
     return {index, step.isReal};
@@ -285,10 +284,12 @@ Values SkinnyKernel::multiplyPeeled(Factors &factors, const Vector &vector) {
 /// could have others.
 SmallVector<Step> SkinnyKernel::dealAhead(const Factors &factors, Int start) {
   start = k.seal(start);
-  return dealSteps(factors, factors.rows, 0, schedule.getUnroll(),
-                   [&](Int offset) {
-                     return Step{k.min(start + offset, countSteps() - 1)};
-                   });
+  bool isWhole = countSteps().getDivisor() % getRoundSteps() == 0;
+  return dealSteps(
+      factors, factors.rows, 0, schedule.getUnroll(), [&](Int offset) {
+        Int index = start + offset;
+        return Step{isWhole ? index : k.min(index, countSteps() - 1)};
+      });
 }
 
 Values SkinnyKernel::multiplyAhead(Factors &factors,
@@ -334,7 +335,7 @@ Values SkinnyKernel::multiplyAligned(Factors &factors, const Vector &vector) {
   Values ahead;
   auto start = [&] {
     only = fetchOnlyRound(factors, atVector);
-    if (!only && product.rows.isDecoded)
+    if (!only && product.rows.isLoadedAhead)
       ahead =
           factors.rows.fetch(dealAhead(factors, k.split() * getRoundSteps()),
                              atVector, schedule.getStream());
@@ -387,6 +388,8 @@ void SkinnyKernel::shareSums(const Factors &factors, ValueRange sums) {
     for (int column : llvm::seq(schedule.getColumns()))
       for (int element : llvm::seq(layout.size())) {
         Cell cell = layout.locate(0, element);
+        if (schedule.getHalf() && cell.row >= product.instruction.m / 2)
+          continue;
         Partial own;
         for (int part : llvm::seq(fold)) {
           Partial next;
@@ -438,6 +441,16 @@ void SkinnyKernel::emit(ProductSink &sink) {
   });
 }
 
+/// Runs `body` for the value of `index`, which is from `first` up to `end`.
+static void dispatch(KernelBuilder &k, Int index, int64_t first, int64_t end,
+                     function_ref<void(int64_t)> body) {
+  if (first + 1 == end)
+    return body(first);
+  k.either(
+      k.equal(index, first), [&] { body(first); },
+      [&] { dispatch(k, index, first + 1, end, body); });
+}
+
 void SkinnyGenerator::emit(Launches &launches, Schedule s) const {
   auto multiply = [&](Evaluator &values, ProductSink &sink) {
     KernelBuilder &k = values.getBuilder();
@@ -446,12 +459,11 @@ void SkinnyGenerator::emit(Launches &launches, Schedule s) const {
     int64_t count = std::ssize(products);
     if (count == 1)
       return SkinnyKernel(values, getProduct(), s, shared, count).emit(sink);
-    for (int64_t nth : llvm::seq(count))
-      k.when(k.equal(k.block() % count, nth), [&] {
-        Evaluator own(k, pieces[nth]);
-        ProductSink whole(own, Splits(), /*granule=*/1, /*buffer=*/nullptr);
-        SkinnyKernel(own, products[nth], s, shared, count).emit(whole);
-      });
+    dispatch(k, k.block() % count, 0, count, [&](int64_t nth) {
+      Evaluator own(k, pieces[nth]);
+      ProductSink whole(own, Splits(), /*granule=*/1, /*buffer=*/nullptr);
+      SkinnyKernel(own, products[nth], s, shared, count).emit(whole);
+    });
   };
   emitSplitProduct(launches, Splits::of(s), /*granule=*/1, multiply);
 }

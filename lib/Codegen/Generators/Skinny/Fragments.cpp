@@ -68,7 +68,7 @@ Values Fragments::fetch(ArrayRef<Step> steps, Accumulator::Locator locate,
   Values fetched;
   if (staging)
     return fetched;
-  if (side.isDecoded && !along.peeledFor) {
+  if ((side.isDecoded || side.isLoadedAhead) && !along.peeledFor) {
     SmallVector<Point, 0> points = listPoints(steps, locate);
     for (Decoder &decoder : decoders)
       fetched.append(decoder.fetch(points, isStreamed));

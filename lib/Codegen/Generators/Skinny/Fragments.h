@@ -33,8 +33,8 @@ public:
   llvm::ArrayRef<Point> getRuns() const { return runs; }
 
   /// Issues the loads of `steps`. What `isStreamed` is not worth keeping in a
-  /// cache. Of a decoded factor it returns what was loaded, which a loop can
-  /// carry to `resume`.
+  /// cache. Of a factor that is loaded ahead it returns what was loaded, which
+  /// a loop can carry to `resume`.
   Values fetch(llvm::ArrayRef<Step> steps, Accumulator::Locator locate,
                bool isStreamed);
   void resume(llvm::ArrayRef<Step> steps, Accumulator::Locator locate,

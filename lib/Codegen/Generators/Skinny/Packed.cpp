@@ -20,27 +20,37 @@ int SkinnyGenerator::countOccupancy(Schedule s) const {
   return std::max(wanted, 1);
 }
 
+int SkinnyGenerator::countColumnTiles() const {
+  constexpr int mostTiles = 8;
+  double tiles = std::ceil(top.columns / getProduct().instruction.n);
+  return static_cast<int>(std::ceil(tiles / std::ceil(tiles / mostTiles)));
+}
+
+int SkinnyGenerator::countMostRowTiles() const {
+  const SkinnySide &side = getProduct().rows;
+  return side.isDecoded &&
+                 Packing(fusion, *side.lead, side.axis).countSharers() > 1
+             ? 8
+             : 4;
+}
+
+int SkinnyGenerator::getPackedVector() const {
+  const SkinnyProduct &product = getProduct();
+  Packing steps(fusion, *product.rows.lead, product.steps.back());
+  return static_cast<int>(
+      std::gcd(product.rows.isAlongSteps ? steps.countWithin(target.vectorBytes)
+                                         : Packing::widest,
+               fusion.space.getSize(product.steps.back()).getFactor()));
+}
+
 /// A lane's vector is as long as one load of the weights, or shorter if they
 /// are packed along the rows.
 void SkinnyGenerator::listDecodingBlocks(
     function_ref<void(Schedule)> offer) const {
   const SkinnyProduct &product = getProduct();
-  const SkinnySide &side = product.rows;
-  constexpr int mostTiles = 8;
-  double tiles = std::ceil(top.columns / product.instruction.n);
-  int columns =
-      static_cast<int>(std::ceil(tiles / std::ceil(tiles / mostTiles)));
-  Packing steps(fusion, *side.lead, product.steps.back());
-  auto longest = static_cast<int>(
-      std::gcd(side.isAlongSteps ? steps.countWithin(target.vectorBytes)
-                                 : Packing::widest,
-               fusion.space.getSize(product.steps.back()).getFactor()));
-  bool isShorter = !side.isAlongSteps || top.columns > 1 || product.chunks;
-  SmallVector<int> unrolls = {1, 2};
-  if (product.chunks)
-    unrolls.append({4, 8});
-  int mostRows =
-      Packing(fusion, *side.lead, side.axis).countSharers() > 1 ? 8 : 4;
+  int columns = countColumnTiles(), longest = getPackedVector();
+  int mostRows = countMostRowTiles();
+  bool isShorter = !product.rows.isAlongSteps || top.columns > 1;
   int each = Deal(product.instruction.lhs, &Cell::column).countEach();
 
   for (bool stage : {false, true}) {
@@ -52,7 +62,7 @@ void SkinnyGenerator::listDecodingBlocks(
       for (int threads : {128, 256, 512, 1024})
         for (int groups : {1, 2, 4, 8})
           for (int rows = 1; rows <= mostRows; rows *= 2)
-            for (int unroll : unrolls)
+            for (int unroll : {1, 2})
               listSplits(offer, [&](Splits splits) {
                 auto with = [&](int occupancy) {
                   return Schedule::get(context, threads,
@@ -61,7 +71,7 @@ void SkinnyGenerator::listDecodingBlocks(
                                        unroll * std::max(each / vector, 1),
                                        /*fold=*/1, /*peel=*/false,
                                        /*stream=*/true, splits.most, occupancy,
-                                       splits.blocks, stage);
+                                       splits.blocks, stage, /*half=*/false);
                 };
                 return with(countOccupancy(with(1)));
               });
@@ -81,7 +91,7 @@ void SkinnyGenerator::describePackedLoads() {
 
 SkinnyGenerator::Loads SkinnyGenerator::getPackedLoads(Schedule s) const {
   const SkinnyProduct &product = getProduct();
-  SkinnySide side = product.rows.folded(s.getFold(), product.instruction.k);
+  SkinnySide side = product.getRows(s);
   Deal across = side.deal(fusion, target, s.getRows());
   Deal depth(side.layout, &Cell::column, s.getVector());
   int run = across.getRun();
@@ -111,23 +121,29 @@ SkinnyGenerator::Loads SkinnyGenerator::getPackedLoads(Schedule s) const {
   return loads;
 }
 
+double SkinnyGenerator::weighRound(Schedule s, const Loads &large,
+                                   const Loads &small) const {
+  const SkinnyProduct &product = getProduct();
+  // Besides: the loop, and a load's address.
+  constexpr double perRound = 25, perLoad = 3;
+  Deal depth(product.instruction.lhs, &Cell::column);
+  double instructions = 1.0 * contractions * s.getRows() * s.getVector() *
+                        s.getUnroll() / s.getFold() / depth.countEach();
+  double elements = product.instruction.lhs.size() / (s.getHalf() ? 2.0 : 1);
+  return perRound +
+         instructions *
+             (decodingWeight * elements + s.getColumns() * s.getFold()) +
+         perLoad * (large.lines + small.lines) / 8;
+}
+
 /// Nothing can be decoded before the first loads have come, so some of the
 /// first wave's instructions are not hidden.
 void SkinnyGenerator::countDecoding(Resources &resources, Schedule s,
                                     const Loads &large, const Loads &small,
                                     double blocks, double waves,
                                     double rounds) const {
-  const SkinnyProduct &product = getProduct();
-  // Besides: a block's start and end, the loop, and a load's address.
-  constexpr double perBlock = 150, perRound = 25, perLoad = 3;
-  Deal depth(product.instruction.lhs, &Cell::column);
-  double instructions = 1.0 * contractions * s.getRows() * s.getVector() *
-                        s.getUnroll() / s.getFold() / depth.countEach();
-  double each =
-      perRound + s.getUnroll() * weighExchange(s) +
-      instructions * (decodingWeight * product.instruction.lhs.size() +
-                      s.getColumns() * s.getFold()) +
-      perLoad * (large.lines + small.lines) / 8;
+  constexpr double perBlock = 150; // Its start and end.
+  double each = weighRound(s, large, small);
   double subgroups = blocks * s.getThreads() / target.subgroupSize;
   resources.add(Limit::Serial, &Prices::decodedStart);
   resources.add(Limit::Issue, &Prices::decodedIssue,

@@ -45,6 +45,7 @@ bool SkinnyGenerator::verify(Verifier &check, Schedule s) const {
   // The search comes here often, and only peeling needs the stream.
   Stream stream = s.getPeel() ? Stream::ofReduction(fusion) : Stream();
   int each = Deal(product.instruction.lhs, &Cell::column).countEach();
+  int rowsEach = Deal(product.instruction.lhs, &Cell::row).countEach();
   if (!(check.isBlockSize(s.getThreads()) &&
         check.isPowerOfTwo("slices", s.getSlices(),
                            s.getThreads() / target.subgroupSize) &&
@@ -68,6 +69,10 @@ bool SkinnyGenerator::verify(Verifier &check, Schedule s) const {
                       "vector * unroll / fold must be a multiple of " +
                           Twine(each) + ", the steps that a lane has of " +
                           product.instruction.name) &&
+        check.require(!s.getHalf() || (s.getRows() == 1 && s.getFold() == 1 &&
+                                       rowsEach == 2),
+                      "half needs rows = 1, no fold, and an instruction that "
+                      "gives a lane two rows") &&
         check.areSplits(Splits::of(s)) &&
         check.require(!product.chunks || (s.getSlices() == countChunkSlices() &&
                                           s.getSplits() == 1 &&
@@ -97,5 +102,5 @@ Neighbours SkinnyGenerator::listNeighbours(Schedule s) const {
   return varyEach(s, s.getThreads(), s.getSlices(), s.getRows(), s.getColumns(),
                   s.getVector(), s.getUnroll(), s.getFold(), s.getPeel(),
                   s.getStream(), s.getSplits(), s.getOccupancy(), s.getBlocks(),
-                  s.getStage());
+                  s.getStage(), s.getHalf());
 }

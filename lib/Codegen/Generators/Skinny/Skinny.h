@@ -48,6 +48,9 @@ private:
            isContiguous(fusion, *side.lead, getProduct().steps.back());
   }
 
+  /// A streamed load has L2 fetch two lines, which must both be of use.
+  bool canStream() const;
+
   /// The launch before a combining one stores nothing but its sums.
   bool canSplit() const {
     return !getProduct().chunks && pieces.empty() &&
@@ -63,7 +66,15 @@ private:
   /// What `listCandidates` offers, but for one last doubt.
   void listBlocks(llvm::function_ref<void(Schedule)> offer, int vector,
                   bool peel) const;
+  /// Whether it is legal, too.
+  bool fitsRegisters(Schedule s) const;
   int countOccupancy(Schedule s) const;
+  int countColumnTiles() const;
+  int countMostRowTiles() const;
+  /// The steps that one load of the decoded rows has.
+  int getPackedVector() const;
+  void listOrderedBlocks(llvm::function_ref<void(Schedule)> offer, int longest,
+                         bool stream) const;
   void listDecodingBlocks(llvm::function_ref<void(Schedule)> offer) const;
   void listSplits(llvm::function_ref<void(Schedule)> offer,
                   llvm::function_ref<Schedule(Splits)> withSplits) const;
@@ -74,8 +85,10 @@ private:
   void describePackedLoads();
   Loads getPackedLoads(Schedule s) const;
   Loads getLoads(Schedule s, const SkinnySide &side) const;
-  /// The instructions that trade one vector of each of a lane's rows.
+  /// The instructions of a subgroup's round, where its rows are loaded ahead.
+  double weighRound(Schedule s, const Loads &large, const Loads &small) const;
   double weighExchange(Schedule s) const;
+  Resources countOrdered(Schedule s, Pick pick) const;
   int countRegisters(Schedule s) const;
   int countResident(Schedule s, const SkinnyBlock &block) const;
   double countTiles(const SkinnyBlock &block, const Shape &shape) const;

@@ -24,10 +24,15 @@ Deal SkinnySide::deal(const Fusion &fusion, const Target &target,
   return {layout, &Cell::row, getAlignedWidth(fusion, *lead, axis, limit)};
 }
 
-SkinnySide SkinnySide::folded(int fold, int depth) const {
-  SkinnySide side = *this;
-  side.layout = transform(layout, [&](Cell step) {
-    return Cell{step.row / fold, step.column + step.row % fold * depth};
+/// Each `fold` neighbouring rows of an instruction are one longer row. With
+/// `half`, its lower rows repeat the upper ones.
+SkinnySide SkinnyProduct::getRows(SkinnyScheduleAttr schedule) const {
+  int fold = schedule.getFold();
+  int height = instruction.m / (schedule.getHalf() ? 2 : 1);
+  SkinnySide side = rows;
+  side.layout = transform(rows.layout, [&](Cell step) {
+    return Cell{step.row % height / fold,
+                step.column + step.row % fold * instruction.k};
   });
   return side;
 }
@@ -64,7 +69,8 @@ std::optional<SkinnyProduct> SkinnyProduct::match(const Fusion &fusion,
     return std::nullopt;
   return SkinnyProduct{
       *product,
-      {product->factors[0], axes.m.front(), product->getLayout(0)},
+      {product->factors[0], axes.m.front(), product->getLayout(0),
+       product->factors[0].isDecoded || product->chunks.has_value()},
       {product->factors[1], axes.n.front(), product->getLayout(1)},
       parallel};
 }
@@ -75,7 +81,8 @@ SkinnyBlock::SkinnyBlock(const Fusion &fusion, const SkinnyProduct &product,
   const MatrixInstruction &instruction = product.instruction;
   int slices = schedule.getSlices();
   int groups = schedule.getThreads() / instruction.countLanes() / slices;
-  rows = groups * schedule.getRows() * instruction.m / schedule.getFold();
+  rows = groups * schedule.getRows() * instruction.m / schedule.getFold() /
+         (schedule.getHalf() ? 2 : 1);
   columns = schedule.getColumns() * instruction.n;
   realRows = model::atMost(fusion.space.getSize(product.rows.axis).max(), rows);
   realColumns =

@@ -12,13 +12,12 @@ namespace tenon {
 struct SkinnySide : Factor {
   AxisId axis;
   FragmentLayout layout;
+  /// Whether a round's loads are issued during the one before.
+  bool isLoadedAhead = false;
 
   /// Deals `tiles` instructions along `axis`, in runs that a lane loads at
   /// once.
   Deal deal(const Fusion &fusion, const Target &target, int tiles) const;
-  /// As if each `fold` neighbouring rows of an instruction were one longer row.
-  /// Lanes must tell them apart.
-  SkinnySide folded(int fold, int depth) const;
 };
 
 /// The rows are the longest axis of one side, and the columns that of the
@@ -28,6 +27,9 @@ struct SkinnyProduct : Product {
   /// That of a `piece` of `fusion`, which may be all of it.
   static std::optional<SkinnyProduct>
   match(const Fusion &fusion, const Fusion &piece, const Target &target);
+
+  /// `rows`, with the layout that the schedule's `fold` and `half` give them.
+  SkinnySide getRows(SkinnyScheduleAttr schedule) const;
 
   SkinnySide rows, columns;
   Axes parallel; ///< In the order of the stores.

@@ -190,12 +190,16 @@ void Counter::countDecoding() {
 /// A warpgroup's multipliers pause while it promotes, unless another that
 /// shares its tile has products to start.
 void Counter::countPromotions() {
-  if (!product.promotes() && !product.foldsChunks(t.splits))
+  if (product.foldsChunks(t.splits)) {
+    double chunks = all * getDepth(product) /
+                    static_cast<double>(Chunks::getLength(sizes.steps));
+    r.add(Limit::Serial, &Prices::orderedFold, chunks);
+    r.add(Limit::Multiply, &Prices::orderedFoldedSum,
+          chunks * t.countSums() * t.consumers);
+  }
+  if (!product.promotes())
     return;
-  double parts =
-      all * countUsedSteps(product) /
-      static_cast<double>(product.promotes() ? product.partialSteps
-                                             : Chunks::getLength(sizes.steps));
+  double parts = all * countUsedSteps(product) / product.partialSteps;
   int sums = t.countSums();
   Tally part;
   part.add(&Prices::bulkPromotion, 2.0 * sums / t.countLines(1));

@@ -58,7 +58,8 @@ private:
 
   gpu::GPUModuleOp module;
   int subgroupSize;
-  bool isChecked, hasReleased = false;
+  bool isChecked;
+  DenseSet<Block *> released; ///< Those that have released the next kernel.
   IRRewriter rewriter;
   DenseMap<Type, size_t> overloads; ///< Numbers the signatures of stops.
 };
@@ -350,12 +351,13 @@ void DeviceOpLowering::lower(Operation *op) {
       })
       .Case([&](PrefetchOp) { rewriter.eraseOp(op); })
       .Case([&](ReleaseNextOp) {
-        hasReleased = true;
+        released.insert(op->getBlock());
         rewriter.eraseOp(op);
       })
       .Case([&](WaitPreviousOp) {
         if (isChecked)
-          stop(op, Stop::WaitPrevious, {}, getWord(op, hasReleased ? 1 : 0));
+          stop(op, Stop::WaitPrevious, {},
+               getWord(op, released.contains(op->getBlock()) ? 1 : 0));
         rewriter.eraseOp(op);
       })
       // LLVM has no intrinsic for these.
