@@ -62,7 +62,7 @@ def attention(
         ValueError: The shapes or devices do not, or a tensor needs a gradient.
     """
     names = "q k v" if mask is None else "q k v mask"
-    run = operation(_lower, names, scale, is_causal, batch_invariant=batch_invariant)
+    run = operation(_lower, names, batch_invariant, scale, is_causal)
     result: Array = run((q, k, v) if mask is None else (q, k, v, mask), out)
     return result
 

@@ -103,10 +103,7 @@ class Call:
 
 @functools.lru_cache(maxsize=256, typed=True)
 def operation(
-    lower: Callable[..., Lowered],
-    names: str,
-    *options: object,
-    batch_invariant: bool = False,
+    lower: Callable[..., Lowered], names: str, batch_invariant: bool, *options: object
 ) -> Callable[[tuple[object, ...], object], Any]:
     """`lower(call, *options)` as a function of the operands `names`, and of `out`."""
     warm = WarmCalls()

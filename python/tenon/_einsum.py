@@ -81,9 +81,7 @@ def _operation(
     subscripts: str, count: int, out_dtype: object, batch_invariant: bool
 ) -> Callable[[tuple[object, ...], object], Any]:
     names = " ".join(f"operands[{index}]" for index in range(count))
-    return operation(
-        _lower, names, subscripts, out_dtype, batch_invariant=batch_invariant
-    )
+    return operation(_lower, names, batch_invariant, subscripts, out_dtype)
 
 
 class _Axis(NamedTuple):

@@ -40,9 +40,7 @@ def softmax(
         batch_invariant: As for `tenon.compile`.
     """
     axes, _ = read_axes(dim, False, {} if axis is None else {"axis": axis})
-    run = operation(
-        _lower_softmax, "x", axes, dtype, False, batch_invariant=batch_invariant
-    )
+    run = operation(_lower_softmax, "x", batch_invariant, axes, dtype, False)
     result: Array = run((x,), out)
     return result
 
@@ -58,9 +56,7 @@ def log_softmax(
 ) -> Array:
     """The logarithm of `softmax`, with its arguments, computed without underflow."""
     axes, _ = read_axes(dim, False, {} if axis is None else {"axis": axis})
-    run = operation(
-        _lower_softmax, "x", axes, dtype, True, batch_invariant=batch_invariant
-    )
+    run = operation(_lower_softmax, "x", batch_invariant, axes, dtype, True)
     result: Array = run((x,), out)
     return result
 
@@ -160,9 +156,7 @@ def _normalize(
         names, args = "x weight", (x, weight)
     if bias is not None:
         names, args = names + " bias", (*args, bias)
-    run = operation(
-        _lower_norm, names, sizes, eps, is_centred, batch_invariant=batch_invariant
-    )
+    run = operation(_lower_norm, names, batch_invariant, sizes, eps, is_centred)
     return run(args, out)
 
 

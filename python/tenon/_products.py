@@ -54,9 +54,7 @@ def matmul(
     """
     run = _MATMUL
     if out_dtype is not None or batch_invariant:
-        run = operation(
-            _lower_matmul, "a b", out_dtype, batch_invariant=batch_invariant
-        )
+        run = operation(_lower_matmul, "a b", batch_invariant, out_dtype)
     result: Array = run((a, b), out)
     return result
 
@@ -88,7 +86,7 @@ def linear(
         TypeError, ValueError: As for `matmul`.
     """
     names = "x weight" if bias is None else "x weight bias"
-    run = operation(_lower_linear, names, out_dtype, batch_invariant=batch_invariant)
+    run = operation(_lower_linear, names, batch_invariant, out_dtype)
     result: Array = run((x, weight) if bias is None else (x, weight, bias), out)
     return result
 
@@ -111,7 +109,7 @@ def _lower_matmul(call: Call, out_dtype: object) -> Lowered:
     return _multiply(a, b, [], call.result(shape, dtype))
 
 
-_MATMUL = operation(_lower_matmul, "a b", None)  # Spares most calls the look-up.
+_MATMUL = operation(_lower_matmul, "a b", False, None)  # Spares most calls the look-up.
 
 
 def _lower_linear(call: Call, out_dtype: object) -> Lowered:

@@ -59,9 +59,7 @@ def sum(
         batch_invariant: As for `tenon.compile`.
     """
     axes, keepdim = read_axes(dim, keepdim, aliases)
-    run = operation(
-        _lower_fold, "x", axes, keepdim, "add", dtype, batch_invariant=batch_invariant
-    )
+    run = operation(_lower_fold, "x", batch_invariant, axes, keepdim, "add", dtype)
     result: Array = run((x,), out)
     return result
 
@@ -87,9 +85,7 @@ def prod(
         batch_invariant: As for `tenon.compile`.
     """
     axes, keepdim = read_axes(dim, keepdim, aliases)
-    run = operation(
-        _lower_fold, "x", axes, keepdim, "mul", dtype, batch_invariant=batch_invariant
-    )
+    run = operation(_lower_fold, "x", batch_invariant, axes, keepdim, "mul", dtype)
     result: Array = run((x,), out)
     return result
 
@@ -115,9 +111,7 @@ def mean(
         batch_invariant: As for `tenon.compile`.
     """
     axes, keepdim = read_axes(dim, keepdim, aliases)
-    run = operation(
-        _lower_mean, "x", axes, keepdim, dtype, batch_invariant=batch_invariant
-    )
+    run = operation(_lower_mean, "x", batch_invariant, axes, keepdim, dtype)
     result: Array = run((x,), out)
     return result
 
@@ -144,9 +138,7 @@ def var(
         batch_invariant: As for `tenon.compile`.
     """
     axes, keepdim = read_axes(dim, keepdim, aliases)
-    run = operation(
-        _lower_var, "x", axes, keepdim, correction, batch_invariant=batch_invariant
-    )
+    run = operation(_lower_var, "x", batch_invariant, axes, keepdim, correction)
     result: Array = run((x,), out)
     return result
 
@@ -172,9 +164,7 @@ def logsumexp(
         batch_invariant: As for `tenon.compile`.
     """
     axes, keepdim = read_axes(dim, keepdim, aliases)
-    run = operation(
-        _lower_logsumexp, "x", axes, keepdim, batch_invariant=batch_invariant
-    )
+    run = operation(_lower_logsumexp, "x", batch_invariant, axes, keepdim)
     result: Array = run((x,), out)
     return result
 
@@ -199,7 +189,8 @@ def amax(
         ValueError: A reduced axis is empty.
     """
     axes, keepdim = read_axes(dim, keepdim, aliases)
-    result: Array = operation(_lower_extreme, "x", axes, keepdim, "max")((x,), out)
+    run = operation(_lower_extreme, "x", False, axes, keepdim, "max")
+    result: Array = run((x,), out)
     return result
 
 
@@ -223,7 +214,8 @@ def amin(
         ValueError: A reduced axis is empty.
     """
     axes, keepdim = read_axes(dim, keepdim, aliases)
-    result: Array = operation(_lower_extreme, "x", axes, keepdim, "min")((x,), out)
+    run = operation(_lower_extreme, "x", False, axes, keepdim, "min")
+    result: Array = run((x,), out)
     return result
 
 
@@ -247,7 +239,8 @@ def argmax(
         ValueError: A reduced axis is empty.
     """
     axes, keepdim = read_axes(dim, keepdim, aliases)
-    result: Array = operation(_lower_position, "x", axes, keepdim, "max")((x,), out)
+    run = operation(_lower_position, "x", False, axes, keepdim, "max")
+    result: Array = run((x,), out)
     return result
 
 
@@ -271,7 +264,8 @@ def argmin(
         ValueError: A reduced axis is empty.
     """
     axes, keepdim = read_axes(dim, keepdim, aliases)
-    result: Array = operation(_lower_position, "x", axes, keepdim, "min")((x,), out)
+    run = operation(_lower_position, "x", False, axes, keepdim, "min")
+    result: Array = run((x,), out)
     return result
 
 
@@ -292,7 +286,7 @@ def any(
         out: The array to write the result to.
     """
     axes, keepdim = read_axes(dim, keepdim, aliases)
-    result: Array = operation(_lower_test, "x", axes, keepdim, "any")((x,), out)
+    result: Array = operation(_lower_test, "x", False, axes, keepdim, "any")((x,), out)
     return result
 
 
@@ -313,7 +307,7 @@ def all(
         out: The array to write the result to.
     """
     axes, keepdim = read_axes(dim, keepdim, aliases)
-    result: Array = operation(_lower_test, "x", axes, keepdim, "all")((x,), out)
+    result: Array = operation(_lower_test, "x", False, axes, keepdim, "all")((x,), out)
     return result
 
 
