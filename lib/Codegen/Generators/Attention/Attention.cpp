@@ -134,9 +134,10 @@ void AttentionGenerator::listCandidates(Search &search) const {
   int teams = roundUp(ceilDiv(problem->rows.size.max(), engine->first.m), 1,
                       maxSubgroups);
   // In a nearly empty cache a subgroup has a single step, which should be
-  // short.
-  int units =
-      problem->mask && !problem->masksByRow() ? maxKeyUnits / 2 : maxKeyUnits;
+  // short. A mask by rows takes registers for each score, and FMAs have few.
+  bool isShort =
+      problem->mask && !(problem->masksByRow() && engine->first.isFma());
+  int units = isShort ? maxKeyUnits / 2 : maxKeyUnits;
   int fewest = keyUnit, most = roundUp(length, keyUnit, units * keyUnit);
   if (problem->isOrdered())
     fewest = most = engine->getOrderedKeys();

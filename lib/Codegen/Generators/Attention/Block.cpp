@@ -27,11 +27,14 @@ int Share::countOwnRows() const {
   return llvm::divideCeilSigned(rows, schedule.getSplits());
 }
 
+int64_t Share::countTiles() const {
+  return model::ceilDiv(problem.length.size.max(), schedule.getKeys());
+}
+
 int Share::countOwnStrands() const {
   if (!problem.isOrdered())
     return 1;
-  int64_t tiles = model::ceilDiv(problem.length.size.max(), schedule.getKeys());
-  return llvm::divideCeilSigned(model::atMost(tiles, maxStrands),
+  return llvm::divideCeilSigned(model::atMost(countTiles(), maxStrands),
                                 countWalkers());
 }
 

@@ -36,6 +36,7 @@ struct Share {
   /// The rows that each block of a cluster merges.
   int countOwnRows() const;
 
+  int64_t countTiles() const; ///< Of keys, at most.
   /// The subgroups that share the keys of a row, at most.
   int countWalkers() const {
     return schedule.getSlices() * schedule.getSplits();
@@ -43,6 +44,10 @@ struct Share {
   /// The strands that each walks, and all. Without an order, each has one.
   int countOwnStrands() const;
   int countStrands() const { return countOwnStrands() * countWalkers(); }
+  /// Whether a subgroup has several, and they may have several tiles.
+  bool winds() const {
+    return countOwnStrands() > 1 && countTiles() > maxStrands;
+  }
   /// Whether each strand stays apart until the last merge.
   bool leavesStrands() const {
     return problem.isOrdered() && countWalkers() > 1;

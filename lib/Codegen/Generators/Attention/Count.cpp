@@ -40,7 +40,10 @@ int attention::countRegisters(const Share &share) {
   // It has its share of the next tile, and takes this one a part at a time.
   if (share.isStaged)
     factors = factors / share.subgroups + factors / 4;
-  int mixtures = share.countOwnStrands() > 1 && !share.leavesStrands() ? 2 : 1;
+  // That of a lone tile takes the place of its keys.
+  bool hasOne = share.countOwnStrands() == 1;
+  int mixtures =
+      int{hasOne || share.winds()} + int{!hasOne && !share.leavesStrands()};
   return forAddresses +
          queries * tile.depth.size() * (first.isFma() ? 4 : bytes) / 4 +
          tile.rows.size() *
@@ -58,8 +61,9 @@ static double countInstructions(const Share &share) {
   double rows = tile.rows.size();
   double loads = keys / problem.depth.getVector(tile.depth.run) +
                  values / problem.columns.getVector(tile.columns.run);
+  // A thread loads its share of a staged tile, stores it, and finds its place.
   if (share.isStaged)
-    loads /= share.subgroups;
+    loads = 3 * loads / share.subgroups;
   double products =
       instruction.isFma()
           ? rows * (keys + values)
@@ -127,10 +131,15 @@ Resources AttentionGenerator::count(Schedule s, Pick pick) const {
   resources.add(Limit::Path, &Prices::attentionByte, perUnit * ofBlock);
   resources.add(Limit::Issue, &Prices::attentionIssue,
                 perUnit * subgroups * steps * instructions);
-  // A staged tile travels during the step before.
-  resources.add(Limit::Trips, &Prices::attentionTrip,
-                waves *
-                    ((share.isStaged ? 1 : steps) + (sizes.mask ? 0.5 : 0)));
+  // A staged tile travels during the step before. But only other blocks hide a
+  // block's first trips and its last.
+  constexpr double stagedEnds = 3;
+  if (share.isStaged)
+    resources.add(Limit::Serial, &Prices::attentionTrip,
+                  waves * stagedEnds / std::min(perUnit, resident));
+  else
+    resources.add(Limit::Trips, &Prices::attentionTrip,
+                  waves * (steps + (sizes.mask ? 0.5 : 0)));
   resources.add(Limit::Trips, &Prices::attentionDependent,
                 waves * steps * instructions);
   resources.add(Limit::Serial, &Prices::attentionSpill,
@@ -160,5 +169,8 @@ Resources AttentionGenerator::count(Schedule s, Pick pick) const {
                 merges * countRounds(rows) * parts);
   resources.add(Limit::Serial, &Prices::attentionMergedByte,
                 merges * 4 * parts * rows * share.getPitch());
+  if (share.leavesStrands() || share.isStaged)
+    resources.add(Limit::Serial, &Prices::attentionSentByte,
+                  perUnit * 4 * parts / splits * share.rows * share.getPitch());
   return resources;
 }

@@ -134,20 +134,21 @@ Mixture Merger::merge(const Table &table, Int row, Int column) {
       for (auto [word, otherwise] :
            llvm::zip_equal(words, Mixture::flatten(empty)))
         word = k.select(isReal, word, otherwise);
-      found.append(Mixture::unflatten(words, width));
+      found.emplace_back(empty).assign(words);
     }
     return share.leavesStrands() ? Mixture::fold(k, found)
                                  : Mixture::merge(k, found);
   };
   if (rounds == 1)
     return mergeRound(k.constant(0), {});
-  Values whole =
-      k.loop(k.constant(0), parts, k.constant(unroll), Mixture::flatten(empty),
-             [&](Int first, ValueRange before) {
-               return Mixture::flatten(
-                   mergeRound(first, Mixture::unflatten(before, width)));
-             });
-  return Mixture::unflatten(whole, width).front();
+  Mixture whole = empty;
+  whole.assign(k.loop(k.constant(0), parts, k.constant(unroll),
+                      Mixture::flatten(empty),
+                      [&](Int first, ValueRange before) {
+                        whole.assign(before);
+                        return Mixture::flatten(mergeRound(first, {whole}));
+                      }));
+  return whole;
 }
 
 void Merger::forEachVector(int rows, Visitor visit) {

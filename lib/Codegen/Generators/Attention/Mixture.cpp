@@ -65,10 +65,6 @@ Mixture Mixture::fold(KernelBuilder &k, ArrayRef<Mixture> parts) {
   return whole;
 }
 
-void Mixture::raise(KernelBuilder &k, Value score) {
-  scale(k, getWeight(k, std::exchange(largest, score), score));
-}
-
 void Mixture::scale(KernelBuilder &k, Value factor) {
   total = arith::MulFOp::create(k, total, factor);
   for (Value &sum : sums)
@@ -90,9 +86,9 @@ Values Mixture::flatten(ArrayRef<Mixture> rows) {
   return values;
 }
 
-Mixtures Mixture::unflatten(ValueRange values, int columns) {
-  Mixtures rows;
-  for (; !values.empty(); values = values.drop_front(2 + columns))
-    rows.push_back({values[0], values[1], Values(values.slice(2, columns))});
-  return rows;
+ValueRange Mixture::assign(ValueRange values) {
+  largest = values[0];
+  total = values[1];
+  sums = Values(values.slice(2, sums.size()));
+  return values.drop_front(2 + sums.size());
 }

@@ -27,11 +27,9 @@ struct Mixture {
 
   /// For a loop to carry.
   static Values flatten(llvm::ArrayRef<Mixture> rows);
-  static llvm::SmallVector<Mixture, 2> unflatten(mlir::ValueRange values,
-                                                 int columns);
+  /// Takes as many of such `values` as it has, and returns the rest.
+  mlir::ValueRange assign(mlir::ValueRange values);
 
-  /// Makes `score` the largest, and scales down what has been summed.
-  void raise(KernelBuilder &k, mlir::Value score);
   void scale(KernelBuilder &k, mlir::Value factor);
   void add(KernelBuilder &k, const Mixture &part, mlir::Value factor);
 

@@ -21,10 +21,11 @@ Route::Route(const Station &at)
   AffineExpr count = k.host(problem.length.size).ceilDiv(keys);
   end = tiles = k.param(count);
   stride = splits * slices;
-  int64_t most = ceilDiv(problem.length.size.max(), keys);
+  int64_t most = share.countTiles();
   int64_t positions =
       ceilDiv(most, int64_t{slices} * Splits::of(share.schedule).getFewest());
-  if (int own = share.countOwnStrands(); own > 1 && most > maxStrands) {
+  if (share.winds()) {
+    int own = share.countOwnStrands();
     turns = k.param(count.ceilDiv(maxStrands));
     begin = k.constant(0);
     end = *turns * own;
@@ -107,8 +108,7 @@ Survey Route::scan(Int from) const {
   };
   Survey survey{gather(isAny)};
   Span keys = getKeysNear(tile);
-  if (at.share.isStaged ? problem.mask || !keys.isWhole
-                        : problem.masksByRow() && scanned > 1) {
+  if (at.share.isStaged ? mayHide() : problem.masksByRow() && scanned > 1) {
     Int last = k.constant(at.share.schedule.getKeys() - 1);
     areAll = k.both(areAll, keys.contains(at.values, last));
     survey.haveMasked = gather(arith::XOrIOp::create(k, areAll, yes));

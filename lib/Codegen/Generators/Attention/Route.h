@@ -40,6 +40,9 @@ public:
     return at.getKeys(k.min(tile, tiles - 1));
   }
 
+  /// Whether any tile may not be plain.
+  bool mayHide() const { return problem.mask || !at.getKeys(first).isWhole; }
+
   /// The positions that a survey covers.
   int countSurveyed() const { return surveyed; }
   Survey survey(Int from) const;

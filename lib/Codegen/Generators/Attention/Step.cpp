@@ -78,12 +78,15 @@ Values Step::findLiveInAnyRow(const Held &areLive) {
 }
 
 /// Brings `row` up to date but for the new keys, and returns their weights.
-Values Step::weigh(Mixture &row, ValueRange scores) {
+Values Step::weigh(Mixture &row, ValueRange scores, bool isNew) {
   Value largest = row.largest;
   for (Value score : scores)
     largest = arith::MaximumFOp::create(k, largest, score);
-  row.raise(k, combineLanes<arith::MaximumFOp>(k, largest,
-                                               tile.scored.getLaneMask()));
+  largest =
+      combineLanes<arith::MaximumFOp>(k, largest, tile.scored.getLaneMask());
+  if (!isNew)
+    row.scale(k, getWeight(k, row.largest, largest));
+  row.largest = largest;
 
   Type type = engine.second.isFma() ? k.getF32Type() : problem.type;
   return llvm::map_to_vector(scores, [&](Value score) {
@@ -184,6 +187,9 @@ void Step::assume(NodeId test, const Point &point) {
 }
 
 Mixtures Step::run(Int index, Mixtures state, bool isPlain) {
+  bool isNew = state.empty();
+  if (isNew)
+    state = getEmpty();
   Span keys = isPlain ? at.getKeys(index).asWhole() : at.getKeys(index);
   std::optional<NodeId> mask = isPlain ? std::nullopt : problem.mask;
   auto points = llvm::map_to_vector(rows, [&](const Point &row) {
@@ -210,7 +216,7 @@ Mixtures Step::run(Int index, Mixtures state, bool isPlain) {
       score = k.convert(values.at(problem.scores, point), k.getF32Type());
       score = k.select(isLive, score, getReal(k, -INFINITY));
     }
-    weights.push_back(addPartners(weigh(state[row], scores[row])));
+    weights.push_back(addPartners(weigh(state[row], scores[row], isNew)));
     sums.push_back(state[row].sums);
   }
 

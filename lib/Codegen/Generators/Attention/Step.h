@@ -20,9 +20,9 @@ public:
   Step(const Station &at, Feed &feed);
 
   Mixtures getEmpty() const;
-  /// Adds the tile with this `index`. A plain one lies within the keys, and
-  /// hides none from any row.
-  Mixtures run(Int index, Mixtures state, bool isPlain = false);
+  /// Adds the tile with this `index` to `state`, or starts anew if that has no
+  /// rows. A plain tile lies within the keys, and hides none from any row.
+  Mixtures run(Int index, Mixtures state, bool isPlain);
   /// Adds up the lanes' parts of each sum, which ends the steps.
   Mixtures close(Mixtures state);
 
@@ -33,7 +33,7 @@ private:
                 llvm::ArrayRef<llvm::SmallVector<Point>> points,
                 std::optional<NodeId> mask);
   Values findLiveInAnyRow(const Held &areLive);
-  Values weigh(Mixture &row, mlir::ValueRange scores);
+  Values weigh(Mixture &row, mlir::ValueRange scores, bool isNew);
   void addWeights(Mixtures &state, const Held &weights);
   void addValues(Held &sums, const Held &weights, const Values &areUsed);
   mlir::Value mayLeak(const Held &areLive);

@@ -27,7 +27,7 @@ struct Progress {
 
   Mixtures open;   ///< Of the strand at hand, or else of all tiles so far.
   Mixtures closed; ///< Of the strands before, if the subgroup folds them.
-  Value strand;    ///< Null if it has only one.
+  Value strand;    ///< Which is open, if there are others.
   Value stage;     ///< Of the tile at hand, if it is staged.
 };
 
@@ -41,7 +41,7 @@ public:
   Progress visitAll(const Progress &before);
   Progress visitLive(const Progress &before);
   Progress visitTogether(const Progress &before, StagedFeed &feed);
-  void finish(const Progress &progress);
+  void finish(Progress progress);
 
 private:
   using Body = function_ref<Progress(const Progress &)>;
@@ -53,7 +53,8 @@ private:
                        function_ref<Progress(Value, const Progress &)> body);
   Int locate(Int from, Value bits);
 
-  Progress closeStrand(Progress progress);
+  void close(Progress &progress, Int strand, const Mixtures &open);
+  Progress add(Int tile, Progress progress, bool isPlain);
   Progress visit(Int tile, Progress progress, Value isMasked = {});
 
   const Station &at;
@@ -84,10 +85,8 @@ Progress Progress::with(ValueRange values) const {
   for (Value *index : {&other.stage, &other.strand})
     if (*index)
       *index = std::exchange(values, values.drop_back()).back();
-  Mixtures rows =
-      Mixture::unflatten(values, static_cast<int>(open.front().sums.size()));
-  other.open.assign(ArrayRef(rows).take_front(open.size()));
-  other.closed.assign(ArrayRef(rows).drop_front(open.size()));
+  for (Mixture &row : llvm::concat<Mixture>(other.open, other.closed))
+    values = row.assign(values);
   return other;
 }
 
@@ -105,6 +104,10 @@ Progress Walk::loop(Int stride, const Progress &before, Visitor body) {
 
 static Value isAny(KernelBuilder &k, Value bits) {
   return k.compare(CmpIPredicate::ne, bits, 0);
+}
+
+static Value negate(KernelBuilder &k, Value test) {
+  return k.compare(CmpIPredicate::eq, test, 0);
 }
 
 static Value dropLowest(KernelBuilder &k, Value bits) {
@@ -150,63 +153,84 @@ Int Walk::locate(Int from, Value bits) {
 //===----------------------------------------------------------------------===//
 
 Progress Walk::start() {
-  Progress progress{step.getEmpty()};
-  int own = share.countOwnStrands();
-  if (own == 1)
+  Progress progress;
+  bool hasOne = share.countOwnStrands() == 1;
+  if (hasOne || share.winds())
+    progress.open = step.getEmpty();
+  if (hasOne)
     return progress;
   Int first = route.getFirstTile();
-  progress.strand = k.emit(first);
-  if (!share.leavesStrands()) {
-    progress.closed = progress.open;
-    return progress;
-  }
-  // It may visit no tile of a later strand.
-  Int apart = k.constant(share.countWalkers());
-  k.loop(first + apart, k.constant(share.countStrands()), apart,
-         [&](Int strand) { deposit(strand, progress.open); });
+  if (share.winds())
+    progress.strand = k.emit(first);
+  // It may visit no tile of a strand.
+  if (share.leavesStrands())
+    k.loop(first, k.constant(share.countStrands()),
+           k.constant(share.countWalkers()),
+           [&](Int strand) { deposit(strand, step.getEmpty()); });
+  else
+    progress.closed = step.getEmpty();
   return progress;
 }
 
-Progress Walk::closeStrand(Progress progress) {
-  Mixtures rows = step.close(std::exchange(progress.open, step.getEmpty()));
-  if (progress.closed.empty())
-    deposit(k.toInt(progress.strand), rows);
+void Walk::close(Progress &progress, Int strand, const Mixtures &open) {
+  Mixtures rows = step.close(open);
+  if (share.leavesStrands())
+    deposit(strand, rows);
   for (auto [whole, part] : llvm::zip(progress.closed, rows))
     whole = Mixture::fold(k, {whole, part});
-  return progress;
 }
 
-void Walk::finish(const Progress &progress) {
-  if (!progress.strand)
-    deposit(share.leavesStrands() ? route.getFirstTile() : at.slice,
-            step.close(progress.open));
-  else if (Mixtures whole = closeStrand(progress).closed; !whole.empty())
-    deposit(at.slice, whole);
+void Walk::finish(Progress progress) {
+  if (share.countOwnStrands() == 1)
+    return deposit(share.leavesStrands() ? route.getFirstTile() : at.slice,
+                   step.close(progress.open));
+  if (progress.strand)
+    close(progress, k.toInt(progress.strand), progress.open);
+  if (!share.leavesStrands())
+    deposit(at.slice, progress.closed);
 }
 
 //===----------------------------------------------------------------------===//
 // Tiles
 //===----------------------------------------------------------------------===//
 
+Progress Walk::add(Int tile, Progress progress, bool isPlain) {
+  // Each strand may be a single tile.
+  if (progress.open.empty()) {
+    close(progress, tile, step.run(tile, {}, isPlain));
+    return progress;
+  }
+  auto goOn = [&](Progress now) {
+    now.open = step.run(tile, now.open, isPlain);
+    return now;
+  };
+  if (!progress.strand)
+    return goOn(progress);
+
+  Value strand = k.emit(tile % maxStrands);
+  Value isNew =
+      arith::CmpIOp::create(k, CmpIPredicate::ne, strand, progress.strand);
+  // In a prefill, most tiles are plain and the first of their strand. Those
+  // have code of their own, in which the fold hides the first product.
+  bool isSpecial = share.isStaged && (isPlain || !route.mayHide());
+  progress = when(isNew, progress, [&](Progress now) {
+    close(now, k.toInt(now.strand), now.open);
+    now.open = isSpecial ? step.run(tile, {}, isPlain) : step.getEmpty();
+    return now;
+  });
+  progress.strand = strand;
+  return when(isSpecial ? negate(k, isNew) : Value(), progress, goOn);
+}
+
 /// If it is known whether the tile `isMasked`, a plain one takes less code.
 Progress Walk::visit(Int tile, Progress progress, Value isMasked) {
-  if (progress.strand) {
-    Value strand = k.emit(tile % maxStrands);
-    progress = when(
-        arith::CmpIOp::create(k, CmpIPredicate::ne, strand, progress.strand),
-        progress, [&](const Progress &now) { return closeStrand(now); });
-    progress.strand = strand;
-  }
-  auto add = [&](bool isPlain) {
-    return [&, isPlain](Progress now) {
-      now.open = step.run(tile, now.open, isPlain);
-      return now;
-    };
-  };
   if (isMasked)
-    progress = when(k.compare(CmpIPredicate::eq, isMasked, 0), progress,
-                    add(/*isPlain=*/true));
-  return when(isMasked, progress, add(/*isPlain=*/false));
+    progress = when(negate(k, isMasked), progress, [&](const Progress &now) {
+      return add(tile, now, /*isPlain=*/true);
+    });
+  return when(isMasked, progress, [&](const Progress &now) {
+    return add(tile, now, /*isPlain=*/false);
+  });
 }
 
 Progress Walk::visitAll(const Progress &before) {
