@@ -25,8 +25,14 @@ bool RowGenerator::gathersAlong(AxisId axis, AxisId vectorAxis) const {
                       });
 }
 
+bool RowGenerator::staysNarrow(int vector) const {
+  return !mayPeel() &&
+         vector * stream.lead->getElementBytes() < target.vectorBytes;
+}
+
 /// Shares each of `tiles` rows, which have one output each, among blocks.
-Walk RowGenerator::splitRows(int64_t steps, int64_t tiles) const {
+Walk RowGenerator::splitRows(int vector, int64_t tiles) const {
+  int64_t steps = length / vector;
   // What fits in one round is all latency, which is least with the smallest
   // blocks whose number a vote, or the tags of one subgroup, can combine.
   bool votes = fusion.stages.back().isVote();
@@ -49,7 +55,8 @@ Walk RowGenerator::splitRows(int64_t steps, int64_t tiles) const {
   // Otherwise few large blocks keep the results few enough for tags. Only a
   // long kernel gains more from small blocks that end together.
   int64_t bytes = getBytesPerElement();
-  int unroll = bytes > stream.lead->getElementBytes() ? 4 : 8;
+  int unroll =
+      getMostUnroll(vector) / (bytes > stream.lead->getElementBytes() ? 2 : 1);
   bool isLong = length > longKernelBytes / bytes / tiles;
   Walk walk = {512, 512, unroll};
   walk.fill(int64_t{isLong ? 32 : 2} * target.computeUnits, tiles,
@@ -87,7 +94,7 @@ Walk RowGenerator::chooseRowWalk(int vector, bool peel, int rows,
                       stream.lead->getElementBytes();
   bool isLong = steps > trips * bytesPerTrip / stepBytes;
   if (isLong && rows * columns == 1 && tiles <= target.computeUnits)
-    walk = splitRows(steps, tiles);
+    walk = splitRows(vector, tiles);
   else if (isLong && columns > 1 && blocks < 2 * int64_t{target.computeUnits})
     walk.fill(busyThreads / walk.threads, blocks,
               ceilDiv(steps, int64_t{walk.lanes} * walk.unroll));
@@ -156,11 +163,25 @@ RowScheduleAttr RowGenerator::followRules() const {
   return spell(walk, {vector, peel}, rows, columns, earlyExit);
 }
 
+/// Registers hold a row padded to the top of its class, and each narrow load
+/// clamps its own index. So long rows that fill the chip are quicker to read
+/// again from the caches, in loops whose chunks are whole.
+RowScheduleAttr RowGenerator::chooseRereading(int vector) const {
+  constexpr int unroll = 8, rounds = 8;
+  int lanes = roundUp(length / vector / unroll / rounds, 1, target.maxBlockThreads);
+  if (lanes < target.subgroupSize || outputs < busyThreads / lanes)
+    return {};
+  return spell({std::max(lanes, 128), lanes, unroll}, {vector, /*peel=*/false},
+               /*rows=*/1, /*columns=*/1, /*earlyExit=*/false);
+}
+
 /// The row stays in the registers of as few threads as can hold it, of a
 /// cluster if need be. A longer one is read again for each stage.
 RowScheduleAttr RowGenerator::chooseChained() const {
   auto [vector, peel] = chooseVector(stream.reduced.back());
   int64_t steps = length / vector;
+  if (Schedule again = staysNarrow(vector) ? chooseRereading(vector) : nullptr)
+    return again;
   int elements = elementsPerThread;
   // Half as many let more threads overlap loads with arithmetic, unless a row
   // then needs a barrier or a large block.
@@ -214,10 +235,7 @@ RowScheduleAttr RowGenerator::chooseAfterPrelude() const {
 void RowGenerator::listWalks(Search &search, Width width, int rows, int columns,
                              bool earlyExit) const {
   int vector = width.vector;
-  // Where an order forbids peeling, more loads make up for narrow ones.
-  bool isNarrow = vector * stream.lead->getElementBytes() < target.vectorBytes;
-  int mostUnroll = isNarrow && !mayPeel() ? 16 : 8;
-  for (int unroll = 1; unroll <= mostUnroll; unroll *= 2)
+  for (int unroll = 1; unroll <= getMostUnroll(vector); unroll *= 2)
     for (int lanes = 512; lanes >= 1; lanes /= 2) {
       int64_t chunk = int64_t{lanes} * unroll;
       int64_t chunks = ceilDiv(length / vector, chunk);

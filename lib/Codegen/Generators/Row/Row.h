@@ -28,9 +28,14 @@ private:
                  bool earlyExit) const;
   Schedule followRules() const;
   Schedule chooseChained() const;
+  /// Null if the rows are too few or too short.
+  Schedule chooseRereading(int vector) const;
   Schedule chooseAfterPrelude() const;
   Walk chooseRowWalk(int vector, bool peel, int rows, int columns) const;
-  Walk splitRows(int64_t steps, int64_t tiles) const;
+  Walk splitRows(int vector, int64_t tiles) const;
+  /// Whether an order forbids the peeling that would widen `vector`.
+  bool staysNarrow(int vector) const;
+  int getMostUnroll(int vector) const { return staysNarrow(vector) ? 16 : 8; }
   int gatherShortRows(const Walk &walk, int vector) const;
   /// Whether a load that is the same all along `axis` is not contiguous along
   /// `vectorAxis`.
