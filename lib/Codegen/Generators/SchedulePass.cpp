@@ -23,10 +23,12 @@ struct SchedulePass : TargetPass<tenon::impl::SchedulePassBase<SchedulePass>> {
     if (failed(fusion))
       return failure();
     Attribute schedule = kernel.getScheduleAttr();
-    if (!schedule)
-      schedule = forced.empty() ? chooseSchedule(kernel, *fusion, target,
-                                                 given ? *given : own)
-                                : parseAttribute(forced, &getContext());
+    if (!schedule && !forced.empty())
+      schedule = parseAttribute(forced, &getContext());
+    else if (!schedule)
+      schedule = chooseSchedule(kernel, *fusion, target, given ? *given : own);
+    if (!schedule && forced.empty())
+      return kernel.emitError("no generator can run this kernel");
     if (!schedule ||
         failed(verifySchedule(schedule, *fusion, target, kernel.getLoc())))
       return failure();

@@ -44,6 +44,11 @@ void SkinnyGenerator::listSplits(
       (whole.getThreads() > 128 ||
        countTiles(block, top) < 4 * target.computeUnits))
     return;
+  // Packed rows take half as long again if a round has less than a line of each.
+  if (product.rows.isDecoded && product.rows.isAlongSteps &&
+      block.steps < top.length &&
+      block.steps * rowBytes < contractions * target.cacheLineBytes)
+    return;
   offer(whole);
 
   // Splits fill at most one wave, which bounds their partial sums.

@@ -92,14 +92,19 @@ Resources SkinnyGenerator::countOrdered(Schedule s, Pick pick) const {
     return std::max(std::log2(ratio), 0.0);
   };
   r.addFirstTrip(rated);
-  r.add(Limit::Memory, &Prices::orderedMemory, rated);
-  r.add(Limit::Memory, &Prices::orderedHalving,
-        rated * countHalvings(1.0 * target.cacheLineBytes / large.pieceBytes));
-  // A streamed load has L2 fetch two lines, which a round may not finish.
-  if (product.rows.isAlongSteps && rowBytes > 0)
-    r.add(Limit::Memory, &Prices::orderedShortRound,
-          rated * countHalvings(2 * target.cacheLineBytes * contractions /
-                                (roundSteps * rowBytes)));
+  if (product.rows.isDecoded) {
+    r.add(Limit::Memory, &Prices::orderedPackedMemory, rated);
+  } else {
+    r.add(Limit::Memory, &Prices::orderedMemory, rated);
+    r.add(Limit::Memory, &Prices::orderedHalving,
+          rated *
+              countHalvings(1.0 * target.cacheLineBytes / large.pieceBytes));
+    // A streamed load has L2 fetch two lines, which a round may not finish.
+    if (s.getStream())
+      r.add(Limit::Memory, &Prices::orderedShortRound,
+            rated * countHalvings(2 * target.cacheLineBytes * contractions /
+                                  (roundSteps * rowBytes)));
+  }
   r.add(Limit::Path, &Prices::orderedByte,
         blocks * shape.length * block.realRows * rowBytes + smallBytes);
   r.add(Limit::Local, &Prices::orderedLoad,
@@ -112,6 +117,7 @@ Resources SkinnyGenerator::countOrdered(Schedule s, Pick pick) const {
   r.add(Limit::Trips, &Prices::orderedDelay, waves * rounds * each);
   r.add(Limit::Serial, &Prices::orderedFirstIssue, subgroups / waves * each);
   r.add(Limit::Serial, &Prices::orderedFirstDelay, each);
+  r.add(Limit::Serial, &Prices::orderedChain, waves * rounds * each);
   r.add(Limit::Serial, &Prices::orderedLateRound, waves * rounds - 1);
   // A block that is alone on its unit has nothing to hide its start.
   r.add(Limit::Serial, &Prices::orderedLoneBlock,
@@ -123,6 +129,10 @@ Resources SkinnyGenerator::countOrdered(Schedule s, Pick pick) const {
           waves * smallBytes / (s.getThreads() * target.vectorBytes));
   } else {
     r.add(Limit::Trips, &Prices::orderedColumnsTrip, waves * rounds);
+    // Lanes with long vectors read the columns' lines in many pieces.
+    r.add(Limit::Local, &Prices::orderedColumnsVector,
+          subgroups * rounds * small.lines * s.getVector() * columnBytes /
+              target.vectorBytes);
   }
   if (fusion.prelude)
     countPrelude(r, s, pick, blocks, waves, rounds);
