@@ -115,11 +115,7 @@ class Contestant:
         self._case, self._trains = case, case.mode == "training"
         with torch.device("cuda"):
             self._layer = _layer(case)
-        is_forced = case.compiler == "tenon" and case.experts == "grouped_mm"
-        options = {"force": True} if is_forced else {}
-        compiled = torch.compile(
-            self._layer, backend=case.compiler, dynamic=False, options=options
-        )
+        compiled = torch.compile(self._layer, backend=case.compiler, dynamic=False)
         self.call = functools.partial(self._step, compiled)
         inputs = self.draw("uneven")
         self._error = max(
@@ -129,7 +125,9 @@ class Contestant:
         if not self._error < _MAX_ERROR:
             raise AssertionError(f"a result is {self._error:.3f} from eager mode's")
 
-    def _step(self, layer: Any, x: Tensor, ids: Tensor, weights: Tensor) -> list[Tensor]:
+    def _step(
+        self, layer: Any, x: Tensor, ids: Tensor, weights: Tensor
+    ) -> list[Tensor]:
         if not self._trains:
             return [layer(x, ids, weights)]
         with torch.enable_grad():
@@ -224,7 +222,9 @@ def main() -> int:
     add("globs", nargs="*", default=["*"], help="over a case's words, as '* int4 *'")
     add("-o", "--output", type=Path, default=Path("build/benchmarks/experts.csv"))
     options = parser.parse_args()
-    chosen = [x for x in CASES if any(fnmatch.fnmatch(str(x), y) for y in options.globs)]
+    chosen = [
+        x for x in CASES if any(fnmatch.fnmatch(str(x), y) for y in options.globs)
+    ]
     if not chosen:
         parser.error("no case matches")
     done: dict[Case, list[results.Row]] = {}

@@ -37,6 +37,8 @@ struct Choice {
   Value ids;
   Size options;
   double bytes = 0; ///< That one matrix is made of.
+  /// The operand that has the matrices. The other has one row for each.
+  unsigned side = 0;
 };
 } // namespace
 
@@ -99,14 +101,12 @@ static std::optional<Choice> findChoice(Value matrices) {
   return choice.ids ? std::optional(choice) : std::nullopt;
 }
 
-/// For ids that are uniform, and so repeat least.
-static bool pays(const Choice &choice, int64_t minBytes) {
+/// For ids that are uniform, and so repeat least. Under an eighth counts as 0.
+static double countSavedBytes(const Choice &choice) {
   auto rows = static_cast<double>(getShape(choice.ids).front().max());
   auto options = static_cast<double>(choice.options.max());
   double repeats = rows - options * (1 - std::pow(1 - 1 / options, rows));
-  // To compare a pair of ids takes as long as to read a byte.
-  return repeats >= rows / 8 &&
-         repeats * choice.bytes >= static_cast<double>(minBytes) + rows * rows;
+  return repeats >= rows / 8 ? repeats * choice.bytes : 0;
 }
 
 /// The matrix of each option, where `ids` has it at all.
@@ -123,9 +123,9 @@ static Value listOptions(TensorBuilder &b, Value matrices, Value ids,
   return b.gather(matrices, b.reduce(ReductionKind::Max, chooser, 1));
 }
 
-/// `side` is the operand that has the matrices. The other has one row of each.
-static Value group(BatchMatmulOp op, unsigned side, const Choice &choice) {
+static Value group(BatchMatmulOp op, const Choice &choice) {
   TensorBuilder b(op);
+  unsigned side = choice.side;
   Size count = getShape(choice.ids).front();
   Type position = b.getCountType((count * choice.options).max());
   // The gather checks them.
@@ -166,17 +166,16 @@ static Value group(BatchMatmulOp op, unsigned side, const Choice &choice) {
   return b.broadcast(b.gather(product, places), {0, side + 1}, getShape(op));
 }
 
-static void tryToGroup(BatchMatmulOp op, int64_t minBytes) {
+static std::optional<Choice> findChoice(BatchMatmulOp op) {
   if (!hasShapes(op) || product(getShape(op)) == 0)
-    return;
+    return std::nullopt;
   for (unsigned side : {1, 0})
     if (isUnit(op, side == 1 ? 'm' : 'n'))
-      if (std::optional<Choice> choice = findChoice(op->getOperand(side));
-          choice && pays(*choice, minBytes)) {
-        noteRewrite(op, "gather-to-grouped",
-                    "batch_matmul of gathered matrices -> grouped_matmul");
-        return op.replaceAllUsesWith(group(op, side, *choice));
+      if (std::optional<Choice> choice = findChoice(op->getOperand(side))) {
+        choice->side = side;
+        return choice;
       }
+  return std::nullopt;
 }
 
 /// The first products of attentions that must stay one kernel.
@@ -200,10 +199,24 @@ struct GatherToGroupedPass
     {
       ExtentMemo memo;
       DenseSet<Operation *> kept = findOrderedScores(function);
-      for (BatchMatmulOp op : function.getOps<BatchMatmulOp>()) {
-        if (!kept.contains(op))
-          tryToGroup(op, minBytes);
-        hasChanged |= op.use_empty();
+      SmallVector<std::pair<BatchMatmulOp, Choice>> choices;
+      // Products with the same ids share one sort.
+      DenseMap<Value, double> saved;
+      for (BatchMatmulOp op : function.getOps<BatchMatmulOp>())
+        if (std::optional<Choice> choice = findChoice(op);
+            choice && !kept.contains(op) && countSavedBytes(*choice) > 0) {
+          choices.emplace_back(op, *choice);
+          saved[choice->ids] += countSavedBytes(*choice);
+        }
+      for (auto [op, choice] : choices) {
+        // To compare a pair of ids takes as long as to read a byte.
+        auto rows = static_cast<double>(getShape(choice.ids).front().max());
+        if (saved[choice.ids] < static_cast<double>(minBytes) + rows * rows)
+          continue;
+        noteRewrite(op, "gather-to-grouped",
+                    "batch_matmul of gathered matrices -> grouped_matmul");
+        op.replaceAllUsesWith(group(op, choice));
+        hasChanged = true;
       }
     }
     if (hasChanged && failed(applyRewrites(function, {})))

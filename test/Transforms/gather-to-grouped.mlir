@@ -1,5 +1,6 @@
 // RUN: tenon-opt %s --tenon-gather-to-grouped=min-bytes=0 | FileCheck %s
 // RUN: tenon-opt %s --tenon-gather-to-grouped | FileCheck %s --check-prefix=SMALL
+// RUN: tenon-opt %s --tenon-gather-to-grouped=min-bytes=100000 | FileCheck %s --check-prefix=SHARED
 
 // SMALL-NOT: grouped_matmul
 
@@ -12,6 +13,19 @@ func.func @rows(%x: tensor<32x1x64xf16>, %w: tensor<4x64x16xf16>, %ids: tensor<3
   %0 = tenon.gather %w [0] at %ids : (tensor<4x64x16xf16>, tensor<32xi64>) -> tensor<32x64x16xf16>
   %1 = tenon.batch_matmul %x, %0 : (tensor<32x1x64xf16>, tensor<32x64x16xf16>) -> tensor<32x1x16xf16>
   return %1 : tensor<32x1x16xf16>
+}
+
+// Each of these saves 57 KB, as that of @rows does.
+// SHARED-NOT:     grouped_matmul
+// SHARED-LABEL:   @one_sort_for_two
+// SHARED-COUNT-2: grouped_matmul
+// CHECK-LABEL:    @one_sort_for_two
+func.func @one_sort_for_two(%x: tensor<32x1x32xf16>, %w: tensor<4x32x32xf16>, %ids: tensor<32xi64>)
+    -> tensor<32x1x32xf16> {
+  %0 = tenon.gather %w [0] at %ids : (tensor<4x32x32xf16>, tensor<32xi64>) -> tensor<32x32x32xf16>
+  %1 = tenon.batch_matmul %x, %0 : (tensor<32x1x32xf16>, tensor<32x32x32xf16>) -> tensor<32x1x32xf16>
+  %2 = tenon.batch_matmul %1, %0 : (tensor<32x1x32xf16>, tensor<32x32x32xf16>) -> tensor<32x1x32xf16>
+  return %2 : tensor<32x1x32xf16>
 }
 
 // Each group takes the decoded matrix of one of its rows.

@@ -22,7 +22,7 @@ from support import (
 from tenon import _testing
 from tenon._arguments import bind
 from test_code_objects import CHIPS
-from test_ptx import compile_kernels, open_target
+from test_ptx import compile_kernels, compile_ptx, open_target
 
 SCHEDULES = [
     "skinny<threads=128, slices=2, rows=1, columns=2, vector=8, unroll=2>",
@@ -161,6 +161,47 @@ def test_a_gate_stays_between_its_products(device, rows):
     run(device, gated_layer, x, tokens, up, down, ends, static=True)
 
 
+@matrix("swap", ["false", "true"], always=lambda swap: swap == "false")
+def test_tiles_of_large_matrices_are_walked_in_bands(device, swap):
+    def build(b, x, w, groups):
+        matrices = b.transpose(b.gather(w, [0], groups), [0, 2, 1])
+        return b.contract("batch_matmul", x, matrices, "f32")
+
+    skip_without(device, "warpgroups")
+    x, w = integers((3, 70, 4096), "f16"), np.tile(integers((2, 1600, 64), "f16"), 64)
+    inputs = x, place(w), place([1, 1, 0], "i32")
+    schedule = f"#tenon.warpgroup<m=64, n=64, stages=2, band=4, swap={swap}>"
+    function = tenon.compile(program(build, *inputs))
+    call = _testing.StagedCall(device, _testing.override(function, schedule=schedule), *inputs)
+    call.launch()
+    expected = x.astype(np.float32) @ w[[1, 1, 0]].astype(np.float32).swapaxes(1, 2)
+    assert np.array_equal(call.results()[0], expected)
+
+
+def test_tall_tiles_store_a_gate_without_padding(device):
+    def build(b, x, up, down, ends):
+        both, rows = transposed(b, x, up, ends), b.size(x, 0)
+        gate, value = (b.slice(both, [0, n], [rows, 512], [1, 1]) for n in (0, 512))
+        return transposed(
+            b, b.op("arith.divf", value, b.op("math.absf", gate)), down, ends
+        )
+
+    skip_without(device, "warpgroups")
+    # Each gate is 1 or -1, so all is exact.
+    x, up = integers((601, 512), "f16", largest=1), np.zeros((5, 1024, 512), np.float16)
+    up[:, :512], up[:, 512:] = np.eye(512), integers((5, 512, 512), "f16", largest=1)
+    down, ends = up[:, :64], ends_of([130, 0, 1, 300, 99])
+    inputs = x, place(up), place(down), ends
+    call = _testing.StagedCall(
+        device, tenon.compile(program(build, *inputs, static=True)), *inputs
+    )
+    call.launch()
+    assert "#tenon.warpgroup" in call.plan.explanation
+    assert call.plan.workspace_size < 1.1 * x.nbytes
+    expected = by_numpy(x, up[:, 512:576].swapaxes(1, 2), ends)
+    assert np.array_equal(call.results()[0], expected)
+
+
 @matrix("ends, index", [((5, 3, 9), -2), ((2, 4, 10), 10), ((-1, 4, 9), -1)])
 def test_bad_ends_are_bad_indices(ends, index):
     x, w = integers((9, 8), "f32"), integers((3, 8, 4), "f32")
@@ -221,7 +262,9 @@ def test_types_of_sums(device, dtype):
     def build(b, x, y, ends):
         return b.grouped_matmul(x, y, ends, "i32" if dtype[0] == "i" else "f32")
 
-    x, y = (place(abs(integers(n, "i8", largest=2)), dtype) for n in [(32, 40), (40, 16)])
+    x, y = (
+        place(abs(integers(n, "i8", largest=2)), dtype) for n in [(32, 40), (40, 16)]
+    )
     run(device, build, x, y, ends_of([11, 0, 27]), static=True)
 
 
@@ -274,12 +317,22 @@ def test_a_large_gradient_costs_what_its_rows_do(arch, is_invariant):
     def estimate(groups):
         x, y = (np.empty((65536, n), np.float16) for n in (1024, 2048))
         inputs = x, y, ends_of([0] * groups)
-        function = tenon.compile(program(gradient, *inputs), batch_invariant=is_invariant)
+        function = tenon.compile(
+            program(gradient, *inputs), batch_invariant=is_invariant
+        )
         call = bind(function._program, inputs, [], None)
         numbers = function._program.estimate(open_target(arch), call.inputs, [])
         return tenon.Estimate(*numbers).microseconds
 
     assert estimate(64) < 3 * estimate(4)
+
+
+def test_checking_the_ends_costs_a_warpgroup_no_registers(assemble):
+    x, ends = integers((256, 384), "bf16"), ends_of([128, 128])
+    schedule = "#tenon.warpgroup<m=128, n=192, teams=2, stages=4>"
+    ptx = compile_ptx("sm_90", gradient, (x, x, ends), schedule)
+    assert "st.volatile.global" in ptx
+    assert "serialized" not in assemble("sm_90a", ptx)
 
 
 # Gathered matrices
@@ -368,7 +421,9 @@ def test_a_token_has_the_same_bits_in_place_and_in_groups(device):
     whole = launch(device, mixture, *inputs, *matrices, static=True)
     assert whole.plan.explanation.count("gather-to-grouped") == 2
     for some in (slice(0, 1), slice(33, 36)):
-        few = launch(device, mixture, *(x[some] for x in inputs), *matrices, static=True)
+        few = launch(
+            device, mixture, *(x[some] for x in inputs), *matrices, static=True
+        )
         assert "gather-to-grouped" not in few.plan.explanation
         assert few.results()[0].tobytes() == whole.results()[0][some].tobytes()
 

@@ -8,6 +8,7 @@ import torch
 import tenon.torch
 from backend_support import compiled, run_whole
 from tenon.torch import formats
+from tenon.torch._translate import chip_of
 from test_models import decode, tiny
 
 
@@ -97,6 +98,20 @@ def test_grouped_mm_and_its_gradients(ends, place, ran):
     ours = differentiate(compiled(function))
     torch.testing.assert_close(ours, differentiate(by_rows), rtol=0, atol=0)
     assert "".join(ran).count("tenon.grouped_matmul") == 3
+
+
+@pytest.mark.parametrize(("rows", "is_taken"), [(16, True), (64, False), (128, True)])
+def test_groups_are_taken_if_they_are_short_or_fill_tiles(rows, is_taken, place, ran):
+    def function(x, y):
+        return torch._grouped_mm(x.T, y, offs)
+
+    if rows == 128 and chip_of(torch.device(place)) != "sm_90":
+        pytest.skip("the library keeps long groups on this chip")
+    offs = torch.tensor([3, rows - 1], dtype=torch.int32, device=place)
+    x, y = torch.randint(-2, 3, (2, rows, 16), device=place).bfloat16()
+    expected = torch.stack([x[:3].T @ y[:3], x[3:-1].T @ y[3:-1]])
+    assert torch.equal(compiled(function, force=False)(x, y), expected)
+    assert ("tenon.grouped_matmul" in "".join(ran)) == is_taken
 
 
 def mixture(transformers, name, implementation, place):

@@ -114,7 +114,8 @@ def ExpandOpsPass : Tenon_Rewrite<"tenon-expand-ops"> {
   let description = [{
     `top_k` and `arg_top_k` become a chain of maxima. `grouped_matmul` becomes a
     `batch_matmul` of gathered tiles, and the sums that place those. Elementwise
-    ops between two such products move into the tiles.
+    ops between two such products move into the tiles. With a sum for each group,
+    it becomes a `batch_matmul` of factors that are masked to the group's rows.
   }];
 }
 

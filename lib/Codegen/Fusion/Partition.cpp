@@ -279,7 +279,10 @@ findCostlyOps(Block &block, const Shapes &shapes,
 static DenseSet<Value> findValuesThatFeedReductions(Block &block) {
   DenseSet<Value> feeding;
   for (Operation &op : llvm::reverse(block.without_terminator()))
-    if (isAnchor(&op) ? isReduction(&op) : feeding.contains(op.getResult(0)))
+    if (fills(&op)) // Its indices and mask are read by a product's kernel.
+      feeding.insert_range(op.getOperands().drop_front());
+    else if (isAnchor(&op) ? isReduction(&op)
+                           : feeding.contains(op.getResult(0)))
       feeding.insert_range(op.getOperands());
   return feeding;
 }

@@ -3,6 +3,7 @@
 #include "Target/Common.h"
 
 #include "tenon/Dialect/KernelOps.h"
+#include "tenon/Dialect/PipelineOps.h"
 #include "tenon/Plan/Error.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -48,6 +49,24 @@ static LogicalResult flattenControlFlow(gpu::GPUModuleOp module) {
   return convert(module, target, std::move(patterns));
 }
 
+static bool hasClaimedRegisters(Operation *op) {
+  for (; op->getBlock(); op = op->getParentOp())
+    for (SetRegistersOp change : op->getBlock()->getOps<SetRegistersOp>())
+      if (change.getClaim())
+        return true;
+  return false;
+}
+
+/// Given a trap, ptxas ignores the registers that a warpgroup has claimed, and
+/// spills. A store to address 0 ends the launch as well.
+static void createFault(ImplicitLocOpBuilder &b) {
+  constexpr unsigned global = 1;
+  Value null = LLVM::ZeroOp::create(
+      b, LLVM::LLVMPointerType::get(b.getContext(), global));
+  LLVM::StoreOp::create(b, LLVM::ZeroOp::create(b, b.getI8Type()), null,
+                        /*alignment=*/1, /*isVolatile=*/true);
+}
+
 /// No load can move above a branch, so the traps come after all of a block's.
 static void lowerToTraps(gpu::GPUModuleOp module) {
   SmallVector<BadIndexOp> ops;
@@ -55,8 +74,11 @@ static void lowerToTraps(gpu::GPUModuleOp module) {
   for (BadIndexOp op : ops) {
     if (auto test = dyn_cast<scf::IfOp>(op->getParentOp()))
       test->moveBefore(test->getBlock()->getTerminator());
-    OpBuilder builder(op);
-    LLVM::Trap::create(builder, op.getLoc());
+    ImplicitLocOpBuilder b(op.getLoc(), op);
+    if (hasClaimedRegisters(op))
+      createFault(b);
+    else
+      LLVM::Trap::create(b);
     op.erase();
   }
 }

@@ -252,9 +252,12 @@ int Product::countScales(int side, int extent, int lines) const {
 }
 
 ProductSizes Product::getSizes(Pick pick) const {
-  int64_t matrices = pick(count), sharers = range ? matrices : 1;
+  // A range starts inside a slab, which costs about half of one.
+  constexpr int64_t raggedSteps = 32;
+  int64_t matrices = pick(count), all = pick(length);
   return {{pick(factors[0].size), pick(factors[1].size)},
-          llvm::divideCeilSigned(pick(length), std::max<int64_t>(sharers, 1)),
+          range && matrices > 1 ? std::min(all / matrices + raggedSteps, all)
+                                : all,
           matrices};
 }
 

@@ -101,7 +101,7 @@ public:
   Value leave(Value tiles);
   Value multiply(Value tiles, Value matrices, Type element);
   Shape getTiledShape(const Size &columns) { return {count, height, columns}; }
-  /// Whether a factor is worth a launch that lets the product copy it in boxes.
+  /// Whether a factor is best stored, without padding, and copied in boxes.
   bool areTall() const { return height >= 64 && rows.min() >= height; }
 
 private:
@@ -290,11 +290,15 @@ void tenon::expandGroups(Block &block) {
       continue;
     }
     Tiles tiles(op);
-    if (tiles.areTall() && isBare(op.getLhs()) &&
-        !between.contains(op.getLhs().getDefiningOp()))
-      store(op.getLhs());
     Tiler tiler = {tiles, between, tiledFactors};
-    tiledFactors[op] = tiler.enter(op.getLhs(), 0, getShape(op.getLhs())[1]);
+    Value lhs = op.getLhs(), factor = tiler.enter(lhs, 0, getShape(lhs)[1]);
+    if (tiles.areTall() && isBare(lhs)) {
+      if (between.contains(lhs.getDefiningOp()))
+        factor = tiles.enter(tiles.leave(factor));
+      else
+        store(lhs);
+    }
+    tiledFactors[op] = factor;
     replacements.emplace_back(
         op, tiles.leave(tiler.repeat(op, 0, getShape(op).back())));
     between.insert_range(findOpsBetween(op));

@@ -66,15 +66,17 @@ def decompositions(*, simulate: bool = False) -> dict[Any, Any]:
 @contextlib.contextmanager
 def tracing_as(functions: dict[Any, Any], key: Any) -> Iterator[None]:
     """Meanwhile a trace calls these for their ops, at a key of the dispatcher."""
-    ops = [op for op in functions if key not in op.py_kernels]
-    for op in ops:
-        op.py_impl(key)(functions[op])
+    earlier = {op: op.py_kernels.pop(key, None) for op in functions}
+    for op, function in functions.items():
+        op.py_impl(key)(function)
     try:
         yield
     finally:
-        for op in ops:
+        for op, kernel in earlier.items():
             del op.py_kernels[key]
             op._dispatch_cache.clear()
+            if kernel:
+                op.py_impl(key)(kernel)
 
 
 def differentiable(table: dict[Any, Any]) -> contextlib.AbstractContextManager[None]:
@@ -88,7 +90,8 @@ def differentiable(table: dict[Any, Any]) -> contextlib.AbstractContextManager[N
         return op._op_dk(key, *args)
 
     packed = _packed_products(True).keys() & table.keys()
-    return tracing_as({op: functools.partial(dispatch, op) for op in packed}, key)
+    ops = [op for op in packed if key not in op.py_kernels]
+    return tracing_as({op: functools.partial(dispatch, op) for op in ops}, key)
 
 
 def is_sum_to_inductor(node: Node) -> bool:

@@ -44,8 +44,8 @@ _VARIANCES = (aten.var.correction, aten.var_mean.correction)
 _POSITIONS = (aten.argmax.default, aten.argmin.default, aten.max.dim, aten.min.dim)
 _TOP_K_KERNELS = 9
 """ATen's own two for a router take as long as so many of Inductor's."""
-_ROWS_PER_GROUP = 8
-"""With more, the library's grouped product can be the faster."""
+_FEW_ROWS_PER_GROUP, _MANY_ROWS_PER_GROUP = 8, 64
+"""In between, the library's grouped product can be the faster."""
 
 
 def _best(verdicts: Iterable[Verdict]) -> Verdict:
@@ -172,15 +172,26 @@ def _is_thin_by_kind(node: Node) -> bool:
     return node.target in attention.OVERLOADS or node.target is aten._grouped_mm.default
 
 
-def _judge_groups(node: Node) -> Verdict:
+def _rows_per_group(node: Node) -> list[float]:
+    """At each sample of its sizes."""
     a, b, ends = map(shape_of, traced_operands(node)[:3])
     sizes = [b[0] if len(b) == 2 else a[0], ends[0]]
-    if all(rows <= _ROWS_PER_GROUP * groups for rows, groups in samples(sizes)):
+    return [rows / groups for rows, groups in samples(sizes)]
+
+
+def _judge_groups(node: Node) -> Verdict:
+    means = _rows_per_group(node)
+    if max(means) <= _FEW_ROWS_PER_GROUP:
         return Verdict(True, "its groups have few rows")
-    return Verdict(False, "its groups may have many rows, which is no clear gain")
+    has_boxes = chip_of(fake(node).device) == "sm_90" and fake(node).itemsize == 2
+    if has_boxes and min(means) >= _MANY_ROWS_PER_GROUP:
+        return Verdict(True, "its groups fill whole tiles")
+    return Verdict(False, "its groups may have rows for which it is no clear gain")
 
 
 def may_be_thin(node: Node) -> bool:
+    if node.target is aten._grouped_mm.default:
+        return min(_rows_per_group(node)) < _MANY_ROWS_PER_GROUP
     return _is_thin_by_kind(node) or any(
         Product(*sample).is_thin for sample in samples(_product(node))
     )
@@ -296,6 +307,15 @@ def judge_reductions(
     return _best(cluster.verdicts(is_link=False))
 
 
+def _sums_experts(group: Group) -> bool:
+    """Inductor gathers and adds their rows at a quarter of memory's rate."""
+    targets = {x.target for each in (group, *group.producers) for x in each.nodes}
+    is_gathered = not targets.isdisjoint(indexing.GATHERS)
+    return (
+        bool(group.reductions) and is_gathered and aten._grouped_mm.default in targets
+    )
+
+
 def is_glue(
     grouping: Grouping, group: Group, copies: Set[Node], *, must_be_short: bool
 ) -> bool:
@@ -306,7 +326,12 @@ def is_glue(
     if all(cluster.is_short()):
         return True
     # Inductor might do such a scatter in place, where Tenon copies.
-    scatters = {node for node in nodes if node.target in indexing.SCATTERS}
+    scatters = {
+        node
+        for node in nodes
+        if node.target in indexing.SCATTERS
+        and node.args[0].target is not aten.empty.memory_format
+    }
     if must_be_short or scatters - _in_place(updated):
         return False
-    return all(verdict.taken for verdict in cluster.verdicts(is_link=True))
+    return _sums_experts(group) or all(x.taken for x in cluster.verdicts(is_link=True))

@@ -81,7 +81,9 @@ class Indexing(Patterns):
         (rows, steps), groups = x.sizes, self.choice([1, 2, 5])
         columns = self.size([max(rows, steps) * groups])
         sums = self.chance(0.4)
-        w = self.operand((steps, columns) if sums else (groups, steps, columns), x.dtype)
+        w = self.operand(
+            (steps, columns) if sums else (groups, steps, columns), x.dtype
+        )
         ends = sorted(self.randint(0, steps if sums else rows) for _ in range(groups))
         ends = self.builder.dense(np.array(ends), self.choice(["i32", "i64"]))
         value = self.builder.grouped_matmul(x.value, w.value, ends, self.total_type(x))

@@ -32,6 +32,27 @@ static int weigh(const Node &node) {
              : std::min(weighCompute(node), function);
 }
 
+/// The bytes of L2 that stay while the rest streams through.
+static int64_t getResidentBytes(const Target &target) {
+  constexpr int64_t percent = 24;
+  return target.cacheBytes * percent / 100;
+}
+
+static std::optional<int> findStackedSide(const BulkProduct &product) {
+  auto [sides, steps, batch] = product.getSizes(model::getLargest);
+  int longer = sides[1] > sides[0];
+  const std::optional<BulkFeed> &feed = product.inPlace[longer];
+  bool isGathered =
+      feed && llvm::is_contained(llvm::map_range(feed->views.front().batch,
+                                                 std::mem_fn(&Term::kind)),
+                                 Term::Kind::Digit);
+  int64_t lines = sides[longer] * product.countNodes(longer);
+  if (!isGathered || batch == 1 ||
+      lines * steps <= getResidentBytes(product.target) / product.operandBytes)
+    return std::nullopt;
+  return 1 - longer;
+}
+
 BulkProduct::BulkProduct(const Product &product, bool isSwapped)
     : Product(product),
       inPlace{BulkFeed::inPlace(product, 0), BulkFeed::inPlace(product, 1)},
@@ -42,6 +63,7 @@ BulkProduct::BulkProduct(const Product &product, bool isSwapped)
       filled(BulkFeed::filled(product, packed)), isSwapped(isSwapped),
       partialSteps(getScaleRun(getDepth(product))) {
   static_assert(lineBytes <= maxNarrowSteps);
+  stacked = findStackedSide(*this);
   if (factors[packed].isDecoded) {
     lookups = countLookups(fusion, factors[packed].getNode());
     packedBytes = countPackedBytes(fusion, factors[packed].getNode());
@@ -188,7 +210,7 @@ Exit BulkTiling::getExit() const {
   bool fillsALine = bytes >= lineBytes && p.hasLightEpilogue();
   if (p.result && bytes % (fillsALine ? pieceBytes : lineBytes) == 0)
     return Exit::InBulk;
-  if (p.hasScatteredRows && fillsALine && bytes % lineBytes == 0)
+  if (p.hasScatteredRows && bytes % lineBytes == 0)
     return Exit::Scattered;
   return p.hasOddRows && fillsALine ? Exit::Shifted : Exit::ByRows;
 }
@@ -227,11 +249,12 @@ int BulkTiling::countResident() const {
 }
 
 int BulkTiling::getBand() const {
-  // The percentage of L2 that stays while the rest streams through.
-  constexpr int64_t residentPercent = 24;
-  constexpr int tallest = 16;
+  // A prime, lest some blocks get all the idle tiles of a band.
+  constexpr int tallest = 16, ofStack = 13;
   if (band != 0)
     return band;
+  if (product->stacked)
+    return ofStack;
   const Target &target = product->target;
   ProductSizes sizes = product->getSizes(model::getLargest);
   int64_t m = sizes.sides[0] * product->countNodes(0);
@@ -246,7 +269,7 @@ int BulkTiling::getBand() const {
   int64_t height = std::max<int64_t>(
       std::llround(
           std::sqrt(target.computeUnits * countLines(0) * countLines(1))),
-      target.cacheBytes * residentPercent / 100 /
+      getResidentBytes(target) /
           std::max<int64_t>(sizes.steps * product->operandBytes, 1));
   // Where the columns are few, all of them already run together.
   if (n <= height / 2 && m > n)

@@ -24,6 +24,7 @@ public:
 private:
   void shareLastWave(int64_t patches);
   void countMemory();
+  double countRereadBytes() const;
   void countRepacking();
   /// These are the busiest unit's.
   void countSlabs();
@@ -95,9 +96,22 @@ double Counter::countBytes(int side) const {
          (t.fills(side) ? product.packedBytes : product.operandBytes);
 }
 
+/// Blocks with ranges of different lengths drift apart. Where routing is uneven,
+/// the longest has an eighth of all steps, and if L2 cannot hold those, half of
+/// what the clusters fetch comes from memory.
+double Counter::countRereadBytes() const {
+  if (!product.range)
+    return 0;
+  double longest = (countBytes(0) + countBytes(1)) / 8;
+  double missed =
+      std::min(longest / static_cast<double>(target.cacheBytes), 1.0) / 2;
+  return missed * static_cast<double>(t.countPatches(sizes)) * t.splits * slabs *
+         (lines[0] * t.cluster[0] + lines[1] * t.cluster[1]) * lineBytes;
+}
+
 void Counter::countMemory() {
   double rate = target.speed.gigabytesPerSecond;
-  double loaded = (countBytes(0) + countBytes(1)) / rate;
+  double loaded = (countBytes(0) + countBytes(1) + countRereadBytes()) / rate;
   double stored = static_cast<double>(sizes.sides[0] * sizes.sides[1]) *
                   static_cast<double>(sizes.batch) * product.resultBytes / rate;
   Price price = &Prices::bulkMemory;

@@ -46,11 +46,12 @@ protected:
   Value boxes;
 };
 
-/// A box has a line of each of the warp's rows, and a lane carries off a piece.
+/// A box has a chunk of results, and each lane carries off a piece of a row.
 class ScatteredEpilogue final : public BoxEpilogue {
 public:
   explicit ScatteredEpilogue(const Setting &setting) : BoxEpilogue(setting) {
-    columns = lineBytes / product.resultBytes;
+    if (isUnrolled || product.resultBytes > product.sumBytes)
+      columns = lineBytes / product.resultBytes;
   }
 
 private:
@@ -146,7 +147,7 @@ void ShiftedEpilogue::store(const Chunk &chunk, ValueRange sums) {
 }
 
 void ScatteredEpilogue::store(const Chunk &chunk, ValueRange sums) {
-  constexpr int pieces = lineBytes / pieceBytes;
+  int pieces = columns * product.resultBytes / pieceBytes;
   const Store &store = product.fusion.stores.front();
   Type type = store.access.getElementType();
   Vector vector{product.factors[1].axes.back(), columns / pieces};

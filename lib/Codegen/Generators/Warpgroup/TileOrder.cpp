@@ -28,6 +28,24 @@ AffineExpr TileOrder::countPatches(int side) const {
       .ceilDiv(int64_t{tiling.extent[side]} * tiling.cluster[side]);
 }
 
+TileIndex TileOrder::locatePatch(Int nth) const {
+  bool isPassed =
+      tiling.band == 0 && !product.fusion.countOutputs().isConstant();
+  PerSide<AffineExpr> count = {countPatches(0), countPatches(1)};
+  std::optional<int> side = tiling.product->stacked;
+  if (!side || sink.isSplit())
+    return locateTile(k, nth, !product.batch.empty() || sink.isSplit(), count,
+                      tiling.getBand(), isPassed);
+  Int each = k.param(count[*side]);
+  count[*side] = count[*side] * k.host(product.count);
+  TileIndex index = locateTile(k, nth, /*hasSeveralMatrices=*/false, count,
+                               tiling.getBand(), isPassed);
+  Int position = k.seal(index.position[*side]);
+  index.matrix = position / each;
+  index.position[*side] = position % each;
+  return index;
+}
+
 Int TileOrder::pullBack(int side, Int start) const {
   const Size &size = product.factors[side].size;
   int extent = tiling.extent[side], blocks = tiling.cluster[side];
@@ -63,11 +81,7 @@ std::pair<BatchIndex, Int> TileOrder::locateSlab(const Tile &tile,
 }
 
 Tile TileOrder::locate(Turn turn) const {
-  bool isPassed =
-      tiling.band == 0 && !product.fusion.countOutputs().isConstant();
-  auto [problem, patch] = locateTile(
-      k, turn.tile, !product.batch.empty() || sink.isSplit(),
-      {countPatches(0), countPatches(1)}, tiling.getBand(), isPassed);
+  auto [problem, patch] = locatePatch(turn.tile);
   Int splits = sink.passSplits();
   Int matrix = problem / splits, split = problem % splits;
   if (sink.isSplit())

@@ -67,6 +67,8 @@ public:
 
 private:
   mlir::AffineExpr countPatches(int side) const;
+  /// Its matrix counts the splits too.
+  TileIndex locatePatch(Int nth) const;
   Int pullBack(int side, Int start) const;
   /// Also gives `turn` its split's share of the range's slabs.
   Tile::Range shareRange(const Point &batch, Int split, Turn &turn) const;
