@@ -27,6 +27,7 @@ tenon_add_mlir_library(TenonCodegen
   Emit/SumTree.cpp
   Fusion/Analyze.cpp
   Fusion/Attention.cpp
+  Fusion/Cuts.cpp
   Fusion/Decoding.cpp
   Fusion/FormKernels.cpp
   Fusion/Fusion.cpp
@@ -111,9 +112,11 @@ tenon_add_mlir_library(TenonCodegen
   Generators/Warpgroup/BulkEpilogues.cpp
   Generators/Warpgroup/BulkProduct.cpp
   Generators/Warpgroup/Candidates.cpp
+  Generators/Warpgroup/Consumer.cpp
   Generators/Warpgroup/Count.cpp
   Generators/Warpgroup/Emit.cpp
   Generators/Warpgroup/Epilogue.cpp
+  Generators/Warpgroup/Producer.cpp
   Generators/Warpgroup/ThreadEpilogues.cpp
   Generators/Warpgroup/TileOrder.cpp
   Generators/Warpgroup/Warpgroup.cpp

@@ -168,7 +168,8 @@ RowScheduleAttr RowGenerator::followRules() const {
 /// again from the caches, in loops whose chunks are whole.
 RowScheduleAttr RowGenerator::chooseRereading(int vector) const {
   constexpr int unroll = 8, rounds = 8;
-  int lanes = roundUp(length / vector / unroll / rounds, 1, target.maxBlockThreads);
+  int lanes =
+      roundUp(length / vector / unroll / rounds, 1, target.maxBlockThreads);
   if (lanes < target.subgroupSize || outputs < busyThreads / lanes)
     return {};
   return spell({std::max(lanes, 128), lanes, unroll}, {vector, /*peel=*/false},

@@ -44,7 +44,8 @@ void SkinnyGenerator::listSplits(
       (whole.getThreads() > 128 ||
        countTiles(block, top) < 4 * target.computeUnits))
     return;
-  // Packed rows take half as long again if a round has less than a line of each.
+  // Packed rows take half as long again if a round has less than a line of
+  // each.
   if (product.rows.isDecoded && product.rows.isAlongSteps &&
       block.steps < top.length &&
       block.steps * rowBytes < contractions * target.cacheLineBytes)

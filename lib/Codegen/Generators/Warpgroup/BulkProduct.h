@@ -56,8 +56,8 @@ struct BulkProduct : Product {
   double packedBytes = 0, decodingWeight = 0;
   int lookups = 0;
   bool isSwapped;
-  /// The side along which the whole batch is walked as one matrix, if neighbours
-  /// may gather the same large matrix for the other side.
+  /// The side along which the whole batch is walked as one matrix, if
+  /// neighbours may gather the same large matrix for the other side.
   std::optional<int> stacked;
   std::optional<BulkView> result;
   /// The bytes of a result, and how many of them a thread can store at once.

@@ -96,17 +96,18 @@ double Counter::countBytes(int side) const {
          (t.fills(side) ? product.packedBytes : product.operandBytes);
 }
 
-/// Blocks with ranges of different lengths drift apart. Where routing is uneven,
-/// the longest has an eighth of all steps, and if L2 cannot hold those, half of
-/// what the clusters fetch comes from memory.
+/// Blocks with ranges of different lengths drift apart. Where routing is
+/// uneven, the longest has an eighth of all steps, and if L2 cannot hold those,
+/// half of what the clusters fetch comes from memory.
 double Counter::countRereadBytes() const {
   if (!product.range)
     return 0;
   double longest = (countBytes(0) + countBytes(1)) / 8;
   double missed =
       std::min(longest / static_cast<double>(target.cacheBytes), 1.0) / 2;
-  return missed * static_cast<double>(t.countPatches(sizes)) * t.splits * slabs *
-         (lines[0] * t.cluster[0] + lines[1] * t.cluster[1]) * lineBytes;
+  return missed * static_cast<double>(t.countPatches(sizes)) * t.splits *
+         slabs * (lines[0] * t.cluster[0] + lines[1] * t.cluster[1]) *
+         lineBytes;
 }
 
 void Counter::countMemory() {
