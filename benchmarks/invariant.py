@@ -1,7 +1,6 @@
 """Times cases with `batch_invariant`, beside the default and eager."""
 
 import argparse
-import statistics
 import sys
 from itertools import product
 from pathlib import Path
@@ -17,14 +16,13 @@ from benchmarks.results import Row
 from benchmarks.timing import settle
 from benchmarks.workers import Failure, run_each
 
-COLUMNS = ("family", "case", "invariant_us", "tenon_us", "eager_us", "schedule", "gpu")
 _WEIGHTS = [(4096, 4096), (14336, 4096), (2048, 8192)]
 _DEFAULT_CASES = [
     *(
         f"invariant,1,{m},{n},{k},nt,bf16,bf16"
         for (n, k), m in product(_WEIGHTS, [1, 16, 128, 2048])
     ),
-    "middle",
+    *("middle", "reduce", "fused"),
 ]
 
 
@@ -53,21 +51,6 @@ def _measure(case: Case) -> Row:
     }
 
 
-def markdown(rows: list[Row]) -> str:
-    header = ["Family", "Cases", "Time ÷ default", "Worst", "Time ÷ eager"]
-    lines = [
-        [
-            f"`{family}`",
-            str(len(own)),
-            results.ratio(own, "invariant", "tenon", statistics.geometric_mean),
-            results.ratio(own, "invariant", "tenon", max),
-            results.ratio(own, "invariant", "eager", statistics.geometric_mean),
-        ]
-        for family, own in results.by_family(rows).items()
-    ]
-    return results.table(header, lines, labels=1)
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(
         "python -m benchmarks.invariant", description=__doc__
@@ -90,8 +73,8 @@ def main() -> int:
             print(f"{case}: FAILED: {outcome.message[:400]}", flush=True)
             continue
         rows.append(outcome)
-        results.write(options.output, COLUMNS, rows)
-    print(markdown(rows), end="")
+        results.write(options.output, results.INVARIANT_COLUMNS, rows)
+    print(results.invariance(rows), end="")
     return int(len(rows) < len(wanted))
 
 

@@ -19,6 +19,9 @@ COLUMNS = (
     *("tenon_error", "eager_error", "inductor_error"),
     *("schedule", "gpu", "failure"),
 )
+INVARIANT_COLUMNS = (
+    *("family", "case", "invariant_us", "tenon_us", "eager_us", "schedule", "gpu"),
+)
 
 
 def read(path: Path, columns: Sequence[str] = COLUMNS) -> list[Row]:
@@ -189,6 +192,22 @@ def beside_eager(rows: list[Row]) -> str:
         for row in rows
     ]
     return table(["Case", "Tenon, µs", "Eager, µs", "Speed ÷ eager"], lines, labels=1)
+
+
+def invariance(rows: list[Row]) -> str:
+    """What `batch_invariant` costs."""
+    header = ["Family", "Cases", "Time ÷ default", "Worst", "Time ÷ eager"]
+    lines = [
+        [
+            f"`{family}`",
+            str(len(own)),
+            ratio(own, "invariant", "tenon", statistics.geometric_mean),
+            ratio(own, "invariant", "tenon", max),
+            ratio(own, "invariant", "eager", statistics.geometric_mean),
+        ]
+        for family, own in by_family(rows).items()
+    ]
+    return table(header, lines, labels=1)
 
 
 def _case_line(row: Row) -> list[str]:

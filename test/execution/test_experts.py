@@ -172,7 +172,9 @@ def test_tiles_of_large_matrices_are_walked_in_bands(device, swap):
     inputs = x, place(w), place([1, 1, 0], "i32")
     schedule = f"#tenon.warpgroup<m=64, n=64, stages=2, band=4, swap={swap}>"
     function = tenon.compile(program(build, *inputs))
-    call = _testing.StagedCall(device, _testing.override(function, schedule=schedule), *inputs)
+    call = _testing.StagedCall(
+        device, _testing.override(function, schedule=schedule), *inputs
+    )
     call.launch()
     expected = x.astype(np.float32) @ w[[1, 1, 0]].astype(np.float32).swapaxes(1, 2)
     assert np.array_equal(call.results()[0], expected)

@@ -11,7 +11,7 @@ from chips import skip_without
 from invariance import noise, rearrange
 from problems import attribute
 from random_programs.schedules import PRODUCT_FIELDS, first_legal, random_schedule
-from support import contraction, matrix, one_in, place, program, run
+from support import contraction, matrix, place, program, run
 from tenon import _testing
 from test_decoders import ALL, multiply, weights, write
 from test_float8_products import Problem, get_pair
@@ -225,7 +225,9 @@ def test_float8_on_both_sides(device, blocks):
 def test_a_norm_and_gated_products_ignore_how_they_are_fused(math_device):
     def build(b, x, scale, gate, up):
         y = normed(b, center, x, scale)
-        return b.op("arith.mulf", *(b.contract("matmul", y, w, "f32") for w in (gate, up)))
+        return b.op(
+            "arith.mulf", *(b.contract("matmul", y, w, "f32") for w in (gate, up))
+        )
 
     def text_of(*args):
         return program(build, *args, static=True)
@@ -239,8 +241,14 @@ def test_a_norm_and_gated_products_ignore_how_they_are_fused(math_device):
     "schedule, reason",
     [
         ("#tenon.row<threads=128, lanes=32>", "does not keep the order"),
-        ("#tenon.skinny<threads=128, slices=2, rows=1, columns=1, vector=8>", "slices = 4"),
-        ("#tenon.mma<m=16, n=16, k=32, subgroup_m=16, subgroup_n=16, splits=2>", "1 or 4"),
+        (
+            "#tenon.skinny<threads=128, slices=2, rows=1, columns=1, vector=8>",
+            "slices = 4",
+        ),
+        (
+            "#tenon.mma<m=16, n=16, k=32, subgroup_m=16, subgroup_n=16, splits=2>",
+            "1 or 4",
+        ),
         ("#tenon.tile<m=8, n=8, k=4, thread_m=1, thread_n=1>", "matrix instruction"),
     ],
 )

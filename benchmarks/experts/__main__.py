@@ -20,6 +20,7 @@ import torch
 from torch import Tensor
 
 from benchmarks import cases, results
+from benchmarks.experts import table
 from benchmarks.limit import Limit
 from benchmarks.timing import Graph, Rotation, settle
 from benchmarks.workers import DEFAULT_JOBS, Failure, run_each
@@ -27,10 +28,6 @@ from benchmarks.workers import DEFAULT_JOBS, Failure, run_each
 _QWEN, _MIXTRAL = (128, 8, 2048, 768), (8, 2, 4096, 14336)
 _SHORT = [(tokens, *rest) for rest in (_QWEN, _MIXTRAL) for tokens in (1, 8, 64)]
 _LONG = [(2048, *_QWEN), (16384, *_QWEN)]
-_COLUMNS = (
-    *("shape", "experts", "mode", "compiler", "routing", "gpu"),
-    *("us", "limit_us", "peak_mb", "error"),
-)
 _GROUP = 128
 _MAX_ERROR = 0.01
 """Of the distance from eager mode's result, to its norm. bf16 rounds by 0.004."""
@@ -200,7 +197,7 @@ def _measure(lock: str, case: Case) -> list[results.Row]:
         contestant = Contestant(case)
         torch.cuda.empty_cache()
     with _holding(lock, fcntl.LOCK_EX):
-        rows = [contestant.time(routing) for routing in ("uniform", "uneven")]
+        rows = [contestant.time(routing) for routing in table.ROUTINGS]
         torch.cuda.empty_cache()
         return rows
 
@@ -235,8 +232,8 @@ def main() -> int:
             continue
         done[case] = outcome
         rows = [row for each in chosen for row in done.get(each, [])]
-        results.write(options.output, _COLUMNS, rows)
-    print(results.table(_COLUMNS, [[*row.values()] for row in rows], labels=6), end="")
+        results.write(options.output, table.COLUMNS, rows)
+    print(table.beside_limit(rows), table.beside_inductor(rows), sep="\n", end="")
     return int(len(done) < len(chosen))
 
 
