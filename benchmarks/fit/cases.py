@@ -59,7 +59,7 @@ def _draw_ordered(draw: random.Random) -> Case:
             *["1,{},nt,bf16,bf16"] * 4,
             *["packed/128,bf16,{}"] * 4,
             "1,{},nn,bf16,bf16",
-            "swiglu,bf16,{}",
+            *(f"{graph},bf16,{{}}" for graph in ("swiglu", "int8_linear")),
             *(f"{name},bf16,{{}}" for name in ("fp8", "gptq/128", "mxfp4/32")),
         ]
     )

@@ -107,14 +107,18 @@ int SkinnyGenerator::countRegisters(Schedule s) const {
              getBytes(product.instruction.sum.type) / 4;
   if (product.rows.isDecoded)
     addresses += 4 * (s.getRows() * contractions - s.getColumns() + 1);
+  Loads large = getLoads(s, product.rows);
+  // The last chunks of a `?` may end at any step, so each load is clamped and
+  // has an address of its own.
+  if (product.chunks && !product.length.isConstant())
+    addresses += 2 * large.count;
   bool isAhead =
       product.rows.isLoadedAhead && !s.getPeel() &&
       top.length > SkinnyBlock(fusion, product, s).steps * s.getSplits();
-  return static_cast<int>(llvm::alignTo(
-      addresses + sums +
-          getLoads(s, product.rows).registers * (isAhead ? 2 : 1) +
-          getLoads(s, product.columns).registers,
-      8));
+  return static_cast<int>(
+      llvm::alignTo(addresses + sums + large.registers * (isAhead ? 2 : 1) +
+                        getLoads(s, product.columns).registers,
+                    8));
 }
 
 int SkinnyGenerator::countResident(Schedule s, const SkinnyBlock &block) const {
