@@ -11,6 +11,7 @@ from benchmarks import estimates, plots, results
 from benchmarks.cases import listed_cases
 from benchmarks.cliffs import plots as sweep_plots
 from benchmarks.cliffs import report
+from benchmarks.experts import table as experts
 from benchmarks.models import table
 from benchmarks.quantized import table as quantized
 from benchmarks.results import Row
@@ -19,10 +20,8 @@ _FOLDER = Path(__file__).parent
 _CASES, _CLIFFS = _FOLDER / "h100.csv", _FOLDER / "h100-cliffs.csv"
 _MODELS, _TF32 = _FOLDER / "models/h100.csv", _FOLDER / "h100-tf32.csv"
 DOCS = _FOLDER.parent / "docs"
-PAGES = [
-    _FOLDER.parent / "README.md",
-    *(DOCS / name for name in ("performance.md", "pytorch.md", "quantization.md")),
-]
+_TOPICS = "experts", "invariance", "performance", "pytorch", "quantization"
+PAGES = [_FOLDER.parent / "README.md", *(DOCS / f"{name}.md" for name in _TOPICS)]
 BLOCK = re.compile(r"(<!-- (\w+) -->\n)(.*?)(<!-- end -->)", re.DOTALL)
 
 # Of the model in models/workloads.py, in bf16.
@@ -80,6 +79,7 @@ def _write_headline(listed: list[Row], models: list[Row]) -> str:
 def write_recorded() -> dict[str, str]:
     """The figures that follow from the CSV files alone, by name."""
     listed = results.read(_CASES)
+    layers = results.read(_FOLDER / "experts/h100.csv", experts.COLUMNS)
     return {
         "headline": _write_headline(listed, results.read(_MODELS, table.COLUMNS)),
         "models": table.markdown(_MODELS),
@@ -87,6 +87,11 @@ def write_recorded() -> dict[str, str]:
             results.read(_FOLDER / "quantized/h100.csv", quantized.COLUMNS)
         ),
         "quantized_steps": table.costs(_FOLDER / "models/h100-quantized.csv"),
+        "experts": experts.beside_limit(layers),
+        "grouped": experts.beside_inductor(layers),
+        "invariant": results.invariance(
+            results.read(_FOLDER / "h100-invariant.csv", results.INVARIANT_COLUMNS)
+        ),
         "families": results.summary(listed),
         "losses": results.losses(listed),
         "cliffs": report.summary(results.read(_CLIFFS, report.COLUMNS)),
