@@ -2,6 +2,8 @@
 
 #include "Compilation.h"
 
+#include "TargetPass.h"
+
 #include "tenon/Transforms/Passes.h"
 
 #include "mlir/IR/Remarks.h"
@@ -84,14 +86,8 @@ void Compilation::clear() {
   isUnsupported = false;
 }
 
-InFlightDiagnostic tenon::emitUnsupported(Location loc) {
-  InFlightDiagnostic error = emitError(loc);
-  error.getUnderlyingDiagnostic()->getMetadata().emplace_back("unsupported");
-  return error;
-}
-
 void Compilation::log(Diagnostic &diagnostic) {
-  isUnsupported |= !diagnostic.getMetadata().empty();
+  isUnsupported |= isAboutUnsupported(diagnostic);
   // A diagnostic may quote a whole constant.
   constexpr size_t maxErrors = 10, maxLength = 2000;
   if (diagnostic.getSeverity() != DiagnosticSeverity::Error ||

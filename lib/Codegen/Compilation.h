@@ -15,9 +15,6 @@ namespace tenon {
 /// "file:3:8: message"
 std::string describe(mlir::Location loc, llvm::StringRef message);
 
-/// An error of a launch's pass that is no fault of Tenon's or of a schedule.
-mlir::InFlightDiagnostic emitUnsupported(mlir::Location loc);
-
 /// A context with one module, and what was said about it.
 class Compilation {
 public:

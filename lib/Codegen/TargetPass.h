@@ -10,6 +10,16 @@ namespace tenon {
 /// The target that a `target` option names: a chip, or sim:CHIP.
 llvm::Expected<Target> parseTargetOption(llvm::StringRef name);
 
+/// An error of a launch's pass that is no fault of Tenon's or of a schedule.
+inline mlir::InFlightDiagnostic emitUnsupported(mlir::Location loc) {
+  mlir::InFlightDiagnostic error = mlir::emitError(loc);
+  error.getUnderlyingDiagnostic()->getMetadata().emplace_back("unsupported");
+  return error;
+}
+inline bool isAboutUnsupported(mlir::Diagnostic &diagnostic) {
+  return !diagnostic.getMetadata().empty();
+}
+
 /// Gets its target from the runtime, or else from its `target` option.
 template <typename Base>
 class TargetPass : public Base {

@@ -149,6 +149,9 @@ def Tenon_GroupedMatmulOp : Tenon_TensorOp<"grouped_matmul"> {
     %y = tenon.grouped_matmul %x, %w by %ends
         : (tensor<?x64xbf16>, tensor<8x64x32xbf16>, tensor<8xi32>)
         -> tensor<?x32xbf16>
+    ```
+
+    ```mlir
     %dw = tenon.grouped_matmul %xt, %dy by %ends
         : (tensor<64x?xbf16>, tensor<?x32xbf16>, tensor<8xi32>)
         -> tensor<8x64x32xbf16>

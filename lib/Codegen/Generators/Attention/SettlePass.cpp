@@ -5,7 +5,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Compilation.h"
 #include "Fusion/Kernels.h"
 #include "Fusion/Partition.h"
 #include "Generators/Attention/Excerpt.h"
