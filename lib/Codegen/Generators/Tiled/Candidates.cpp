@@ -153,10 +153,17 @@ void Lister::tryStages(Tiling tiling) {
   }
 }
 
-/// From `part` up to what covers `size`.
-static SmallVector<int> listExtents(const Size &size, int part) {
+/// From `part` up to what covers the `side`.
+static SmallVector<int> listExtents(const TiledProduct &product, int side,
+                                    int part) {
+  int64_t size = product.factors[side].size.max();
+  // An order makes scaled slabs deep. If the other factor comes an element at a
+  // time, it takes two subgroups along this side to copy it.
+  if (product.chunks && product.isScaled() &&
+      product.feeds[1 - side].width == 1)
+    size = std::max<int64_t>(size, int64_t{2} * product.getUnit(side));
   SmallVector<int> extents = {part};
-  while (extents.back() < std::min<int64_t>(size.max(), maxTileExtent))
+  while (extents.back() < std::min<int64_t>(size, maxTileExtent))
     extents.push_back(2 * extents.back());
   return extents;
 }
@@ -184,7 +191,7 @@ void tenon::listTilings(Search &search, const TiledProduct &product,
   };
   for (PerSide<int> part : parts)
     if (part[1] >= product.instruction.n)
-      for (int m : listExtents(product.factors[0].size, part[0]))
-        for (int n : listExtents(product.factors[1].size, part[1]))
+      for (int m : listExtents(product, 0, part[0]))
+        for (int n : listExtents(product, 1, part[1]))
           addSlices({.extent = {m, n}, .part = part});
 }
