@@ -222,6 +222,39 @@ def test_float8_on_both_sides(device, blocks):
     assert len(patterns) == 1
 
 
+@matrix("m, n", [(1, 1), (33, 2), (2, 33)], always=lambda m, n: n == 2)
+def test_narrow_scaled_factors_need_no_alignment(device, m, n):
+    def build(b, x, w, scales):
+        w = b.cast("arith.extf", w, "f32")
+        w = b.op("arith.mulf", w, b.broadcast(scales, [1], w))
+        return b.contract("matmul", x, w, "f32")
+
+    x, w = (place(noise(s) / 8, "f8E4M3FN") for s in [(m, 192), (192, n)])
+    scales = noise((n,))
+    text, moved = program(build, x, w, scales), [place(y, offset=1) for y in (x, w)]
+    run(device, text, *moved, scales, batch_invariant=True, exact=False)
+    np.testing.assert_array_equal(
+        compute(device, text, *moved, scales), compute(device, text, x, w, scales)
+    )
+
+
+@matrix("narrow", ["bf16", "i8"], always=lambda narrow: narrow == "bf16")
+def test_a_widened_factor_is_as_narrow_when_it_is_stored(device, narrow):
+    """With this many rows, the kernel of the norm stores the factor."""
+    if not device.arch.startswith("sm_"):
+        pytest.skip("the partition is the same on every chip, and this is slow")
+
+    def build(b, x, w):
+        x = b.op("arith.subf", x, b.broadcast(b.reduce("max", x, [1]), [0], x))
+        for dtype in (narrow, "f32"):
+            x = b.convert(x, dtype, from_unsigned=False, to_unsigned=False)
+        return b.contract("matmul", x, w, "f32")
+
+    x, w = noise((1030, 256)).clip(-50, 50), noise((256, 512), "bf16")
+    text = program(build, x, w)
+    assert count_patterns(device, lambda *_: text, x, w, rows=[1, len(x)]) == 1
+
+
 def test_a_norm_and_gated_products_ignore_how_they_are_fused(math_device):
     def build(b, x, scale, gate, up):
         y = normed(b, center, x, scale)

@@ -396,6 +396,69 @@ static void addResiduals(Block &block, const Shapes &shapes,
   }
 }
 
+namespace {
+/// How a factor is made of a narrower value.
+struct Widening {
+  Value narrow;
+  SmallVector<Operation *> ops; ///< From the last to the one on `narrow`.
+};
+} // namespace
+
+/// Through the moves and the conversions that Product::match sees through.
+static Widening skipConversions(Value factor) {
+  using namespace arith;
+  Widening found = {factor};
+  SmallVector<Operation *> passed;
+  for (Operation *op; (op = factor.getDefiningOp());) {
+    bool converts = isa<ExtFOp, ExtSIOp, ExtUIOp, SIToFPOp, UIToFPOp>(op);
+    if (!converts && !isView(op) && !isa<GatherOp>(op))
+      break;
+    factor = passed.emplace_back(op)->getOperand(0);
+    if (converts && getElementTypeOrSelf(factor).getIntOrFloatBitWidth() <= 16)
+      found = {factor, passed};
+  }
+  return found;
+}
+
+/// Also through the scale of a minifloat.
+static Widening findWidening(Value factor) {
+  SmallVector<Operation *> moved;
+  Operation *op = factor.getDefiningOp();
+  for (; op && (isView(op) || isa<GatherOp>(op));
+       op = op->getOperand(0).getDefiningOp())
+    moved.push_back(op);
+  if (isa_and_present<arith::MulFOp>(op) &&
+      getElementTypeOrSelf(factor).isF32())
+    for (Value operand : op->getOperands())
+      if (Widening bare = skipConversions(operand);
+          isMinifloat(getElementTypeOrSelf(bare.narrow))) {
+        moved.push_back(op);
+        bare.ops.insert(bare.ops.begin(), moved.begin(), moved.end());
+        return bare;
+      }
+  return skipConversions(factor);
+}
+
+/// How narrow its factors are decides a product's instruction, and so its
+/// order. A batch-invariant one must see that at any size, so a cut that would
+/// hide it moves back to the narrow value.
+static void keepFactorsNarrow(Block &block, Cuts &cuts) {
+  for (Operation *product : block.getOps<ContractionOpInterface>()) {
+    if (!isBatchInvariant(product) || !getAccumulatorType(product).isF32())
+      continue;
+    for (Value factor : product->getOperands()) {
+      auto [narrow, ops] = findWidening(factor);
+      cuts.unstored.insert_range(ops);
+      Operation *source = findArithmetic(narrow);
+      bool canStore = getElementTypeOrSelf(narrow).getIntOrFloatBitWidth() >= 8;
+      for (DenseSet<Operation *> *set : {&cuts.stored, &cuts.closing})
+        for (Operation *op : ops)
+          if (set->erase(op) && source && canStore)
+            set->insert(source);
+    }
+  }
+}
+
 Cuts tenon::findCuts(Block &block, const Shapes &shapes) {
   DenseSet<Operation *> stored = findJoinedEpilogues(block, shapes);
   stored.insert_range(findOverusedOps(block));
@@ -406,5 +469,7 @@ Cuts tenon::findCuts(Block &block, const Shapes &shapes) {
   addResiduals(block, shapes, stored);
   closing.insert_range(findClosingOps(block));
   stored.insert_range(closing);
-  return {std::move(stored), std::move(closing)};
+  Cuts cuts = {std::move(stored), std::move(closing)};
+  keepFactorsNarrow(block, cuts);
+  return cuts;
 }

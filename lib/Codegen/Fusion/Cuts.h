@@ -26,6 +26,8 @@ struct Cuts {
   llvm::DenseSet<mlir::Operation *> stored;
   /// Those of them after which that kernel takes no more.
   llvm::DenseSet<mlir::Operation *> closing;
+  /// These are never stored, and so join no kernel as its epilogue.
+  llvm::DenseSet<mlir::Operation *> unstored;
 };
 
 /// This may hoist some ops.

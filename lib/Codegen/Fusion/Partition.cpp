@@ -149,7 +149,7 @@ tenon::partitionIntoKernels(Block &block, const Shapes &shapes) {
     size_t last = 0;
     for (Value operand : op.getOperands())
       last = std::max(last, level.lookup(operand));
-    if (scores.contains(&op)) {
+    if (scores.contains(&op) || cuts.unstored.contains(&op)) {
       level[op.getResult(0)] = last;
       continue;
     }
