@@ -2,11 +2,12 @@
 
 A test's name holds its seed, and a failure prints the program and its operands.
 --programs says how many seeds there are. Matrix products have half as many, and the
-indexing ops and packed types a fifth of either.
+indexing ops and packed types a fifth of either. Batch invariance has a quarter.
 """
 
 import random
 import re
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -23,8 +24,10 @@ from random_programs import (
     generate_packed_product,
     generate_packing,
     generate_product,
+    generate_rows,
 )
 from random_programs.choices import FILLER
+from random_programs.rows import DISTINCT_ROWS
 from random_programs.schedules import (
     BATCH_FIELDS,
     PRODUCT_FIELDS,
@@ -44,6 +47,7 @@ def pytest_generate_tests(metafunc):
         name = metafunc.function.__name__
         count //= 2 if name.endswith("products") else 1
         count //= 5 if re.search("index|pack|float8", name) else 1
+        count //= 4 if "invariant" in name else 1
         metafunc.parametrize("seed", range(count))
 
 
@@ -204,6 +208,55 @@ def test_preludes_reach(generator):
         for kernel in compile_for("sm_90", generate_decoding(seed))
     )
     assert any(name.search(kernel.image) for kernel in kernels)
+
+
+def find_varying_rows(device, seed, batch_invariant):
+    """The rows that have other bits in a second launch, or at a second place."""
+    choices, patterns = random.Random(seed), defaultdict(set)
+    for count in (1, choices.randint(2, 9), choices.choice([16, 33, 70, 130])):
+        rows = [0, *choices.choices(range(DISTINCT_ROWS), k=count - 1)]
+        choices.shuffle(rows)
+        case = generate_rows(seed, rows, looks=choices.getrandbits(32))
+        show(case)
+        print(case.text)
+        function = tenon.compile(case.text, batch_invariant=batch_invariant)
+        call = _testing.StagedCall(device, function, *case.inputs, out=case.outputs)
+        print(call.plan.explanation)
+        call.launch()
+        if count < 10:  # The others repeat these, and the reference is slow.
+            call.check(allow_undetermined=True)
+        # A NaN may be any NaN.
+        results = [np.where(y != y, np.nan, y.astype(float)) for y in call.results()]
+        for place, row in enumerate(rows):
+            patterns[row].add(b"".join(y[place].tobytes() for y in results))
+    return [row for row, found in patterns.items() if len(found) > 1]
+
+
+def test_invariant_rows(device, seed):
+    assert not find_varying_rows(device, seed, batch_invariant=True)
+
+
+def test_rows_vary_without_the_option(device):
+    seeds = range(10)
+    assert any(find_varying_rows(device, s, batch_invariant=False) for s in seeds)
+
+
+def test_invariant_values(device, seed):
+    """Also of programs that have no rows to speak of."""
+    generators = [
+        generate_inexact,
+        generate_product,
+        generate_decoding,
+        generate_indexing_product,
+        generate_packed_product,
+        generate_float8_product,
+        generate_batch,
+        generate_indexing,
+        generate,
+    ]
+    case = generators[seed % len(generators)](seed)
+    show(case)
+    check(device, case, batch_invariant=True, **product_options(seed // 2))
 
 
 def with_a_batch_schedule(seed, action):

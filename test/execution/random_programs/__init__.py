@@ -11,6 +11,7 @@ import numpy as np
 from random_programs.indexing import Indexing
 from random_programs.packing import Packing
 from random_programs.patterns import DEPTHS, SIDES, Patterns
+from random_programs.rows import RowsGenerator
 from random_programs.values import Tensor
 from support import FLOATS, place
 
@@ -297,3 +298,12 @@ def generate_packing(seed):
 
 def generate_packed_product(seed):
     return PackingGenerator(seed).product_case()
+
+
+def generate_rows(seed, rows, looks):
+    generator = RowsGenerator(seed, rows, looks)
+    results = generator.results()
+    types = [(result.sizes, result.dtype) for result in results]
+    text = generator.builder.finish(*(result.value for result in results))
+    outputs = [generator.scattered(*each) for each in types]
+    return Case(text, generator.inputs, outputs, types)
