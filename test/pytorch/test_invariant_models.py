@@ -164,6 +164,7 @@ def traced_otherwise(x, w, b, scale):
         (x * x + x).sum(-1) / x.shape[-1],
         torch.where(x > 0, x, x.new_tensor(0.5)).exp(),
         angles.expand(len(x), -1),
+        F.glu(x),
     ]
 
 
@@ -234,6 +235,7 @@ REFUSED = {
     "index_put, because it accumulates": lambda x: x.index_add(0, x[:, 0].long(), x),
     "inductor_random": lambda x: F.dropout(x),
     "topk": lambda x: x.topk(33).indices,
+    "median": lambda x: x.median(-1).indices,
     "sum, because Tenon has no element type": lambda x: x.to(torch.cfloat).sum(),
     "multi_dot": lambda x: torch.linalg.multi_dot([x, x.T, x]),
 }
@@ -265,7 +267,8 @@ def test_so_is_a_device_that_tenon_does_not_run():
 def test_exact_ops_may_stay_with_inductor(place):
     def function(x):
         values, order = x.softmax(-1).sort()
-        return values, order.cumsum(-1), x.topk(33).values
+        ranked = x.topk(33), x.kthvalue(3), x.median(-1), x.nanmedian(-1)
+        return values, order.cumsum(-1), *(each.values for each in ranked)
 
     x = torch.randn(4, 40, device=place)
     assert_close(invariant(function)(x), function(x))

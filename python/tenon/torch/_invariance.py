@@ -41,6 +41,8 @@ _MOVES = """_to_copy _unsafe_masked_index all_gather_into_tensor all_to_all_sing
 _CHOICES = """_low_memory_max_pool_with_offsets abs amax amin clamp_max clamp_min cummax
     cummin histc max max_pool2d_with_indices maximum min minimum neg relu sort where"""
 _EXACT = {*_MOVES.split(), *_CHOICES.split()}
+_RANKS = aten.topk.default, aten.kthvalue.default, aten.median.dim, aten.nanmedian.dim
+"""Each gives values, and then their indices."""
 _NAMESPACES = "aten", "prims", "_c10d_functional"
 _CONTROL_FLOW = "cond", "invoke_subgraph", "while_loop"
 """Their bodies are graphs, each of which is held to the option."""
@@ -75,7 +77,7 @@ def _is_exact(node: Node) -> bool:
         return True
     if node.target is prims.convert_element_type.default:
         return bool(widened(fake(node.args[0]).dtype) == fake(node).dtype)
-    if node.target is aten.topk.default:  # Libraries break ties as it suits them.
+    if node.target in _RANKS:  # Libraries break ties as it suits them.
         return all(item.args[1] == 0 for item in node.users)
     moves = kind_of(node) in (Kind.VIEW, Kind.INDEXING) or node.target.is_view
     return (moves or name_of(node) in _EXACT) and not _accumulates(node)

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+from torch._decomp import get_decompositions
 from torch.fx.experimental.symbolic_shapes import guard_float, has_free_unbacked_symbols
 from torch.utils._python_dispatch import _disable_current_modes
 
@@ -51,6 +52,7 @@ def _sort(x: Any, dim: int = -1, descending: bool = False) -> Any:
 
 
 DECOMPOSITIONS = {
+    **get_decompositions([aten.glu.default]),  # Inductor has it whole, and Tenon not.
     aten.mv.default: _mv,
     aten.dot.default: _dot,
     aten.addmv.default: _addmv,
