@@ -45,6 +45,7 @@ tenon_add_mlir_library(TenonCodegen
   Fusion/Space.cpp
   Fusion/Trial.cpp
   Fusion/Views.cpp
+  Fusion/Widening.cpp
   Generators/Attention/Attention.cpp
   Generators/Attention/Block.cpp
   Generators/Attention/Count.cpp

@@ -4,6 +4,7 @@
 
 #include "Fusion/Decoding.h"
 #include "Fusion/Puts.h"
+#include "Fusion/Widening.h"
 
 #include "tenon/Dialect/Ops.h"
 #include "tenon/Transforms/Passes.h"
@@ -394,49 +395,6 @@ static void addResiduals(Block &block, const Shapes &shapes,
              isa<ReduceOp>(op) ? shapes.countElements(op.getOperand(0)) : 0};
     origins[result] = std::move(own);
   }
-}
-
-namespace {
-/// How a factor is made of a narrower value.
-struct Widening {
-  Value narrow;
-  SmallVector<Operation *> ops; ///< From the last to the one on `narrow`.
-};
-} // namespace
-
-/// Through the moves and the conversions that Product::match sees through.
-static Widening skipConversions(Value factor) {
-  using namespace arith;
-  Widening found = {factor};
-  SmallVector<Operation *> passed;
-  for (Operation *op; (op = factor.getDefiningOp());) {
-    bool converts = isa<ExtFOp, ExtSIOp, ExtUIOp, SIToFPOp, UIToFPOp>(op);
-    if (!converts && !isView(op) && !isa<GatherOp>(op))
-      break;
-    factor = passed.emplace_back(op)->getOperand(0);
-    if (converts && getElementTypeOrSelf(factor).getIntOrFloatBitWidth() <= 16)
-      found = {factor, passed};
-  }
-  return found;
-}
-
-/// Also through the scale of a minifloat.
-static Widening findWidening(Value factor) {
-  SmallVector<Operation *> moved;
-  Operation *op = factor.getDefiningOp();
-  for (; op && (isView(op) || isa<GatherOp>(op));
-       op = op->getOperand(0).getDefiningOp())
-    moved.push_back(op);
-  if (isa_and_present<arith::MulFOp>(op) &&
-      getElementTypeOrSelf(factor).isF32())
-    for (Value operand : op->getOperands())
-      if (Widening bare = skipConversions(operand);
-          isMinifloat(getElementTypeOrSelf(bare.narrow))) {
-        moved.push_back(op);
-        bare.ops.insert(bare.ops.begin(), moved.begin(), moved.end());
-        return bare;
-      }
-  return skipConversions(factor);
 }
 
 /// How narrow its factors are decides a product's instruction, and so its
