@@ -1,6 +1,7 @@
 """A batch-invariant product gives a row the same bits, whatever runs it."""
 
 import random
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -236,6 +237,31 @@ def test_narrow_scaled_factors_need_no_alignment(device, m, n):
     np.testing.assert_array_equal(
         compute(device, text, *moved, scales), compute(device, text, x, w, scales)
     )
+
+
+@matrix("runs", [(64, 0), (32, 64)])
+def test_a_product_ignores_the_scales_of_its_sibling(device, runs):
+    def scaled(b, x, w, scales, run):
+        w = b.cast("arith.extf", w, "f32")
+        if run:
+            scales = b.slice(scales, [0, 0], [256 // run, 64], [1, 1])
+            w = b.op("arith.mulf", w, b.collapse(b.repeat(scales, {1: run}), [2, 1]))
+        return b.contract("matmul", x, w, "f32")
+
+    def both(b, x, v, w, scales):
+        pair = zip((v, w), runs, strict=True)
+        return b.op("arith.subf", *(scaled(b, x, y, scales, run) for y, run in pair))
+
+    def result(build, *args):
+        return compute(device, program(build, *args, static=True), *args).view("f4")
+
+    x, scales = noise((40, 256), "bf16"), noise((8, 64))
+    v, w = (place(noise((256, 64), seed=n) / 8, "f8E4M3FN") for n in (1, 2))
+    first, second = (
+        result(partial(scaled, run=run), x, y, scales)
+        for y, run in zip((v, w), runs, strict=True)
+    )
+    np.testing.assert_array_equal(result(both, x, v, w, scales), first - second)
 
 
 @matrix("narrow", ["bf16", "i8"], always=lambda narrow: narrow == "bf16")

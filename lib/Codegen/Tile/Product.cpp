@@ -149,6 +149,17 @@ static std::optional<NodeId> takeScale(const Fusion &fusion, NodeId &factor,
   return std::nullopt;
 }
 
+/// The steps that the scales of one contraction multiply at once in its ordered
+/// sum, or 0 if it has no scale.
+static int getOrderedRun(const Product &product, size_t contraction) {
+  int run = 0;
+  for (const Factor &factor : product.factors)
+    if (std::optional<NodeId> scale = factor.scales[contraction])
+      run = getEqualRun(product.fusion, *scale, product.steps,
+                        run ? run : Chunks::scaledSteps);
+  return run;
+}
+
 std::optional<Product> Product::match(const Fusion &fusion,
                                       const Target &target,
                                       const ProductAxes &axes, bool byFma) {
@@ -206,8 +217,13 @@ std::optional<Product> Product::match(const Fusion &fusion,
                   .count = fusion.space.getSize(axes.batch),
                   .length = fusion.getReducedSize(),
                   .factors = std::move(factors)};
-  if (reductions.front()->isOrdered)
-    product.chunks.emplace(product.length, product.isScaled());
+  if (!reductions.front()->isOrdered)
+    return product;
+  // The contractions of a kernel share their runs, which are part of the order.
+  for (size_t other : llvm::seq<size_t>(1, reductions.size()))
+    if (getOrderedRun(product, other) != getOrderedRun(product, 0))
+      return std::nullopt;
+  product.chunks.emplace(product.length, product.isScaled());
   return product;
 }
 
