@@ -301,7 +301,7 @@ def test_a_norm_and_gated_products_ignore_how_they_are_fused(math_device):
     [
         ("#tenon.row<threads=128, lanes=32>", "does not keep the order"),
         (
-            "#tenon.skinny<threads=128, slices=2, rows=1, columns=1, vector=8>",
+            "#tenon.skinny<threads=128, slices=2, rows=1, columns=1, vector=16>",
             "slices = 4",
         ),
         (
