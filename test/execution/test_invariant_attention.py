@@ -52,8 +52,10 @@ def up_to(g, q, k, v, lead):
 
 
 def tile_of(device, dtype):
-    """The keys in a tile, which FMAs have fewer of."""
-    return lanes(device) // 4 if dtype == "f32" else 32
+    """The keys in a tile: the steps of two matrix instructions, or fewer for FMAs."""
+    if dtype == "f32":
+        return lanes(device) // 4
+    return 64 if device.arch.startswith("gfx950") else 32
 
 
 def force(device, dtype, subgroups, slices, columns=16, splits=1, is_cluster=False):
@@ -199,17 +201,19 @@ def test_pages_in_any_layout(math_device):
 
 
 @pytest.mark.parametrize(
-    ("fields", "message"),
+    ("tiles", "more", "message"),
     [
-        ("keys = 16", "batch invariance needs keys = 32"),
-        ("keys = 32, splits = 3", r"slices \* splits to divide 32"),
-        ("keys = 32, splits = 64", r"slices \* splits to divide 32"),
-        ("keys = 32, splits = 4, blocks = 20", "and no blocks"),
+        (2, "splits = 1", "batch invariance needs keys = {keys}"),
+        (1, "splits = 3", r"slices \* splits to divide 32"),
+        (1, "splits = 64", r"slices \* splits to divide 32"),
+        (1, "splits = 4, blocks = 20", "and no blocks"),
     ],
 )
-def test_schedules_that_would_leave_the_order(math_device, fields, message):
-    schedule = f"#tenon.attention<threads = 64, slices = 1, columns = 16, {fields}>"
-    with pytest.raises(ValueError, match=message):
+def test_schedules_that_would_leave_the_order(math_device, tiles, more, message):
+    keys = tile_of(math_device, "f16")
+    fields = f"threads = 64, slices = 1, columns = 16, keys = {tiles * keys}, {more}"
+    schedule = f"#tenon.attention<{fields}>"
+    with pytest.raises(ValueError, match=message.format(keys=keys)):
         Sequence("f16", 2, 1, 200, 16).prefill(math_device, schedule=schedule)
 
 

@@ -145,7 +145,7 @@ def list_schedules(draw, generator, chunks):
     }[generator]
     if generator == "warpgroup":
         del fields["blocks"]
-    return (random_schedule(draw, generator, fields) for _ in range(300))
+    return (random_schedule(draw, generator, fields) for _ in range(3000))
 
 
 def check_schedules(device, text, *args, generators, chunks, seed):
