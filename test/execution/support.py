@@ -1,5 +1,6 @@
 """Data, programs and the checked run that the execution tests share."""
 
+import json
 import math
 import os
 import shutil
@@ -14,6 +15,7 @@ import pytest
 import tenon
 from chips import list_needs, skip_without
 from tenon import _testing
+from tenon._arguments import bind
 from tenon._builder import Builder
 
 DTYPES = {
@@ -120,6 +122,15 @@ def program(build, *arrays, static=False):
     ]
     results = build(builder, *values)
     return builder.finish(*(results if isinstance(results, list) else [results]))
+
+
+def list_candidates(device, build, *arrays, **options):
+    """The legal schedules that generators offer when timings will choose."""
+    compiled = tenon.compile(program(build, *arrays), **options)._program
+    tensors = bind(compiled, arrays, (), None).inputs
+    target = _testing.Device.open_target(device.arch)
+    survey = json.loads(compiled.survey(target, tensors, "", 0, 0, 0))
+    return sorted(survey["schedules"])
 
 
 def contraction(op, dtype=""):

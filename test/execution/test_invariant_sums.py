@@ -1,6 +1,5 @@
 """A batch-invariant sum has the bits of one tree, whatever runs it."""
 
-import json
 import math
 import random
 from itertools import product
@@ -11,9 +10,16 @@ import pytest
 import tenon
 from chips import list_needs, skip_without
 from invariance import compute, have_same_bits, launch, noise, rearrange
-from support import DTYPES, contraction, matrix, place, program, reduction
+from support import (
+    DTYPES,
+    contraction,
+    list_candidates,
+    matrix,
+    place,
+    program,
+    reduction,
+)
 from tenon import _testing
-from tenon._arguments import bind
 
 
 def tree(x, axes, kind="add"):
@@ -117,15 +123,6 @@ def test_forced_schedules(device, nth, static):
     assert have_same_bits(compute(device, total([axis]), x, **options), tree(x, [axis]))
 
 
-def list_schedules(device, build, x):
-    compiled = tenon.compile(program(build, x), batch_invariant=True)._program
-    tensors = bind(compiled, [x], (), None).inputs
-    target = _testing.Device.open_target(device.arch)
-    return sorted(
-        json.loads(compiled.survey(target, tensors, "", 0, 0, 0))["schedules"]
-    )
-
-
 @matrix(
     "shape, axes, seed",
     [
@@ -141,7 +138,7 @@ def list_schedules(device, build, x):
 )
 def test_listed_schedules(device, shape, axes, seed):
     x = noise(shape, "bf16")
-    listed = list_schedules(device, total(axes), x)
+    listed = list_candidates(device, total(axes), x, batch_invariant=True)
     for schedule in random.Random(seed).sample(listed, min(len(listed), 3)):
         actual = compute(device, total(axes), x, schedule=schedule)
         assert have_same_bits(actual, tree(x, axes))

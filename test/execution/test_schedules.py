@@ -1,12 +1,12 @@
 """Forced schedules against the reference, so that tiny shapes reach every path."""
 
 import random
-from itertools import product
+from itertools import groupby, product
 
 import pytest
 
 from problems import FORCED, PROBLEMS, attribute
-from support import matrix, run
+from support import list_candidates, matrix, run
 
 TEAM_FIELDS = {
     "threads": [64, 128, 256],
@@ -73,6 +73,26 @@ def test_random(device, problem):
             if ran == 12:
                 return
     pytest.fail(f"only {ran} schedules were legal")
+
+
+def group_candidates(device, problem):
+    build, inputs = PROBLEMS[problem]()
+    listed = list_candidates(device, build, *inputs)
+    groups = groupby(listed, lambda text: text.partition("<")[0].partition(".")[2])
+    return {generator: [*schedules] for generator, schedules in groups}
+
+
+@pytest.mark.parametrize("problem", ["sum_rows", "sum_columns"])
+def test_tuning_hears_from_generators_that_the_rules_pass_over(device, problem):
+    assert {"row", "column"} <= group_candidates(device, problem).keys()
+
+
+@matrix("problem", PROBLEMS, always=lambda problem: problem == "dot")
+def test_candidates(device, problem):
+    groups, choices = group_candidates(device, problem), random.Random(problem)
+    assert groups
+    for schedules in groups.values():
+        run_problem(device, problem, schedule=choices.choice(schedules))
 
 
 @matrix(

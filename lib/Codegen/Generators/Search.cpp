@@ -59,7 +59,7 @@ public:
     return std::min(score, rival.nanoseconds);
   }
   bool hasChoice() const override { return rival.schedule != nullptr; }
-  bool isThorough() const override { return observe != nullptr; }
+  bool isThorough() const override { return static_cast<bool>(observe); }
 
   function_ref<void(Attribute)> observe;
   size_t offers = 0;
