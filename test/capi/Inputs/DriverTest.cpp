@@ -164,11 +164,16 @@ static void launch(const tenon_plan *plan, void *stream, const Call &call = {},
 }
 
 template <typename Body>
-static void *capture(Body body) {
-  void *stream = createStream();
+static void *captureOn(void *stream, Body body) {
   beginCapture(stream);
   body(stream);
-  void *graph = endCapture(stream);
+  return endCapture(stream);
+}
+
+template <typename Body>
+static void *capture(Body body) {
+  void *stream = createStream();
+  void *graph = captureOn(stream, body);
   destroyStream(stream);
   return graph;
 }
@@ -241,8 +246,10 @@ static Call withWorkspace(size_t index) {
 /// graph's owner can change them later.
 static void testWorkspacesInGraphs() {
   tenon_plan *plan = createPlan(sum);
+  // HIP reports no graph's end, so only the same stream gets its slots again.
+  void *reused = createStream();
   auto captureWith = [&](size_t count) {
-    return capture([&](void *stream) {
+    return captureOn(reused, [&](void *stream) {
       for (size_t index = 0; index < count; ++index)
         launch(plan, stream, withWorkspace(index));
     });
@@ -264,6 +271,7 @@ static void testWorkspacesInGraphs() {
   isOutOfMemory = false;
   for (void *graph : {parallel, large})
     destroyGraph(graph);
+  destroyStream(reused);
   tenon_plan_release(plan);
 }
 

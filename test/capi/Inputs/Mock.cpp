@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <map>
 #include <mutex>
+#include <set>
 #include <unistd.h>
 #include <utility>
 #include <vector>
@@ -41,6 +42,9 @@ static std::atomic<uint64_t> nextId = 1;
 static std::mutex allocationsMutex;
 /// The end of each allocation, by its start.
 static std::map<uint64_t, uint64_t, std::greater<>> allocations;
+
+static std::mutex modulesMutex;
+static std::set<mock::Module *> modules;
 
 static std::array<Gpu, 2> gpus;
 
@@ -106,7 +110,20 @@ void mock::destroyGraph(void *handle) {
   delete graph;
 }
 
+mock::Module::Module(int gpu) : gpu(gpu) {
+  std::lock_guard lock(modulesMutex);
+  modules.insert(this);
+}
+
+mock::Module::~Module() {
+  std::lock_guard lock(modulesMutex);
+  modules.erase(this);
+}
+
 void mock::reset(int gpu) {
+  for (Module *module : std::set(modules))
+    if (module->gpu == gpu)
+      delete module;
   ++gpus[gpu].resets;
   gpus[gpu].poolBlocks.clear();
 }

@@ -45,6 +45,14 @@ void *createUserObject(void (*destroy)(void *), void *data);
 void moveToGraph(void *graph, void *userObject);
 void destroyGraph(void *graph);
 
+/// The base of each vendor's modules.
+struct Module {
+  explicit Module(int gpu);
+  virtual ~Module();
+
+  const int gpu;
+};
+
 /// Ends the life of every module and pool on `gpu`.
 void reset(int gpu);
 /// How often that has happened.

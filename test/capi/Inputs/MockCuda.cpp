@@ -4,6 +4,7 @@
 #include "Mock.h"
 
 #include <array>
+#include <bit>
 #include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
@@ -22,7 +23,10 @@ struct CUfunc_st {
   CUcontext context;
   int parameters = 0;
 };
-struct CUmod_st {
+struct CUmod_st : mock::Module {
+  explicit CUmod_st(CUcontext context)
+      : Module(context->gpu), function{context} {}
+
   CUfunc_st function;
 };
 
@@ -113,7 +117,7 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned,
   mock::print("load for %.5s\n", &ptx[ptx.find(".target sm_") + 8]);
   ptx.remove_prefix(ptx.find(".entry"));
   ptx = ptx.substr(0, ptx.find(')'));
-  *module = new CUmod_st{{contextStack[depth]}};
+  *module = new CUmod_st(contextStack[depth]);
   for (size_t at = 0; (at = ptx.find(".param", at + 1)) != ptx.npos;)
     ++(*module)->function.parameters;
   return checkUnsafeCall();
@@ -172,6 +176,11 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) {
     return outOfMemory;
   void *memory = mock::allocateOn(contextStack[depth]->gpu, bytes);
   return give(address, reinterpret_cast<uintptr_t>(memory));
+}
+
+CUresult cuMemFree_v2(CUdeviceptr address) {
+  mock::free(std::bit_cast<void *>(address));
+  return checkUnsafeCall();
 }
 
 CUresult cuMemsetD32Async(CUdeviceptr address, unsigned, size_t, CUstream) {

@@ -29,7 +29,9 @@ namespace tenon::hip {
 struct ihipModuleSymbol_t : mock::KernelInfo {
   int device;
 };
-struct ihipModule_t {
+struct ihipModule_t : mock::Module {
+  using Module::Module;
+
   std::vector<ihipModuleSymbol_t> kernels;
 };
 
@@ -103,7 +105,7 @@ hipError_t hipModuleLoadData(hipModule_t *module, const void *image) {
   if (!kernels)
     return refuse(llvm::toString(kernels.takeError()));
   mock::print("load for %s\n", chip.data());
-  *module = new ihipModule_t;
+  *module = new ihipModule_t(currentDevice);
   for (const mock::KernelInfo &kernel : *kernels)
     (*module)->kernels.push_back({kernel, currentDevice});
   return checkUnsafeCall();
