@@ -29,7 +29,7 @@ export TENON_CACHE_DIR=off
 build() {
   local flags="$2 -shared-libsan -gline-tables-only"
   cmake -G Ninja -B "build/$1" --log-level=WARNING \
-    -DCMAKE_{C,CXX}_FLAGS="$flags" -DCMAKE_{C,CXX}_FLAGS_RELEASE="-O0 -DNDEBUG" \
+    -DCMAKE_{C,CXX}_FLAGS="$flags" -DCMAKE_{C,CXX}_FLAGS_RELEASE="-O0 -D_GLIBCXX_ASSERTIONS" \
     -DCMAKE_{EXE,SHARED}_LINKER_FLAGS="-fuse-ld=lld -Wl,-rpath,$(dirname "$(runtime asan)")"
   cmake --build "build/$1" --parallel "$jobs" --target "${@:3}"
 }
@@ -92,7 +92,17 @@ fuzz_program() {
   fuzz program -max_len=4096
 }
 
-(($#)) || set -- {build,lit,pytest}_{address,thread} fuzz_{npy,cache,program}
+fuzz_all() {
+  local name fuzzer fuzzers=() status=0
+  for name in npy cache program; do
+    "fuzz_$name" &
+    fuzzers+=($!)
+  done
+  for fuzzer in "${fuzzers[@]}"; do wait "$fuzzer" || status=1; done
+  return $status
+}
+
+(($#)) || set -- {build,lit,pytest}_{address,thread} fuzz_all
 rm -rf "$findings"
 mkdir -p "$findings" build/corpus/{cache,npy,program}
 trap 'find "$findings" -type f -exec sed -n /^SUMMARY:/p {} + | sort | uniq -c' EXIT

@@ -10,7 +10,7 @@ endfunction()
 set(run ${PROJECT_SOURCE_DIR}/tools/tenon-run)
 tenon_add_fuzzer(npy FuzzNpy.cpp ${run}/Array.cpp ${run}/Npy.cpp)
 target_include_directories(fuzz-npy PRIVATE ${run})
-target_link_libraries(fuzz-npy PRIVATE LLVMSupport)
+target_link_libraries(fuzz-npy PRIVATE TenonPlan)
 
 tenon_add_fuzzer(program FuzzProgram.cpp)
 target_link_libraries(fuzz-program PRIVATE tenon)
