@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import os
+import random
 
 import pytest
 
@@ -10,6 +11,7 @@ from tenon._testing import HIP, HOST, Device
 
 DEFAULT_DEVICES = ["sim:sm_90", "sim:gfx942", "sim:gfx1100"]
 GPU_KINDS = ["cuda", "hip"]
+DEFAULT_PROGRAMS = 100
 
 # The tests, and the processes that they start, leave the user's cache alone.
 os.environ["TENON_CACHE_DIR"] = "off"
@@ -31,7 +33,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--programs",
         type=int,
-        default=100,
+        default=DEFAULT_PROGRAMS,
         help="how many random programs to run (default: %(default)s)",
     )
 
@@ -69,9 +71,21 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("device", device_names(metafunc.config), indirect=True)
 
 
+def is_left_to_another(config, item):
+    """The default simulators share out the seeds beyond the default ones."""
+    params = item.callspec.params if hasattr(item, "callspec") else {}
+    seed, device = params.get("seed", 0), params.get("device")
+    return (
+        seed >= DEFAULT_PROGRAMS
+        and not config.getoption("--device")
+        and device in DEFAULT_DEVICES
+        and device != random.Random(f"device {seed}").choice(DEFAULT_DEVICES)
+    )
+
+
 def is_selected(config, item):
     if not item.get_closest_marker("deep"):
-        return True
+        return not is_left_to_another(config, item)
     # With the 32 lanes of sm_90, this chip takes the long matrix only if named.
     is_redundant = "sim:gfx1100" in item.name and not config.getoption("--device")
     return config.getoption("--deep") and not is_redundant
