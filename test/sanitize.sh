@@ -29,14 +29,15 @@ export TENON_CACHE_DIR=off
 build() {
   local flags="$2 -shared-libsan -gline-tables-only"
   cmake -G Ninja -B "build/$1" --log-level=WARNING \
-    -DCMAKE_{C,CXX}_FLAGS="$flags" -DCMAKE_{C,CXX}_FLAGS_RELEASE="-O0 -D_GLIBCXX_ASSERTIONS" \
+    -DCMAKE_{C,CXX}_FLAGS="$flags" -DCMAKE_{C,CXX}_FLAGS_RELEASE=-D_GLIBCXX_ASSERTIONS \
     -DCMAKE_{EXE,SHARED}_LINKER_FLAGS="-fuse-ld=lld -Wl,-rpath,$(dirname "$(runtime asan)")"
   cmake --build "build/$1" --parallel "$jobs" --target "${@:3}"
 }
 
-# The simulator's kernels have no signatures for UBSan to check calls against.
+# The simulator's kernels have no signatures for UBSan to check calls against. This
+# tree runs enough tests to repay optimising.
 build_address() {
-  build asan "-fsanitize=address,undefined -fno-sanitize=function \
+  build asan "-O1 -fsanitize=address,undefined -fno-sanitize=function \
     -fsanitize-recover=all -fsanitize-coverage=inline-8bit-counters,pc-table" \
     all fuzz-{cache,npy,program}
 }
