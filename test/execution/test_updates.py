@@ -80,6 +80,18 @@ def test_a_reader_of_both_values_gets_a_copy(device):
     update(device, build, *cache_and_row(), in_place=[1, None], kernels=3, copies=True)
 
 
+@pytest.mark.parametrize("in_place", [[1, None], [None, 1], [None, None]])
+def test_an_update_that_is_returned_twice(device, in_place):
+    """Indices that may repeat bring a reduction, which the copy must not join."""
+
+    def build(b, new, x, at):
+        return [b.scatter(new, x, [0], at)] * 2
+
+    arrays = numbered((3, 24), start=-90), numbered((30, 24)), place([7, 2, 7], "i64")
+    copies = 1 not in in_place
+    update(device, build, *arrays, in_place=in_place, kernels=2 + copies, copies=copies)
+
+
 def test_whole_results_in_place(device):
     def add(b, x, y):
         return [b.op("arith.addf", x, y), x]

@@ -29,7 +29,7 @@ llvm::Error Analysis::checkRequests() {
     summed |= fusion.space.getAxes(fusion.space.getCoordinate(axis));
   for (PutOp put : body.getOps<PutOp>())
     if (!(isa<BlockArgument>(put.getDest()) || fills(put)) ||
-        !requests[put].empty())
+        !put->hasOneUse() || !requests[put].empty())
       return doesNotFit("an update would run beside another use of its tensor");
   bool hasPieces =
       !folds.empty() || !body.getOps<tensor::InsertSliceOp>().empty();
