@@ -68,7 +68,8 @@ fuzz() {
   ASAN_OPTIONS=$ASAN_OPTIONS:halt_on_error=1 UBSAN_OPTIONS=$UBSAN_OPTIONS:halt_on_error=1 \
     LD_PRELOAD=$(runtime asan) "build/asan/bin/fuzz-$1" "build/corpus/$1" \
     -max_total_time="${FUZZ_SECONDS:-600}" -timeout=60 -rss_limit_mb=4096 \
-    -artifact_prefix="$findings/$1-" -verbosity=0 -print_final_stats=1 "${@:2}"
+    -artifact_prefix="$findings/$1-" -verbosity=0 -print_funcs=0 \
+    -print_final_stats=1 "${@:2}"
 }
 
 fuzz_npy() {

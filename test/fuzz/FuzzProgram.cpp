@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <random>
+#include <regex>
 #include <string>
 #include <utility>
 #include <vector>
@@ -121,6 +122,11 @@ extern "C" size_t LLVMFuzzerCustomMutator(char *data, size_t size,
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
+  // MLIR's parser allocates as many results as `%x#1000000` implies. That runs
+  // out of memory, and it then leaks what it had.
+  static const std::regex farResult("#[0-9]{7}");
+  if (std::regex_search(data, data + size, farResult))
+    return -1;
   tenon_program *program = nullptr;
   if (!succeeded(tenon_program_parse(data, size, nullptr, &program)))
     return 0;
