@@ -7,6 +7,7 @@
 #include "tenon/Transforms/FrontEnds.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Verifier.h"
 #include "llvm/Support/ConvertUTF.h"
 
@@ -77,6 +78,17 @@ static LogicalResult checkBeforeVerifier(Operation *op) {
   return success();
 }
 
+/// MLIR 22's verifier does not see that each dynamic entry has an operand.
+static WalkResult checkPadding(tensor::PadOp op) {
+  auto check = [&](StringRef name, ArrayRef<int64_t> entries,
+                   ValueRange values) {
+    return succeeded(verifyListOfOperandsOrIntegers(
+        op, name, op.getSourceType().getRank(), entries, values));
+  };
+  return success(check("low", op.getStaticLow(), op.getLow()) &&
+                 check("high", op.getStaticHigh(), op.getHigh()));
+}
+
 Error tenon::readSource(Compilation &compilation, StringRef source,
                         StringRef name) {
   if (source.size() > limits::programBytes)
@@ -89,7 +101,8 @@ Error tenon::readSource(Compilation &compilation, StringRef source,
 
   WalkResult walk = compilation.module->walk<WalkOrder::PreOrder>(
       [](Operation *op) { return WalkResult(checkBeforeVerifier(op)); });
-  if (walk.wasInterrupted() || failed(verify(*compilation.module)))
+  if (walk.wasInterrupted() || failed(verify(*compilation.module)) ||
+      compilation.module->walk(checkPadding).wasInterrupted())
     return compilation.fail(ErrorKind::InvalidProgram);
   return Error::success();
 }
