@@ -94,12 +94,14 @@ static Element multiplyFloats(Terms terms, const Limits &accumulator,
       (size > 1 ? largest : smallest) *= size;
   }
 
-  if (largest > accumulator.largest)
+  // A partial product that underflows to 0 makes a NaN of an infinity.
+  bool mayUnderflow = smallest < accumulator.smallestNormal;
+  if (largest > accumulator.largest || (mayUnderflow && std::isinf(product)))
     error = unbounded;
   if (std::isfinite(product))
     error += static_cast<double>(terms.count) * accumulator.getJointRoundoff() *
              std::abs(product);
-  if (smallest < accumulator.smallestNormal)
+  if (mayUnderflow)
     error += largest * accumulator.smallestNormal;
   Errors errors(call.dice);
   errors.admit(product, error);

@@ -234,6 +234,14 @@ def test_one_block_multiplies_it_all(device, terms, length):
     run_forced(device, contraction("matmul", "f32"), *factors(terms, length), **options)
 
 
+def test_an_infinity_times_what_may_underflow_is_undetermined(device):
+    x = place([1e-30, 1e-30, np.inf, 1], "f32")
+    with pytest.raises(ValueError, match="any value would pass"):
+        run(device, reduction("mul", [0]), x, exact=False)
+    x[:2] = 1e-3
+    assert run(device, reduction("mul", [0]), x).result == np.inf
+
+
 # Blindness
 
 
