@@ -192,7 +192,8 @@ static void importResource(arith::ConstantOp op) {
   ShapedType type = resource.getType();
   ArrayRef<char> bytes = resource.getData();
   uint64_t elementBytes = llvm::divideCeil(type.getElementTypeBitWidth(), 8);
-  if (bytes.size() != type.getNumElements() * elementBytes)
+  if (!type.hasStaticShape() ||
+      bytes.size() != type.getNumElements() * elementBytes)
     return;
   op.setValueAttr(type.getElementType().isInteger(1)
                       ? DenseElementsAttr::get(type, SmallVector<bool>(bytes))
