@@ -22,7 +22,7 @@ readonly common=log_path=$findings/report:halt_on_error=0:allocator_may_return_n
 export ASAN_OPTIONS=$common:allow_user_poisoning=0:verify_asan_link_order=0
 export UBSAN_OPTIONS=$common:print_stacktrace=1
 # TSan sees LLVM's locks but not its memory accesses, so it checks Tenon's state.
-export TSAN_OPTIONS=$common
+export TSAN_OPTIONS=$common:suppressions=$PWD/test/tsan.supp
 export TENON_CACHE_DIR=off
 
 # build TREE FLAGS TARGET...

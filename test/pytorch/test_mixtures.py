@@ -143,6 +143,8 @@ def test_a_decoding_step_is_one_call(name, transformers, place, ran):
 @models(always="mixtral")
 def test_grouped_experts_are_as_accurate_as_eager(name, transformers, place, ran):
     """The routing is fixed, since a near tie may go either way in 16 bits."""
+    if torch.__version__ < "2.11" and torch.device(place).type == "cpu":
+        pytest.skip("transformers reads an address there, which Dynamo cannot trace")
     model = mixture(transformers, name, "grouped_mm", place)
     experts = model.model.layers[0].mlp.experts.bfloat16()
     x = torch.randn(24, 64, device=place).bfloat16()

@@ -192,7 +192,7 @@ static void testIndices() {
   matrix.elements[7] = 5;
   tenon_tensor input = matrix.view();
   tenon_tensor output = *tenon_plan_get_output(plan.get(), 0);
-  std::array<float, 3> sums{};
+  alignas(16) std::array<float, 3> sums{};
   output.data = sums.data();
   tenon_error *error =
       tenon_plan_launch(plan.get(), &input, 1, &output, 1, nullptr);
