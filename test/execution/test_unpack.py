@@ -1,5 +1,6 @@
 """`tenon.unpack` on every code, and the shifts and masks that become one."""
 
+import re
 from itertools import product
 
 import ml_dtypes
@@ -72,6 +73,23 @@ def test_every_float_code(device, word, field):
     numbers = codes.view(FLOAT8.get(field, ml_dtypes.float4_e2m1fn)).astype(np.float64)
     for dtype, y in zip(wide, run(device, build, w).results, strict=True):
         assert_same(y, numbers.astype(ALL_DTYPES[dtype]))
+
+
+def extended_as_unsigned(b, w):
+    words = b.cast("arith.extsi", b.unpack(w, "i8"), "i32")
+    return [b.cast("arith.uitofp", words, dtype) for dtype in ("f32", "f64")]
+
+
+def test_a_negative_field_as_an_unsigned_word(device):
+    w = every_byte_everywhere("i32")
+    for y in run(device, extended_as_unsigned, w).results:
+        assert_same(y, signed(fields(w, 8), 8).astype(np.uint32).astype(y.dtype))
+
+
+def test_ptxas_sees_no_unsigned_conversion_of_a_signed_field():
+    """From a word, it may make that a signed one."""
+    ptx = compile_ptx("sm_90", extended_as_unsigned, [integers((256,), "i32")])
+    assert set(re.findall(r"cvt\.rn\.f\d+\.(\w+)", ptx)) == {"u64"}
 
 
 def test_unsigned_words_bind(device):

@@ -186,14 +186,19 @@ private:
 };
 } // namespace
 
-llvm::Expected<std::string> tenon::runBackend(llvm::Module &module,
-                                              llvm::TargetMachine &machine,
-                                              StringRef passPipeline,
-                                              llvm::CodeGenFileType fileType) {
+llvm::Expected<std::string>
+tenon::runBackend(llvm::Module &module, llvm::TargetMachine &machine,
+                  StringRef passPipeline, llvm::CodeGenFileType fileType,
+                  function_ref<void(llvm::Instruction &)> workAround) {
   module.setTargetTriple(machine.getTargetTriple());
   module.setDataLayout(machine.createDataLayout());
   if (llvm::Error error = optimize(module, machine, passPipeline))
     return error;
+  if (workAround)
+    for (llvm::Function &function : module)
+      for (llvm::Instruction &op :
+           llvm::make_early_inc_range(llvm::instructions(function)))
+        workAround(op);
 
   StrengthReductionGate gate(module);
   module.getContext().setOptPassGate(gate); // No pass runs after these.

@@ -32,10 +32,12 @@ llvm::Error captureErrors(llvm::LLVMContext &context,
                           llvm::function_ref<void()> action);
 
 /// Runs `passPipeline` (in the syntax of `opt -passes`), then code generation.
-llvm::Expected<std::string> runBackend(llvm::Module &module,
-                                       llvm::TargetMachine &machine,
-                                       llvm::StringRef passPipeline,
-                                       llvm::CodeGenFileType fileType);
+/// Between the two, `workAround` may change each instruction that what follows
+/// would get wrong.
+llvm::Expected<std::string>
+runBackend(llvm::Module &module, llvm::TargetMachine &machine,
+           llvm::StringRef passPipeline, llvm::CodeGenFileType fileType,
+           llvm::function_ref<void(llvm::Instruction &)> workAround = {});
 
 } // namespace tenon
 

@@ -10,6 +10,8 @@
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/StringSwitch.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
@@ -80,6 +82,21 @@ static void passTensorMapsByValue(Module &module) {
         parameter.addAttrs(byValue);
 }
 
+/// Where `bfe.s32` takes 8 or 16 bits from a word and they are then converted
+/// as unsigned, ptxas 13.0 converts them as signed. From 64 bits it does not.
+static void widenUnsignedConversion(Instruction &op) {
+  if (!isa<UIToFPInst>(op))
+    return;
+  Value *word = op.getOperand(0);
+  const DataLayout &layout = op.getDataLayout();
+  if (!word->getType()->isIntOrIntVectorTy(32) ||
+      ComputeNumSignBits(word, layout) <= 16 ||
+      isKnownNonNegative(word, layout))
+    return;
+  Type *wide = word->getType()->getWithNewBitWidth(64);
+  op.setOperand(0, IRBuilder<>(&op).CreateZExt(word, wide));
+}
+
 Expected<std::string> tenon::serializeNVVM(mlir::gpu::GPUModuleOp module,
                                            const tenon::Target &target) {
   LLVMContext context;
@@ -98,7 +115,8 @@ Expected<std::string> tenon::serializeNVVM(mlir::gpu::GPUModuleOp module,
                  "a CUDA toolkit, or TENON_LIBDEVICE to its libdevice.10.bc"}))
     return error;
   return runBackend(**ir, *createMachine(getVariant(module, target.arch), **ir),
-                    passes, CodeGenFileType::AssemblyFile);
+                    passes, CodeGenFileType::AssemblyFile,
+                    widenUnsignedConversion);
 }
 
 std::string tenon::identifyNVVMLibraries(bool withNvrtc) {
