@@ -239,6 +239,20 @@ def test_groups_reach_the_vendors(assemble):
         )
 
 
+@matrix("chip", CHIPS)
+def test_two_traps_at_a_kernels_end(chip):
+    """Each is a block of its own, since all threads check the same two ends."""
+    text = """func.func @f(%x: tensor<4096x32xf32>, %y: tensor<32x2xf32>,
+                           %ends: tensor<2xi32>) -> tensor<2x4096x2xf32> {
+      %z = tenon.grouped_matmul %x, %y by %ends
+        : (tensor<4096x32xf32>, tensor<32x2xf32>, tensor<2xi32>) -> tensor<2x4096x2xf32>
+      return %z : tensor<2x4096x2xf32>
+    }"""
+    inputs = integers((4096, 32), "f32"), integers((32, 2), "f32"), ends_of([16, 16])
+    plan = _testing.plan(tenon.compile(text), *inputs, device=open_target(chip))
+    assert all(k.image.startswith(b"\x7fELF") for k in _testing.kernels(plan))
+
+
 # A sum for each group
 
 

@@ -11,6 +11,9 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/Constants.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
@@ -92,6 +95,17 @@ static void inlineAllFunctions(Module &module) {
     }
 }
 
+/// LLVM 22 expands a trap for gfx11 late. If nothing follows it in its block,
+/// that pass skips the rest of the kernel, and leaves other traps as they are.
+static void padTrap(Instruction &op) {
+  auto *call = dyn_cast<IntrinsicInst>(&op);
+  if (!call || call->getIntrinsicID() != Intrinsic::trap)
+    return;
+  IRBuilder<> b(op.getNextNode());
+  b.CreateCall(InlineAsm::get(call->getFunctionType(), /*AsmString=*/"",
+                              /*Constraints=*/"", /*hasSideEffects=*/true));
+}
+
 Expected<std::string> tenon::serializeROCDL(mlir::gpu::GPUModuleOp module,
                                             const tenon::Target &target) {
   LLVMContext context;
@@ -110,14 +124,14 @@ Expected<std::string> tenon::serializeROCDL(mlir::gpu::GPUModuleOp module,
     return error;
   inlineAllFunctions(**ir);
 
-  std::unique_ptr<TargetMachine> machine = createMachine(target.arch);
-  if (target.stopsAtAssembly)
-    return runBackend(**ir, *machine, passes, CodeGenFileType::AssemblyFile);
-  Expected<std::string> object =
-      runBackend(**ir, *machine, passes, CodeGenFileType::ObjectFile);
-  if (!object)
-    return object.takeError();
-  return linkCodeObject(*object);
+  Expected<std::string> code =
+      runBackend(**ir, *createMachine(target.arch), passes,
+                 target.stopsAtAssembly ? CodeGenFileType::AssemblyFile
+                                        : CodeGenFileType::ObjectFile,
+                 padTrap);
+  if (!code || target.stopsAtAssembly)
+    return code;
+  return linkCodeObject(*code);
 }
 
 std::string tenon::identifyROCDLLibraries(bool withHiprtc) {
