@@ -6,10 +6,11 @@ from itertools import cycle, product
 import numpy as np
 import pytest
 
-from support import contraction, integers, matrix, one_in, place, run
+import tenon
+from support import contraction, integers, matrix, one_in, place, program, run
 from tenon import _testing
 from test_code_objects import compile_checked, compile_for, disassemble
-from test_ptx import compile_ptx
+from test_ptx import compile_ptx, open_target
 from test_tiles import LAYOUTS, factors
 
 INSTRUCTIONS = {
@@ -122,6 +123,31 @@ def test_a_lone_sum_is_refused(schedule):
             schedule=f"#tenon.{schedule}",
             static=True,
         )
+
+
+@matrix(
+    "schedule",
+    [
+        "mma<m=64, n=64, k=32, subgroup_m=32, subgroup_n=16, occupancy={}>",
+        "skinny<threads=256, slices=1, rows=1, columns=2, vector=1, unroll=4, "
+        "occupancy={}>",
+        "batch<matrices=8, rows=16, columns=16, occupancy={}>",
+    ],
+)
+def test_ptxas_takes_the_highest_occupancy(assemble, schedule):
+    def compile_at(occupancy):
+        forced = "#tenon." + schedule.format(occupancy)
+        inputs = factors((16, 16, 16), "f64", batch=(64,))
+        function = tenon.compile(
+            program(contraction("batch_matmul"), *inputs, static=True)
+        )
+        function = _testing.override(function, schedule=forced)
+        plan = _testing.plan(function, *inputs, device=open_target("sm_90"))
+        return _testing.kernels(plan)[0].image.decode().rstrip("\0")
+
+    assemble("sm_90", compile_at(4))
+    with pytest.raises(ValueError, match="occupancy"):
+        compile_at(5)
 
 
 @matrix("shape, layout", [((192, 160, 128), "nn"), ((8, 1031, 515), "nt")])

@@ -48,3 +48,12 @@ bool Verifier::hasEnoughSums(const MatrixInstruction &instruction, int count) {
                  "a subgroup needs two sums of " + instruction.name +
                      " side by side");
 }
+
+/// Hopper's instruction for f64 needs 64 registers, or ptxas refuses it.
+bool Verifier::isOccupancy(int occupancy, int threads,
+                           const MatrixInstruction &instruction) {
+  int room = instruction.name == "mma.m16n8k8.f64"
+                 ? model::registersPerUnit / 64
+                 : target.threadsPerUnit;
+  return isInRange("occupancy", occupancy, room / threads);
+}

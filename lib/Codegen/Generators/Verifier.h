@@ -63,6 +63,9 @@ public:
 
   /// Whether a subgroup may loop over so many sums of the instruction.
   bool hasEnoughSums(const MatrixInstruction &instruction, int count);
+  /// Whether so many blocks that use the instruction fit on a unit.
+  bool isOccupancy(int occupancy, int threads,
+                   const MatrixInstruction &instruction);
 
   bool hasReduction(llvm::StringRef generator) {
     return require(!fusion.stages.empty() && fusion.getReducedSize() != 0,

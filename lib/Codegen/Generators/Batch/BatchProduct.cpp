@@ -221,8 +221,7 @@ bool Division::verify(Verifier &check) const {
          check.isPowerOfTwo("vector", vector, maxVector) &&
          check.isInRange("threads", countThreads(), target.maxBlockThreads) &&
          check.isInRange("sums per thread", countSums(), maxSums) &&
-         check.isInRange("occupancy", occupancy,
-                         target.threadsPerUnit / countThreads()) &&
+         check.isOccupancy(occupancy, countThreads(), product->instruction) &&
          isMovable(product->operands[M], product->operands[M].width) &&
          isMovable(product->operands[N], product->operands[N].width) &&
          isMovable(product->operands.back(), vector) &&

@@ -84,8 +84,8 @@ bool SkinnyGenerator::verify(Verifier &check, Schedule s) const {
                       "splits need every block to sum for the same results") &&
         check.require(!s.getPeel() || pieces.empty(),
                       "peel needs every block to sum for the same results") &&
-        check.isInRange("occupancy", s.getOccupancy(),
-                        target.threadsPerUnit / s.getThreads())))
+        check.isOccupancy(s.getOccupancy(), s.getThreads(),
+                          product.instruction)))
     return false;
   SkinnyBlock block(fusion, product, s);
   int preludeBytes = countPreludeBytes(fusion, target, s.getThreads()) *

@@ -205,9 +205,9 @@ bool TiledProduct::verify(Verifier &check, const Tiling &tiling) const {
              maxCopies) &&
          check.areSplits(tiling.getSplits()) &&
          check.keepsChunks(chunks, tiling.getSplits()) &&
-         check.isInRange("occupancy", tiling.occupancy,
-                         target.threadsPerUnit /
-                             std::max(threads, target.subgroupSize)) &&
+         check.isOccupancy(tiling.occupancy,
+                           std::max(threads, target.subgroupSize),
+                           instruction) &&
          check.isInRange("band", tiling.band, maxTileExtent) &&
          check.fitsSharedMemory("m, n, k, slices and stages",
                                 getSharedBytes(tiling));
