@@ -39,7 +39,9 @@ def _module(name, *, without=()):
             spec = importlib.util.find_spec(parent)
             sys.modules[parent] = importlib.util.module_from_spec(spec)
     sys.modules.update({unused: mock.Mock() for unused in without})
-    return importlib.import_module(name)
+    # AutoGPTQ sets flags, which PyTorch forbids once its own tests' data is imported.
+    with torch.backends.__allow_nonbracketed_mutation():
+        return importlib.import_module(name)
 
 
 def layers(model):

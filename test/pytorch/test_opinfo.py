@@ -24,6 +24,7 @@ NORMS = ["softmax", "nn.functional.layer_norm"]
 
 @functools.cache
 def variants(name):
+    pytest.importorskip("expecttest", reason="PyTorch's samples need expecttest")
     from torch.testing._internal.common_methods_invocations import op_db
 
     return [info for info in op_db if info.name == name]
