@@ -5,12 +5,13 @@
 #   test/sanitize.sh [STEP...]      the steps are below; by default, all of them
 #
 # FUZZ_SECONDS (600) is each fuzzer's time. Reports and failing inputs are left
-# in build/findings, and the fuzzers' corpora in build/corpus.
+# in build/findings, or build/upstream if the fault is another project's, and the
+# fuzzers' corpora in build/corpus.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-readonly findings=$PWD/build/findings python=$PWD/build/venv/bin/python
-readonly jobs=${JOBS:-$(nproc)}
+readonly findings=$PWD/build/findings upstream=$PWD/build/upstream
+readonly python=$PWD/build/venv/bin/python jobs=${JOBS:-$(nproc)}
 
 runtime() { clang --print-file-name="libclang_rt.$1-$(uname -m).so"; }
 
@@ -62,14 +63,18 @@ pytest_address() { run_pytest asan test/{execution,python} --device=sim:{sm_90,g
 
 pytest_thread() { run_pytest tsan test/python -k thread; }
 
-# fuzz NAME OPTION... starts from the files in build/corpus/NAME. libFuzzer links
-# the C++ library ahead of ASan's, which must come first.
-fuzz() {
+# run_fuzzer NAME ARGUMENT... libFuzzer links the C++ library ahead of ASan's, which
+# must come first.
+run_fuzzer() {
   ASAN_OPTIONS=$ASAN_OPTIONS:halt_on_error=1 UBSAN_OPTIONS=$UBSAN_OPTIONS:halt_on_error=1 \
-    LD_PRELOAD=$(runtime asan) "build/asan/bin/fuzz-$1" "build/corpus/$1" \
-    -max_total_time="${FUZZ_SECONDS:-600}" -timeout=60 -rss_limit_mb=4096 \
-    -artifact_prefix="$findings/$1-" -verbosity=0 -print_funcs=0 \
-    -print_final_stats=1 "${@:2}"
+    LD_PRELOAD=$(runtime asan) "build/asan/bin/fuzz-$1" -timeout=60 -rss_limit_mb=4096 \
+    -artifact_prefix="$findings/$1-" -print_funcs=0 "${@:2}"
+}
+
+# fuzz NAME OPTION... starts from the files in build/corpus/NAME.
+fuzz() {
+  run_fuzzer "$1" "build/corpus/$1" -max_total_time="${FUZZ_SECONDS:-600}" \
+    -verbosity=0 -print_final_stats=1 "${@:2}"
 }
 
 fuzz_npy() {
@@ -89,10 +94,33 @@ fuzz_cache() {
   fuzz cache -max_len=4096
 }
 
-fuzz_program() {
-  "$python" test/fuzz/seed_programs.py build/bin/tenon-opt build/corpus/program
-  fuzz program -max_len=4096
+# Whether the first stack of a report reaches MLIR's parser, or the compiler of
+# device functions, before any of our code.
+blames_upstream() {
+  local readers=(-e mlir::parseAsmSourceFile -e nvrtcCompileProgram -e hiprtcCompileProgram)
+  grep -E '^ +#[0-9]+ ' "$1" | grep -F -e "$PWD/" "${readers[@]}" | sed -n 1p |
+    grep -qF "${readers[@]}"
 }
+
+# Those read the user's text as it is, and some makes them crash or exhaust memory.
+# So this fuzzer goes on after a failure. Each is then repeated alone, and theirs
+# are set aside.
+fuzz_program() (
+  local input inputs status=0
+  "$python" test/fuzz/seed_programs.py build/bin/tenon-opt build/corpus/program
+  ASAN_OPTIONS+=:log_path=stderr UBSAN_OPTIONS+=:log_path=stderr
+  fuzz program -max_len=4096 -fork=1 -ignore_{crashes,ooms,timeouts}=1 || status=$?
+  mapfile -t inputs < <(find "$findings" -name 'program-*')
+  ((${#inputs[@]})) || return $status
+
+  ASAN_OPTIONS+=:fast_unwind_on_malloc=0
+  for input in "${inputs[@]}"; do
+    run_fuzzer program "$input" 2>"$input.report" || true
+    if blames_upstream "$input.report"; then
+      mv -vt "$upstream" "$input" "$input.report"
+    fi
+  done
+)
 
 fuzz_all() {
   local name fuzzer fuzzers=() status=0
@@ -106,7 +134,7 @@ fuzz_all() {
 
 (($#)) || set -- {build,lit,pytest}_{address,thread} fuzz_all
 rm -rf "$findings"
-mkdir -p "$findings" build/corpus/{cache,npy,program}
+mkdir -p "$findings" "$upstream" build/corpus/{cache,npy,program}
 trap 'find "$findings" -type f -exec sed -n /^SUMMARY:/p {} + | sort | uniq -c' EXIT
 for step; do
   echo "sanitize: $step" >&2

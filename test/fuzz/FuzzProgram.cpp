@@ -11,7 +11,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <random>
-#include <regex>
 #include <string>
 #include <utility>
 #include <vector>
@@ -122,11 +121,6 @@ extern "C" size_t LLVMFuzzerCustomMutator(char *data, size_t size,
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
-  // MLIR's parser allocates for all that `%x#1000000` or a `from_elements` type
-  // implies. That runs out of memory, and it then leaks what it had.
-  static const std::regex huge("(#|from_elements.*)[0-9]{7}");
-  if (std::regex_search(data, data + size, huge))
-    return -1;
   tenon_program *program = nullptr;
   if (!succeeded(tenon_program_parse(data, size, nullptr, &program)))
     return 0;
