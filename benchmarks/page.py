@@ -92,6 +92,7 @@ def write_recorded() -> dict[str, str]:
         "invariant": results.invariance(
             results.read(_FOLDER / "h100-invariant.csv", results.INVARIANT_COLUMNS)
         ),
+        "invariant_steps": table.invariance(_FOLDER / "models/h100-invariant.csv"),
         "families": results.summary(listed),
         "losses": results.losses(listed),
         "cliffs": report.summary(results.read(_CLIFFS, report.COLUMNS)),
