@@ -89,7 +89,7 @@ def test_a_negative_field_as_an_unsigned_word(device):
 def test_ptxas_sees_no_unsigned_conversion_of_a_signed_field():
     """From a word, it may make that a signed one."""
     ptx = compile_ptx("sm_90", extended_as_unsigned, [integers((256,), "i32")])
-    assert set(re.findall(r"cvt\.rn\.f\d+\.(\w+)", ptx)) == {"u64"}
+    assert set(re.findall(r"cvt\.rn\.f\d+\.(\w+)", ptx)) == {"s64"}
 
 
 def test_unsigned_words_bind(device):

@@ -83,18 +83,23 @@ static void passTensorMapsByValue(Module &module) {
 }
 
 /// Where `bfe.s32` takes 8 or 16 bits from a word and they are then converted
-/// as unsigned, ptxas 13.0 converts them as signed. From 64 bits it does not.
+/// as unsigned, ptxas 13.0 converts the field itself, as signed. It does so
+/// through an extension to u64 too, but not if that is converted as an s64.
 static void widenUnsignedConversion(Instruction &op) {
   if (!isa<UIToFPInst>(op))
     return;
   Value *word = op.getOperand(0);
   const DataLayout &layout = op.getDataLayout();
-  if (!word->getType()->isIntOrIntVectorTy(32) ||
-      ComputeNumSignBits(word, layout) <= 16 ||
-      isKnownNonNegative(word, layout))
+  unsigned bits = word->getType()->getScalarSizeInBits();
+  bool mayBeField = isKnownNonNegative(word, layout)
+                        ? bits == 64
+                        : bits == 32 && ComputeNumSignBits(word, layout) > 16;
+  if (!mayBeField)
     return;
-  Type *wide = word->getType()->getWithNewBitWidth(64);
-  op.setOperand(0, IRBuilder<>(&op).CreateZExt(word, wide));
+  IRBuilder<> b(&op);
+  Value *wide = b.CreateZExt(word, word->getType()->getWithNewBitWidth(64));
+  op.replaceAllUsesWith(b.CreateSIToFP(wide, op.getType()));
+  op.eraseFromParent();
 }
 
 Expected<std::string> tenon::serializeNVVM(mlir::gpu::GPUModuleOp module,
