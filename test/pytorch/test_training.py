@@ -7,7 +7,7 @@ from torch.utils.checkpoint import checkpoint
 
 import tenon.torch
 from backend_support import assert_all_taken, compiled, count_products
-from random_graphs import Bits, Graph, Router
+from random_graphs import Bits, Graph, LogSumExp, Router
 
 
 def pytest_generate_tests(metafunc):
@@ -30,6 +30,22 @@ def test_random_graphs(seed, force, place):
         if graph.is_smooth:
             floor = 4 * torch.finfo(graph.dtype).eps * wanted.norm()
             assert (a - wanted).norm() <= 2 * (b - wanted).norm() + floor
+
+
+def test_a_chain_too_long_for_one_of_inductors_kernels(place):
+    """It would store, and so round, another of the values in each pass."""
+
+    def chain(x, w, s, t):
+        y = F.gelu(F.linear(x @ w, w, s))
+        y = torch.lgamma(y * y + 1)
+        y = y * (y * y + 0.01).mean(-1, keepdim=True).rsqrt()
+        return LogSumExp()(y, t)[0]
+
+    x, w, s = leaves(torch.float16, place, (40, 24), (24, 24), 24)
+    (t,) = leaves(torch.float32, place, (40, 24))
+    y = compiled(lambda *a: checkpoint(chain, *a, use_reentrant=False))(x, w, s, t)
+    y.sum().backward()
+    LogSumExp().check([y.detach()], t.grad)
 
 
 def leaves(dtype, place, *shapes):

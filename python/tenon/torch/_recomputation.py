@@ -11,7 +11,7 @@ math functions, and a 16-bit value is rounded or not by where a kernel ends. So:
 - Other arithmetic has one compiler in both graphs, unless IEEE 754 fixes its bits.
 - A region neither begins nor ends within a recomputed chain of 16-bit values.
 - A value that is saved or compared is rounded first, by either compiler. So is one
-  that Inductor may store.
+  that Inductor computes in both graphs.
 """
 
 from collections.abc import Iterable, Iterator
@@ -178,10 +178,10 @@ class _Agreement:
         self._round_where_inductor_may_store()
 
     def _round_where_inductor_may_store(self) -> None:
-        """It may end a kernel there in one graph, and not in the other."""
+        """It stores a value that is shared, or whose expression has grown long. So
+        it may end a kernel anywhere in one graph, and not in the other."""
         for node in {node for uses in self._wide_uses for node, _ in uses}:
-            is_shared = len(node.users) > 1 or _is_reduction(node)
-            if is_shared and node in self._twin and duty_of(node) is Duty.INDUCTOR:
+            if node in self._twin and duty_of(node) is Duty.INDUCTOR:
                 demand_rounding(node)
                 demand_rounding(self._twin[node])
 
