@@ -7,7 +7,7 @@ from torch.utils.checkpoint import checkpoint
 
 import tenon.torch
 from backend_support import assert_all_taken, compiled, count_products
-from random_graphs import Bits, Graph, LogSumExp, Router
+from random_graphs import Bits, Equality, Graph, LogSumExp, Router
 
 
 def pytest_generate_tests(metafunc):
@@ -46,6 +46,19 @@ def test_a_chain_too_long_for_one_of_inductors_kernels(place):
     y = compiled(lambda *a: checkpoint(chain, *a, use_reentrant=False))(x, w, s, t)
     y.sum().backward()
     LogSumExp().check([y.detach()], t.grad)
+
+
+def test_a_long_chain_equals_its_maximum_somewhere(place):
+    def chain(x, w, s, t):
+        y = F.gelu(F.gelu(F.linear(x, w, s)))
+        y = y.flip(-1) + y
+        return Equality()(torch.lgamma(y * y + 1), t)[0]
+
+    x, w, s = leaves(torch.float16, place, (40, 24), (24, 24), 24)
+    t = torch.ones(40, 24, device=place, requires_grad=True)
+    y = compiled(chain, force=False)(x, w, s, t)
+    y.sum().backward()
+    Equality().check([y.detach()], t.grad)
 
 
 def leaves(dtype, place, *shapes):

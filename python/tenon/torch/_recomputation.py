@@ -11,7 +11,7 @@ math functions, and a 16-bit value is rounded or not by where a kernel ends. So:
 - Other arithmetic has one compiler in both graphs, unless IEEE 754 fixes its bits.
 - A region neither begins nor ends within a recomputed chain of 16-bit values.
 - A value that is saved or compared is rounded first, by either compiler. So is one
-  that Inductor computes in both graphs.
+  that Inductor computes in both graphs, or on the way to a test for equality.
 """
 
 from collections.abc import Iterable, Iterator
@@ -90,6 +90,16 @@ def _wide_uses(grouping: Grouping) -> Iterator[tuple[Node, Node]]:
             for node in filter(_is_short, grouping.sources(reader)):
                 if grouping.is_fusable(node) and not must_be_rounded(node):
                     yield node, reader
+
+
+def _lead_to_equality(grouping: Grouping) -> set[Node]:
+    """The operands of `==` and `!=`, and what elementwise ops make those from."""
+    found: set[Node] = set()
+    for node in reversed(grouping.graph.nodes):
+        is_step = node in found and grouping.is_fusable(node)
+        if _op(node) in (aten.eq, aten.ne) or (is_step and not _is_reduction(node)):
+            found.update(grouping.sources(node))
+    return found
 
 
 def _may_multiply(node: Node, grouping: Grouping) -> bool:
@@ -176,6 +186,7 @@ class _Agreement:
                 break
             self._assign(Duty.INDUCTOR, conflicts)
         self._round_where_inductor_may_store()
+        self._round_before_equality()
 
     def _round_where_inductor_may_store(self) -> None:
         """It stores a value that is shared, or whose expression has grown long. So
@@ -184,6 +195,15 @@ class _Agreement:
             if node in self._twin and duty_of(node) is Duty.INDUCTOR:
                 demand_rounding(node)
                 demand_rounding(self._twin[node])
+
+    def _round_before_equality(self) -> None:
+        """Inductor may compute an operand twice in one graph, and only the second
+        time from a value that it has stored."""
+        for grouping, uses in zip(self._passes, self._wide_uses, strict=True):
+            if doubtful := _lead_to_equality(grouping) & {node for node, _ in uses}:
+                for node in doubtful - Plan(grouping).taken:
+                    demand_rounding(node)
+                    demand_rounding(self._twin.get(node, node))
 
     def _assign(self, duty: Duty, nodes: Iterable[Node]) -> None:
         for node in nodes:
