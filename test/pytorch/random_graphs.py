@@ -126,14 +126,17 @@ class Graph:
     def differentiate(self, forward, operands):
         """The operands' gradients, once each probe is satisfied."""
         own = [torch.ones_like(operands[0], dtype=torch.float32) for _ in self.probes]
+        if self.is_smooth:  # Or a softmax at the end would have no gradient.
+            for t in own:
+                t[:, ::2] = -1
         tensors = [x.detach().requires_grad_() for x in (*operands, *own)]
         results = forward(*tensors)
         floats = [x for each in results for x in each if x.requires_grad]
         gradients = torch.autograd.grad(
             floats, tensors, [*map(torch.ones_like, floats)], materialize_grads=True
         )
-        for (probe, _), each, gradient in zip(
-            self.probes, results, gradients[3:], strict=True
+        for (probe, _), each, gradient, t in zip(
+            self.probes, results, gradients[3:], own, strict=True
         ):
-            probe.check([x.detach() for x in each], gradient)
+            probe.check([x.detach() for x in each], gradient * t)
         return gradients[:3]
