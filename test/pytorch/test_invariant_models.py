@@ -12,7 +12,7 @@ import tenon.torch
 from backend_support import assert_all_taken, compiled
 from tenon.torch._schemes import CompressedTensors
 from test_decoding import torchao_config
-from test_mixtures import mixture
+from test_mixtures import mixture, skip_unless_grouped_experts_trace
 from test_models import tiny
 
 BF16 = torch.bfloat16
@@ -55,6 +55,8 @@ def torchao_llama(name, transformers, place):
 
 
 def experts(name, implementation, transformers, place):
+    if implementation == "grouped_mm":
+        skip_unless_grouped_experts_trace(place)
     return mixture(transformers, name, implementation, place).to(BF16)
 
 

@@ -114,10 +114,12 @@ def test_groups_are_taken_if_they_are_short_or_fill_tiles(rows, is_taken, place,
     assert ("tenon.grouped_matmul" in "".join(ran)) == is_taken
 
 
-def mixture(transformers, name, implementation, place):
-    is_old_cpu = torch.__version__ < "2.11" and torch.device(place).type == "cpu"
-    if implementation == "grouped_mm" and is_old_cpu:
+def skip_unless_grouped_experts_trace(place):
+    if torch.__version__ < "2.11" and torch.device(place).type == "cpu":
         pytest.skip("transformers reads an address there, which Dynamo cannot trace")
+
+
+def mixture(transformers, name, implementation, place):
     sizes = {"num_local_experts": 8, "num_experts_per_tok": 2}
     if name == "qwen3_moe":
         sizes |= {"moe_intermediate_size": 32, "norm_topk_prob": True}
@@ -146,6 +148,7 @@ def test_a_decoding_step_is_one_call(name, transformers, place, ran):
 @models(always="mixtral")
 def test_grouped_experts_are_as_accurate_as_eager(name, transformers, place, ran):
     """The routing is fixed, since a near tie may go either way in 16 bits."""
+    skip_unless_grouped_experts_trace(place)
     model = mixture(transformers, name, "grouped_mm", place)
     experts = model.model.layers[0].mlp.experts.bfloat16()
     x = torch.randn(24, 64, device=place).bfloat16()
