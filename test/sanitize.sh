@@ -109,7 +109,9 @@ fuzz_program() (
   local input inputs status=0
   "$python" test/fuzz/seed_programs.py build/bin/tenon-opt build/corpus/program
   ASAN_OPTIONS+=:log_path=stderr UBSAN_OPTIONS+=:log_path=stderr
-  fuzz program -max_len=4096 -fork=1 -ignore_{crashes,ooms,timeouts}=1 || status=$?
+  # Pruning a large corpus first could take all of the time.
+  fuzz program -max_len=4096 -fork=1 -keep_seed=1 -ignore_{crashes,ooms,timeouts}=1 ||
+    status=$?
   mapfile -t inputs < <(find "$findings" -name 'program-*')
   ((${#inputs[@]})) || return $status
 
