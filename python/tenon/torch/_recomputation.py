@@ -158,8 +158,7 @@ class _Agreement:
         uses = [use for grouping in self._passes for use in _wide_uses(grouping)]
         for node, reader in uses:
             if node in seen or _op(reader) in _COMPARISONS:
-                demand_rounding(node)
-                demand_rounding(self._twin.get(node, node))
+                self._round(node)
         for reader in forward.group_of:
             if reader in self._twin and _op(reader) in (aten.add, aten.sub):
                 for node in seen.intersection(forward.sources(reader)):
@@ -193,8 +192,7 @@ class _Agreement:
         it may end a kernel anywhere in one graph, and not in the other."""
         for node in {node for uses in self._wide_uses for node, _ in uses}:
             if node in self._twin and duty_of(node) is Duty.INDUCTOR:
-                demand_rounding(node)
-                demand_rounding(self._twin[node])
+                self._round(node)
 
     def _round_before_equality(self) -> None:
         """Inductor may compute an operand twice in one graph, and only the second
@@ -202,8 +200,11 @@ class _Agreement:
         for grouping, uses in zip(self._passes, self._wide_uses, strict=True):
             if doubtful := _lead_to_equality(grouping) & {node for node, _ in uses}:
                 for node in doubtful - Plan(grouping).taken:
-                    demand_rounding(node)
-                    demand_rounding(self._twin.get(node, node))
+                    self._round(node)
+
+    def _round(self, node: Node) -> None:
+        demand_rounding(node)
+        demand_rounding(self._twin.get(node, node))
 
     def _assign(self, duty: Duty, nodes: Iterable[Node]) -> None:
         for node in nodes:
