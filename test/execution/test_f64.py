@@ -6,11 +6,10 @@ from itertools import cycle, product
 import numpy as np
 import pytest
 
-import tenon
-from support import contraction, integers, matrix, one_in, place, program, run
+from support import contraction, integers, matrix, one_in, place, run
 from tenon import _testing
 from test_code_objects import compile_checked, compile_for, disassemble
-from test_ptx import compile_ptx, open_target
+from test_ptx import compile_ptx
 from test_tiles import LAYOUTS, factors
 
 INSTRUCTIONS = {
@@ -138,12 +137,7 @@ def test_ptxas_takes_the_highest_occupancy(assemble, schedule):
     def compile_at(occupancy):
         forced = "#tenon." + schedule.format(occupancy)
         inputs = factors((16, 16, 16), "f64", batch=(64,))
-        function = tenon.compile(
-            program(contraction("batch_matmul"), *inputs, static=True)
-        )
-        function = _testing.override(function, schedule=forced)
-        plan = _testing.plan(function, *inputs, device=open_target("sm_90"))
-        return _testing.kernels(plan)[0].image.decode().rstrip("\0")
+        return compile_ptx("sm_90", contraction("batch_matmul"), inputs, forced)
 
     assemble("sm_90", compile_at(4))
     with pytest.raises(ValueError, match="occupancy"):
