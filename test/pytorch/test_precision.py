@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from backend_support import run_whole
+from backend_support import compiled, run_whole
 
 
 def test_a_chain_of_16_bit_ops_is_rounded_once(place):
@@ -29,6 +29,27 @@ def test_an_f16_norm_survives_an_outlier(place):
     x[:, 0] = 3000
     expected = layer(x.float(), w.float()).half()
     assert_close(run_whole(layer, x, w), expected, rtol=2e-3, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    "is_tied",
+    [
+        lambda y: y == y.amax(-1, keepdim=True),
+        lambda y: (y >= y.amax(-1, keepdim=True)) & (y <= y.amax(-1, keepdim=True)),
+        lambda y: y - y.amin(-1, keepdim=True) == 0,
+        lambda y: y.float() / y.max(-1, keepdim=True).values >= 1,
+    ],
+)
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_chain_that_inductor_cuts_ties_with_its_own_element(is_tied, dtype, place):
+    def function(x, w, s):
+        y = F.gelu(F.gelu(F.linear(x, w, s)))
+        y = y.flip(-1) + y
+        return is_tied(torch.lgamma(y * y + 3))
+
+    shapes = (40, 24), (24, 24), 24
+    operands = [(torch.randn(shape, device=place) / 2).to(dtype) for shape in shapes]
+    assert compiled(function, force=False)(*operands).any(-1).all()
 
 
 def test_readers_agree_with_what_is_stored(place):

@@ -1,7 +1,7 @@
 """The marks by which a forward and a backward graph compute equal values alike.
 
-`_recomputation.py` and `_decoding.py` set them. They travel in the nodes' `meta` to
-the pass, which sees each graph by itself.
+`_recomputation.py`, `_decoding.py` and `_ties.py` set them. They travel in the nodes'
+`meta` to the pass, which sees each graph by itself.
 """
 
 import enum

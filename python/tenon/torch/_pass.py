@@ -28,6 +28,7 @@ from tenon.torch._recomputation import agree, ask_to_save, assume_repeated
 from tenon.torch._report import Decision, is_reporting, publish
 from tenon.torch._rounding import round_marked
 from tenon.torch._steady import restate_scalars
+from tenon.torch._ties import protect_ties
 from tenon.torch._writing import precision
 
 _InferenceAwarePass: Any = getattr(
@@ -56,6 +57,8 @@ def take_regions(
     grouping = Grouping(
         graph, simulate=simulate, force=force, batch_invariant=batch_invariant
     )
+    if not batch_invariant:  # Which rounds every value.
+        protect_ties(grouping)
     plan = Plan(grouping)
     if batch_invariant:
         check(grouping, plan.taken, plan.refused)

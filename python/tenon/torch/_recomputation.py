@@ -11,7 +11,7 @@ math functions, and a 16-bit value is rounded or not by where a kernel ends. So:
 - Other arithmetic has one compiler in both graphs, unless IEEE 754 fixes its bits.
 - A region neither begins nor ends within a recomputed chain of 16-bit values.
 - A value that is saved or compared is rounded first, by either compiler. So is one
-  that Inductor computes in both graphs, or on the way to a test for equality.
+  that Inductor computes in both graphs.
 """
 
 from collections.abc import Iterable, Iterator
@@ -31,27 +31,26 @@ from tenon.torch._duties import (
     duty_of,
     keep_operands,
     mark_training,
-    must_be_rounded,
 )
 from tenon.torch._groups import Grouping
 from tenon.torch._plan import Plan
-from tenon.torch._program import is_short
+from tenon.torch._rounding import wide_uses
+from tenon.torch._ties import CHOICES, COMPARISONS
 from tenon.torch._translate import (
     Node,
     fake,
+    gives_floats,
+    gives_short,
     is_item,
+    is_reduction,
     is_tensor,
     kind_of,
+    op_of,
     tensor_inputs,
 )
 
 _SUMS = {aten.sum, aten.prod, aten.mean, aten.var, aten.var_mean, prims.sum}
 _UNROLLED = 8
-_COMPARISONS = {aten.eq, aten.ne, aten.lt, aten.le, aten.gt, aten.ge}
-_CHOICES = {
-    *(aten.argmax, aten.argmin, aten.max, aten.min, aten.topk, aten.sort),
-    *(aten.kthvalue, aten.median, aten.mode, aten.cummax, aten.cummin),
-}
 _SELECTIONS = {
     *(aten.abs, aten.neg, aten.relu, aten.where, aten.clone),
     *(aten.max, aten.min, aten.amax, aten.amin, aten.maximum, aten.minimum),
@@ -59,66 +58,27 @@ _SELECTIONS = {
 }
 
 
-def _op(node: Node) -> Any:
-    return getattr(
-        (node.args[0] if is_item(node) else node).target, "overloadpacket", None
-    )
-
-
 def _is_matmul(node: Node) -> bool:
     return node.target in products.MATMULS
 
 
-def _is_reduction(node: Node) -> bool:
-    return kind_of(node.args[0] if is_item(node) else node) is Kind.REDUCTION
-
-
-def _is_short(node: Node) -> bool:
-    return is_tensor(node) and is_short(fake(node).dtype)
-
-
-def _gives_floats(node: Node) -> bool:
-    results = torch.utils._pytree.tree_leaves(fake(node))
-    return any(isinstance(x, torch.Tensor) and x.is_floating_point() for x in results)
-
-
-def _wide_uses(grouping: Grouping) -> Iterator[tuple[Node, Node]]:
-    """Each 16-bit result of an elementwise op or a reduction, with each reader that
-    a kernel might pass it to before rounding."""
-    for reader in grouping.group_of:
-        if reader.op == "call_function" and kind_of(reader) is not Kind.PRODUCT:
-            for node in filter(_is_short, grouping.sources(reader)):
-                if grouping.is_fusable(node) and not must_be_rounded(node):
-                    yield node, reader
-
-
-def _lead_to_equality(grouping: Grouping) -> set[Node]:
-    """The operands of `==` and `!=`, and what elementwise ops make those from."""
-    found: set[Node] = set()
-    for node in reversed(grouping.graph.nodes):
-        is_step = node in found and grouping.is_fusable(node)
-        if _op(node) in (aten.eq, aten.ne) or (is_step and not _is_reduction(node)):
-            found.update(grouping.sources(node))
-    return found
-
-
 def _may_multiply(node: Node, grouping: Grouping) -> bool:
     """Whether the last step of computing it may be a multiplication."""
-    if _op(node) in (aten.neg, aten.clone, prims.convert_element_type):
+    if op_of(node) in (aten.neg, aten.clone, prims.convert_element_type):
         return any(_may_multiply(x, grouping) for x in grouping.sources(node))
-    is_elementwise = grouping.is_fusable(node) and not _is_reduction(node)
-    return is_elementwise and _op(node) not in (aten.add, aten.sub)
+    is_elementwise = grouping.is_fusable(node) and not is_reduction(node)
+    return is_elementwise and op_of(node) not in (aten.add, aten.sub)
 
 
 def _is_exact(node: Node, grouping: Grouping) -> bool:
     """Whether equal operands give equal bits under any compiler."""
-    if _op(node) in _SELECTIONS or not _gives_floats(node):
+    if op_of(node) in _SELECTIONS or not gives_floats(node):
         return True
-    if _is_short(node) or node.kwargs or len(node.args) != 2:
+    if gives_short(node) or node.kwargs or len(node.args) != 2:
         return False
-    if _op(node) in (aten.add, aten.sub):  # Triton fuses these with a product.
+    if op_of(node) in (aten.add, aten.sub):  # Triton fuses these with a product.
         return not any(_may_multiply(x, grouping) for x in grouping.sources(node))
-    return _op(node) is aten.mul
+    return op_of(node) is aten.mul
 
 
 class _Agreement:
@@ -136,7 +96,7 @@ class _Agreement:
         self._twin |= {second: first for first, second in pairs}
 
         self._round_saved_and_compared()
-        self._wide_uses = [list(_wide_uses(grouping)) for grouping in self._passes]
+        self._wide_uses = [list(wide_uses(grouping)) for grouping in self._passes]
         wide = {node for uses in self._wide_uses for node, _ in uses}
         self._fragile = [
             first
@@ -155,14 +115,14 @@ class _Agreement:
             if node.name in given
             for source in (forward.sources(node) if forward.is_view(node) else [node])
         }
-        uses = [use for grouping in self._passes for use in _wide_uses(grouping)]
+        uses = [use for grouping in self._passes for use in wide_uses(grouping)]
         for node, reader in uses:
-            if node in seen or _op(reader) in _COMPARISONS:
+            if node in seen or op_of(reader) in COMPARISONS:
                 self._round(node)
         for reader in forward.group_of:
-            if reader in self._twin and _op(reader) in (aten.add, aten.sub):
+            if reader in self._twin and op_of(reader) in (aten.add, aten.sub):
                 for node in seen.intersection(forward.sources(reader)):
-                    if forward.is_fusable(node) and _gives_floats(node):
+                    if forward.is_fusable(node) and gives_floats(node):
                         demand_rounding(node)
 
     def settle(self) -> None:
@@ -173,7 +133,7 @@ class _Agreement:
             (
                 node
                 for node in self._fragile
-                if _op(node) in _SUMS or node.target in attention.OVERLOADS
+                if op_of(node) in _SUMS or node.target in attention.OVERLOADS
             ),
         )
         # The forward graph chooses, and both give up what the other cannot follow.
@@ -185,7 +145,6 @@ class _Agreement:
                 break
             self._assign(Duty.INDUCTOR, conflicts)
         self._round_where_inductor_may_store()
-        self._round_before_equality()
 
     def _round_where_inductor_may_store(self) -> None:
         """It stores a value that is shared, or whose expression has grown long. So
@@ -193,14 +152,6 @@ class _Agreement:
         for node in {node for uses in self._wide_uses for node, _ in uses}:
             if node in self._twin and duty_of(node) is Duty.INDUCTOR:
                 self._round(node)
-
-    def _round_before_equality(self) -> None:
-        """Inductor may compute an operand twice in one graph, and only the second
-        time from a value that it has stored."""
-        for grouping, uses in zip(self._passes, self._wide_uses, strict=True):
-            if doubtful := _lead_to_equality(grouping) & {node for node, _ in uses}:
-                for node in doubtful - Plan(grouping).taken:
-                    self._round(node)
 
     def _round(self, node: Node) -> None:
         demand_rounding(node)
@@ -234,11 +185,11 @@ def _base(view: Node) -> list[Node]:
 
 
 def _to_save(node: Node) -> Iterator[Node]:
-    operands = [x for x in node.all_input_nodes if is_tensor(x) and _gives_floats(x)]
+    operands = [x for x in node.all_input_nodes if is_tensor(x) and gives_floats(x)]
     whole = [node, *filter(is_item, node.users)]
-    if _op(node) in _CHOICES and operands:
+    if op_of(node) in CHOICES and operands:
         yield from whole
-    elif _op(node) in _SUMS and _gives_floats(node) and not is_item(node):
+    elif op_of(node) in _SUMS and gives_floats(node) and not is_item(node):
         # Inductor unrolls a short sum, in one order. Under a checkpoint, which is
         # there to save memory, its result would also be large.
         result = torch.utils._pytree.tree_leaves(fake(node))[0]
@@ -247,7 +198,7 @@ def _to_save(node: Node) -> Iterator[Node]:
         )
         if not (is_short_sum and "recompute" in node.meta):
             yield from whole
-    elif _op(node) in (aten.eq, aten.ne) and len(operands) == 2:
+    elif op_of(node) in (aten.eq, aten.ne) and len(operands) == 2:
         for operand in operands:
             while kind_of(operand) is Kind.VIEW and (base := _base(operand)):
                 (operand,) = base

@@ -20,6 +20,7 @@ from tenon.torch._program import (
     Tensor,
     UnsupportedError,
     as_size,
+    is_short,
     shape_of,
 )
 
@@ -40,6 +41,12 @@ def is_item(node: Node) -> bool:
     return node.target is operator.getitem
 
 
+def op_of(node: Node) -> Any:
+    """Its op without the overload, such as `aten.add`; or None."""
+    call = node.args[0] if is_item(node) else node
+    return getattr(call.target, "overloadpacket", None)
+
+
 def kind_of(node: Node) -> Kind | None:
     if is_item(node) and kind_of(node.args[0]) is Kind.VIEW:
         return Kind.VIEW
@@ -49,6 +56,19 @@ def kind_of(node: Node) -> Kind | None:
 def is_sum(node: Node) -> bool:
     """Whether it is a product or a reduction."""
     return kind_of(node) in (Kind.PRODUCT, Kind.REDUCTION)
+
+
+def is_reduction(node: Node) -> bool:
+    return kind_of(node.args[0] if is_item(node) else node) is Kind.REDUCTION
+
+
+def gives_floats(node: Node) -> bool:
+    results = tree_leaves(fake(node))
+    return any(torch.is_tensor(x) and x.is_floating_point() for x in results)
+
+
+def gives_short(node: Node) -> bool:
+    return is_tensor(node) and is_short(fake(node).dtype)
 
 
 def has_floats(*nodes: Node) -> bool:
