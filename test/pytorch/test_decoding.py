@@ -286,13 +286,17 @@ def test_the_functional_scaled_mm(place):
 
 def torchao_config(name, place):
     q = makers.package("torchao.quantization")
-    if place == "cpu" and name in ("int4", "fp8-dynamic"):
+    if place == "cpu" and name.startswith(("int4", "fp8-dynamic")):
         pytest.skip("torchao has it only on a GPU")
     config, options = {
         "int8": (q.Int8WeightOnlyConfig, {}),
         "int8-groups": (q.Int8WeightOnlyConfig, {"granularity": q.PerGroup(32)}),
         "fp8": (q.Float8WeightOnlyConfig, {}),
         "fp8-dynamic": (q.Float8DynamicActivationFloat8WeightConfig, {}),
+        "fp8-dynamic-rows": (
+            q.Float8DynamicActivationFloat8WeightConfig,
+            {"granularity": q.PerRow()},
+        ),
         "int4": (q.Int4WeightOnlyConfig, {"int4_packing_format": "tile_packed_to_4d"}),
     }[name]
     return functools.partial(

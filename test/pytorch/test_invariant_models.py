@@ -67,7 +67,8 @@ MODELS = {
     "int4": int4_llama,
     **{
         f"torchao-{name}": functools.partial(torchao_llama, name)
-        for name in ("int8", "fp8", "fp8-dynamic", "int4")
+        # With one scale for all activations, a row's value depends on the others.
+        for name in ("int8", "fp8", "fp8-dynamic-rows", "int4")
     },
     "batched-experts": functools.partial(experts, "qwen3_moe", "batched_mm"),
     "grouped-experts": functools.partial(experts, "mixtral", "grouped_mm"),

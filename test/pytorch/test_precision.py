@@ -37,7 +37,7 @@ def test_an_f16_norm_survives_an_outlier(place):
         lambda y: y == y.amax(-1, keepdim=True),
         lambda y: (y >= y.amax(-1, keepdim=True)) & (y <= y.amax(-1, keepdim=True)),
         lambda y: y - y.amin(-1, keepdim=True) == 0,
-        lambda y: y.float() / y.max(-1, keepdim=True).values >= 1,
+        lambda y: y.float() - y.max(-1, keepdim=True).values >= 0,
     ],
 )
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
