@@ -50,7 +50,9 @@ def int4_llama(transformers, place):
 
 
 def torchao_llama(name, transformers, place):
-    torchao_config(name, place)(model := llama(transformers, place, hidden_size=1024))
+    # A padding token's embedding is zero, which torchao scales to NaN.
+    model = llama(transformers, place, hidden_size=1024, pad_token_id=None)
+    torchao_config(name, place)(model)
     return model
 
 
