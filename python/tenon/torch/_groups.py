@@ -106,6 +106,10 @@ class Grouping:
             kind_of(node) is not None or inductor_fuses(node)
         )
 
+    def is_elementwise(self, node: Node) -> bool:
+        is_reduction = is_item(node) or kind_of(node) is Kind.REDUCTION
+        return self.is_fusable(node) and not is_reduction
+
     def sources(self, node: Node) -> list[Node]:
         """The tensors that a node reads, seen through views and sizes."""
         return self._sources[node]

@@ -42,7 +42,6 @@ from tenon.torch._translate import (
     gives_floats,
     gives_short,
     is_item,
-    is_reduction,
     is_tensor,
     kind_of,
     op_of,
@@ -66,8 +65,7 @@ def _may_multiply(node: Node, grouping: Grouping) -> bool:
     """Whether the last step of computing it may be a multiplication."""
     if op_of(node) in (aten.neg, aten.clone, prims.convert_element_type):
         return any(_may_multiply(x, grouping) for x in grouping.sources(node))
-    is_elementwise = grouping.is_fusable(node) and not is_reduction(node)
-    return is_elementwise and op_of(node) not in (aten.add, aten.sub)
+    return grouping.is_elementwise(node) and op_of(node) not in (aten.add, aten.sub)
 
 
 def _is_exact(node: Node, grouping: Grouping) -> bool:

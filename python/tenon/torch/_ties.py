@@ -10,7 +10,7 @@ from tenon.torch._duties import demand_rounding
 from tenon.torch._groups import Grouping
 from tenon.torch._plan import Plan
 from tenon.torch._rounding import wide_uses
-from tenon.torch._translate import Node, gives_floats, is_reduction, op_of
+from tenon.torch._translate import Node, gives_floats, op_of
 
 COMPARISONS = {aten.eq, aten.ne, aten.lt, aten.le, aten.gt, aten.ge}
 CHOICES = {
@@ -27,10 +27,6 @@ def protect_ties(grouping: Grouping) -> None:
             demand_rounding(node)
 
 
-def _is_elementwise(node: Node, grouping: Grouping) -> bool:
-    return grouping.is_fusable(node) and not is_reduction(node)
-
-
 def _likely_ties(grouping: Grouping) -> set[Node]:
     """The comparisons with a chosen element, and the tests of two floats by `==`."""
     chosen: set[Node] = set()
@@ -42,7 +38,7 @@ def _likely_ties(grouping: Grouping) -> set[Node]:
         if is_equality or (reads_chosen and op_of(node) in COMPARISONS):
             ties.add(node)
         elif op_of(node) in {*CHOICES, aten.amax, aten.amin} or (
-            reads_chosen and _is_elementwise(node, grouping)
+            reads_chosen and grouping.is_elementwise(node)
         ):
             chosen.add(node)
     return ties
@@ -52,6 +48,6 @@ def _lead_to(ends: set[Node], grouping: Grouping) -> set[Node]:
     """Those nodes, and what elementwise ops make them from."""
     found = set(ends)
     for node in reversed(grouping.graph.nodes):
-        if node in found and _is_elementwise(node, grouping):
+        if node in found and grouping.is_elementwise(node):
             found.update(grouping.sources(node))
     return found

@@ -58,10 +58,6 @@ def is_sum(node: Node) -> bool:
     return kind_of(node) in (Kind.PRODUCT, Kind.REDUCTION)
 
 
-def is_reduction(node: Node) -> bool:
-    return kind_of(node.args[0] if is_item(node) else node) is Kind.REDUCTION
-
-
 def gives_floats(node: Node) -> bool:
     results = tree_leaves(fake(node))
     return any(torch.is_tensor(x) and x.is_floating_point() for x in results)
